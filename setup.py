@@ -1,0 +1,57 @@
+"""Builds the compiled core. Everything else is declared in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+NATIVE = Path("cython_ext/slm/_native")
+DEBUG = os.environ.get("SLM_DEBUG") == "1"
+# No -march=native and no -ffast-math: one build must run, and sum alike, on any processor.
+FLAGS = [
+    "-std=c++17",
+    "-O3",
+    "-fno-trapping-math",
+    "-fno-math-errno",
+    "-ffp-contract=fast",
+    "-pthread",
+    *(["-g", "-D_GLIBCXX_ASSERTIONS"] if DEBUG else ["-g0"]),
+]
+
+sources = sorted(NATIVE.glob("*.pyx"))
+if not sources:
+    raise SystemExit(f"No Cython sources in {NATIVE}: this source tree is incomplete.")
+
+extensions = [
+    Extension(
+        f"slm._native.{source.stem}",
+        [str(source)],
+        include_dirs=[str(NATIVE)],
+        depends=[str(header) for header in sorted(NATIVE.glob("*.hpp"))],
+        language="c++",
+        extra_compile_args=FLAGS,
+        extra_link_args=["-pthread"],
+    )
+    for source in sources
+]
+
+setup(
+    packages=[*find_packages(include=["slm", "slm.*"]), "slm.corpora"],
+    package_dir={"slm.corpora": "corpora"},
+    package_data={"slm": ["py.typed"], "slm._native": ["*.pyi"], "slm.corpora": ["*", "*/*"]},
+    include_package_data=False,
+    ext_modules=cythonize(
+        extensions,
+        include_path=["cython_ext"],
+        build_dir="build/debug" if DEBUG else "build/release",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": DEBUG,
+            "initializedcheck": DEBUG,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count() or 1}},
+)
