@@ -1,0 +1,195 @@
+"""The one place where FILE arguments become sentences or trees."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from slm.errors import InputError, SettingError
+from slm.files import display_name, expand_paths, read_lines
+from slm.text.characters import split_at_spaces
+from slm.text.normaliser import Normaliser, cached_token_function
+from slm.text.tokeniser import Tokeniser
+from slm.text.vocabulary import END, START
+from slm.trees.binarisation import binarise
+from slm.trees.brackets import read_brackets
+from slm.trees.cleaning import clean, text_leaves
+from slm.trees.conllu import read_conllu
+from slm.trees.dependencies import Token, dependency_forest
+from slm.trees.detection import detect_format
+from slm.trees.headed import Forest
+from slm.trees.heads import HeadRules
+from slm.trees.tree import Tree
+
+FORMATS = ("brackets", "conllu", "text")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    """FILE arguments and how to read them. Without a `format`, each file's content decides."""
+
+    paths: tuple[str, ...]
+    format: str | None = None
+    skip_bad: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format is not None and self.format not in FORMATS:
+            raise SettingError(
+                f"there is no format {self.format!r}", f"Choose from {', '.join(FORMATS)}"
+            )
+
+
+class Sentence(NamedTuple):
+    tokens: list[str]  # normalised; may be empty
+    typed: list[str]  # the same tokens before normalising
+
+
+def read_forests(
+    source: Source,
+    normaliser: Normaliser,
+    head_rules: HeadRules,
+    forms: Counter[str] | None = None,
+) -> Iterator[Forest]:
+    """A forest for each tree, empty if no word is left. Counts the leaves as typed in `forms`."""
+    for path, record in _records(source):
+        if isinstance(record, str):
+            if not record.strip():
+                continue
+            raise InputError(
+                "this is plain text, and trees are needed",
+                "Give bracketed trees or CoNLL-U; if that is what this is, pass --format",
+                path,
+            )
+        if forms is not None:
+            forms.update(_forms(record))
+        if isinstance(record, Tree):
+            yield binarise(clean(record, normaliser), head_rules)
+        else:
+            yield dependency_forest(record, normaliser)
+    head_rules.warn_of_unknown_labels()
+
+
+def read_sentences(
+    source: Source, normaliser: Normaliser, tokeniser: Tokeniser | None = None, raw: bool = False
+) -> Iterator[Sentence]:
+    """A sentence for each tree or line. Only plain text is tokenised, and only if `raw`."""
+    advice = _RawAdvice(normaliser, tokeniser) if tokeniser and not raw else None
+    for path, record in _records(source):
+        if isinstance(record, str):
+            sentence = split_sentence(record, normaliser, tokeniser, raw)
+            if advice:
+                advice.observe(path, record, sentence)
+            yield sentence
+        else:
+            yield _sentence(_forms(record), normaliser)
+    if advice:
+        advice.conclude()
+
+
+def split_sentence(
+    line: str, normaliser: Normaliser, tokeniser: Tokeniser | None = None, raw: bool = False
+) -> Sentence:
+    """One line of plain text, less any `<s>` and `</s>` typed at its ends."""
+    forms = tokeniser.split(line) if tokeniser and raw else split_at_spaces(line)
+    if forms and forms[0].lower() == START:
+        del forms[0]
+    if forms and forms[-1].lower() == END:
+        del forms[-1]
+    return _sentence(forms, normaliser)
+
+
+def _sentence(forms: list[str], normaliser: Normaliser) -> Sentence:
+    words = list(map(cached_token_function(normaliser), forms))
+    tokens = list(filter(None, words))
+    if len(tokens) < len(forms):
+        forms = [form for form, word in zip(forms, words, strict=True) if word]
+    return Sentence(tokens, forms)
+
+
+def _forms(record: Tree | list[Token]) -> list[str]:
+    if isinstance(record, Tree):
+        return [leaf.word for leaf in text_leaves(record)]
+    return [token.form for token in record]
+
+
+def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
+    """Each sound tree or line of text, with the name of its file."""
+    skipped = 0
+    first_error = None
+    for path in expand_paths(source.paths):
+        name = display_name(path)
+        with closing(read_lines(path)) as lines:
+            for record in _parse(lines, name, source.format):
+                if not isinstance(record, InputError):
+                    yield name, record
+                elif source.skip_bad:
+                    skipped += 1
+                    first_error = first_error or record
+                else:
+                    raise record
+    if first_error:
+        logger.warning(
+            "Skipped %s malformed %s %s:%s: %s.",
+            f"{skipped:,}",
+            "tree, at" if skipped == 1 else "trees, the first at",
+            first_error.path,
+            first_error.line,
+            first_error.cause,
+        )
+
+
+def _parse(
+    lines: Iterator[str], name: str, file_format: str | None
+) -> Iterator[Tree | list[Token] | str | InputError]:
+    if file_format is None:
+        file_format, lines = detect_format(lines)
+    if file_format == "brackets":
+        return read_brackets(lines, name)
+    if file_format == "conllu":
+        return read_conllu(lines, name)
+    return lines
+
+
+class _RawAdvice:
+    """Tries the tokeniser on the first lines, and warns once if it would change many words."""
+
+    _SAMPLE_TOKENS = 5000
+    _FEWEST_CHANGES = 3
+    _SHARE_CHANGED = 0.03
+
+    def __init__(self, normaliser: Normaliser, tokeniser: Tokeniser) -> None:
+        self._normaliser = normaliser
+        self._tokeniser = tokeniser
+        self._tokens = 0
+        self._changed = 0
+        self._example: tuple[str, str] | None = None
+        self._concluded = False
+
+    def observe(self, path: str, line: str, sentence: Sentence) -> None:
+        if self._concluded:
+            return
+        tokenised = set(split_sentence(line, self._normaliser, self._tokeniser, raw=True).tokens)
+        changed = [typed for word, typed in zip(*sentence, strict=True) if word not in tokenised]
+        self._tokens += len(sentence.tokens)
+        self._changed += len(changed)
+        if changed and not self._example:
+            self._example = path, changed[0]
+        if self._tokens >= self._SAMPLE_TOKENS:
+            self.conclude()
+
+    def conclude(self) -> None:
+        enough = max(self._FEWEST_CHANGES, self._SHARE_CHANGED * self._tokens)
+        if self._example and self._changed >= enough and not self._concluded:
+            path, typed = self._example
+            logger.warning(
+                "%s: the text is not tokenised as the treebank was: %.0f%% of its words, such as "
+                "%r, would be split. Pass --raw to split them.",
+                path,
+                100 * self._changed / self._tokens,
+                typed,
+            )
+        self._concluded = True

@@ -1,0 +1,76 @@
+"""Writes a file so that it is always either the old one or the whole new one."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from slm.errors import OutputError
+
+
+@contextmanager
+def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream that replaces `path` if the block ends well, and leaves no trace otherwise."""
+    with _output_errors(path):
+        if _is_device_or_pipe(path):
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target = _target(path)
+        with _scratch_beside(target) as scratch:
+            with scratch.open("xb") as stream:
+                with suppress(OSError):  # there is no old file, or the file system has no modes
+                    shutil.copymode(target, scratch)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            scratch.replace(target)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raises now the OutputError that `atomic_output` would raise after the work."""
+    with _output_errors(path):
+        if not _is_device_or_pipe(path):
+            with _scratch_beside(_target(path)) as scratch:
+                scratch.touch(exist_ok=False)
+
+
+def _is_device_or_pipe(path: str | os.PathLike[str]) -> bool:
+    """Such a file (/dev/null, say) must be written to, never replaced."""
+    return Path(path).is_char_device() or Path(path).is_fifo()
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
+        raise OutputError("this names a folder", "Give the name of a file", path)
+    if not target.parent.is_dir():
+        raise OutputError("its folder does not exist", "Create it, or choose another path", path)
+    return target
+
+
+@contextmanager
+def _scratch_beside(target: Path) -> Iterator[Path]:
+    scratch = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
+    try:
+        yield scratch
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+@contextmanager
+def _output_errors(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # a reader that has seen enough is no fault
+    except OSError as error:
+        raise OutputError(
+            f"cannot be written ({error.strerror or error})",
+            "Check the folder's permissions and free space, or choose another path",
+            path,
+        ) from error

@@ -1,0 +1,1 @@
+"""From typed text to word ids: the tokeniser, the normaliser and the vocabulary."""

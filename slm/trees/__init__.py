@@ -1,0 +1,1 @@
+"""From treebank files to binary headed trees, and back."""

@@ -1,0 +1,106 @@
+"""Chooses a phrase's head child by a table of rules."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import NamedTuple
+
+from slm.errors import InputError
+from slm.files import display_name, read_lines
+from slm.resources import resource_path
+from slm.text.characters import is_punctuation
+from slm.trees.headed import HeadedTree
+
+_ANY_OTHER = "*"
+_DIRECTIONS = ("left", "right")
+_LABELS_NAMED_IN_WARNING = 8
+
+logger = logging.getLogger(__name__)
+
+
+class Search(NamedTuple):
+    """From one end of a phrase, look for each set of labels in turn."""
+
+    direction: str
+    priorities: tuple[frozenset[str], ...]
+
+
+class HeadRules:
+    """Each label's searches. If all fail, the head is the child where the last search began."""
+
+    def __init__(self, searches: Mapping[str, Sequence[Search]]) -> None:
+        self._searches = searches
+        self._default = searches.get(_ANY_OTHER, [Search("left", ())])
+        self._sought = {
+            label
+            for rule in searches.values()
+            for search in rule
+            for labels in search.priorities
+            for label in labels
+        }
+        self._phrases = 0
+        self._unknown: Counter[str] = Counter()
+
+    @classmethod
+    def english(cls) -> "HeadRules":
+        return cls.read(resource_path("head_rules/english.txt"))
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> "HeadRules":
+        searches: dict[str, list[Search]] = {}
+        remedy = "Write a label, left or right, then the labels to seek, as in: VP left VBD|VBZ VP"
+        for number, line in enumerate(read_lines(path), 1):
+            fields = line.split()
+            if not fields or fields[0].startswith("#"):
+                continue
+            if len(fields) < 2 or fields[1].lower() not in _DIRECTIONS:
+                raise InputError(
+                    "the head rule has no direction", remedy, display_name(path), number
+                )
+            priorities = tuple(frozenset(field.split("|")) for field in fields[2:])
+            for label in fields[0].split("|"):
+                searches.setdefault(label, []).append(Search(fields[1].lower(), priorities))
+        if not searches:
+            raise InputError("the file holds no head rules", remedy, display_name(path))
+        return cls(searches)
+
+    def head(self, label: str, children: Sequence[HeadedTree]) -> int:
+        """The index of the head child."""
+        self._phrases += 1
+        if label not in self._searches and _ANY_OTHER not in self._searches:
+            self._unknown[label] += 1
+        candidates = [
+            (index, child.label.chain[0])
+            for index, child in enumerate(children)
+            if self._may_head(child)
+        ] or [(index, child.label.chain[0]) for index, child in enumerate(children)]
+        for direction, priorities in self._searches.get(label, self._default):
+            ordered = candidates if direction == "left" else candidates[::-1]
+            for sought in priorities:
+                for index, child_label in ordered:
+                    if child_label in sought:
+                        return index
+        return ordered[0][0]
+
+    def _may_head(self, child: HeadedTree) -> bool:
+        if child.word == "'":  # a possessive if the rules ask for its tag, and otherwise a quote
+            return child.label.chain[0] in self._sought
+        return not is_punctuation(child.word)
+
+    def warn_of_unknown_labels(self) -> None:
+        """One warning for all the labels without a rule that were met since the last call."""
+        if self._unknown:
+            labels = [label for label, _ in self._unknown.most_common()]
+            named = ", ".join(labels[:_LABELS_NAMED_IN_WARNING])
+            others = len(labels) - _LABELS_NAMED_IN_WARNING
+            logger.warning(
+                "No head rule for %s (%s of %s phrases), so the leftmost child is the head. "
+                "To choose, pass --head-rules FILE, with lines such as `%s right LABEL LABEL`.",
+                f"{named} and {others} more" if others > 0 else named,
+                f"{self._unknown.total():,}",
+                f"{self._phrases:,}",
+                labels[0],
+            )
+        self._phrases = 0
+        self._unknown.clear()
