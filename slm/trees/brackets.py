@@ -100,8 +100,6 @@ class _Reader:
                 node = opened.pop()[0]
                 if not (siblings or node.word or node.label in OUTER_LABELS):
                     return f"the bracket ({node.label[:40]}) needs both a tag and a word"
-                if opened and siblings and not node.label:
-                    return "a bracket inside the tree has no label"
                 siblings = opened[-1][1] if opened else self._trees
             elif not opened or siblings or opened[-1][0].word:
                 return f"{other[:40]!r} is not inside a leaf of its own, such as (NN word)"

@@ -7,8 +7,9 @@ from slm.text.normaliser import Normaliser, cached_token_function
 from slm.trees.tree import OUTER_LABELS, TOP, Tree
 
 _NOT_TEXT = frozenset({"-NONE-", "CODE", "ID"})
+_UNLABELLED = "X"  # Penn's label for a phrase of unknown kind
 # A label that starts with a hyphen (-LRB-) runs to the next; ADVP|PRT keeps its first choice.
-_CATEGORY = re.compile(r"-[^-]+-|.[^-=|]*|")
+_CATEGORY = re.compile(r"-[^-]+-|.[^-=|]*")
 
 
 def text_leaves(tree: Tree) -> list[Tree]:
@@ -25,7 +26,8 @@ def clean(tree: Tree, normaliser: Normaliser) -> Tree:
             if word := normalise(node.word):
                 cleaned[id(node)] = Tree(_category(node.label), (), word)
         elif children := [cleaned[key] for key in map(id, node.children) if key in cleaned]:
-            cleaned[id(node)] = Tree(_category(node.label), children)
+            label = node.label or (TOP if node is tree else _UNLABELLED)
+            cleaned[id(node)] = Tree(_category(label), children)
     tops = [cleaned[id(tree)]] if id(tree) in cleaned else []
     while len(tops) == 1 and tops[0].children and tops[0].label in OUTER_LABELS:
         tops = list(tops[0].children)
