@@ -108,17 +108,12 @@ def test_lengths_and_vocabulary(trees):
     ],
 )
 def test_the_demos_sentences_are_of_a_kind_that_is_generated(trees, sentence):
-    listed = read_toml(resource_path("demo_grammar.toml"))["words"].values()
-    wanted = [token.split("/") for token in sentence.split()]
-
-    def could_replace(leaf, word, tag):
-        return leaf[0] == tag and any({leaf[1], word} <= set(words.split()) for words in listed)
-
-    assert any(
-        all(could_replace(leaf, *token) for leaf, token in zip(found, wanted, strict=False))
-        for found in map(leaves, trees)
-        if len(found) >= len(wanted)
-    )
+    words, tags = zip(*(token.split("/") for token in sentence.split()), strict=True)
+    generated = [tuple(zip(*leaves(tree), strict=True)) for tree in trees]
+    assert any(found_tags == tags for found_tags, _ in generated)
+    assert set(words) <= {word for _, found in generated for word in found}
+    subject, verb = words[1], words[-1]
+    assert any(found[1] == subject and {"signed", verb} <= set(found) for _, found in generated)
 
 
 def test_a_seed_fixes_the_trees_on_every_python():
