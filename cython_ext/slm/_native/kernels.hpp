@@ -1,0 +1,44 @@
+// The table through which the rest of the core calls the kernels of one instruction set.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace slm {
+
+// A packed matrix is a run of panels, each (inner, PANEL), the last one padded with zeros.
+constexpr int PANEL = 16;
+
+enum Activation { IDENTITY, RELU, SIGMOID };
+
+// Strides count floats. A transpose is the same data with the strides exchanged.
+struct Matrix {
+    float* data;
+    int rows, columns;
+    std::ptrdiff_t row_stride, column_stride;
+};
+
+struct AdamStep {
+    float beta1, beta2, epsilon;
+    float rate;    // includes the bias correction
+    float shrink;  // 1 - rate * weight decay
+    float gradient_scale;
+};
+
+struct Kernels {
+    const char* name;
+    void (*pack)(Matrix b, float* packed);
+    void (*multiply)(Matrix a, const float* packed, const float* start, std::ptrdiff_t start_stride,
+                     Matrix out);
+    void (*sum_rows)(const float* const* rows, int count, int width, Activation, float* out);
+    void (*activate)(float* x, int count, Activation);
+    void (*activate_backward)(float* gradient, const float* y, int count, Activation, float scale);
+    void (*dropout)(float* x, int count, float rate, std::uint32_t key);
+    float (*log_sum_exp)(const float* x, int count);
+    float (*softmax_gradient)(float* x, int count, int target, float weight);
+    void (*blend)(float* y, float y_scale, const float* x, float x_scale, std::ptrdiff_t count);
+    void (*adamw)(float* values, float* gradient, float* mean, float* variance,
+                  std::ptrdiff_t count, AdamStep);
+};
+
+}  // namespace slm

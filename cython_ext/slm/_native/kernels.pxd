@@ -1,0 +1,68 @@
+from libc.stdint cimport uint32_t
+
+
+cdef extern from "kernels.hpp" namespace "slm" nogil:
+    enum: PANEL
+
+    enum Activation:
+        IDENTITY, RELU, SIGMOID
+
+    struct Matrix:
+        float* data
+        int rows, columns
+        ptrdiff_t row_stride, column_stride
+
+    struct AdamStep:
+        float beta1, beta2, epsilon, rate, shrink, gradient_scale
+
+    cppclass Kernels:
+        const char* name
+        void pack(Matrix b, float* packed) const
+        void multiply(
+            Matrix a, const float* packed, const float* start, ptrdiff_t start_stride, Matrix out
+        ) const
+        void sum_rows(const float** rows, int count, int width, Activation kind, float* out) const
+        void activate(float* x, int count, Activation kind) const
+        void activate_backward(
+            float* gradient, const float* y, int count, Activation kind, float scale
+        ) const
+        void dropout(float* x, int count, float rate, uint32_t key) const
+        float log_sum_exp(const float* x, int count) const
+        float softmax_gradient(float* x, int count, int target, float weight) const
+        void blend(float* y, float y_scale, const float* x, float x_scale, ptrdiff_t count) const
+        void adamw(
+            float* values, float* gradient, float* mean, float* variance, ptrdiff_t count,
+            AdamStep step,
+        ) const
+
+
+cdef const Kernels* active() noexcept nogil
+cdef Activation activation_named(str name) except IDENTITY
+
+
+cdef inline Matrix dense(const float* data, int rows, int columns, ptrdiff_t stride) noexcept nogil:
+    cdef Matrix matrix
+    matrix.data = <float*>data
+    matrix.rows, matrix.columns = rows, columns
+    matrix.row_stride, matrix.column_stride = stride, 1
+    return matrix
+
+
+cdef inline Matrix transposed(Matrix matrix) noexcept nogil:
+    matrix.rows, matrix.columns = matrix.columns, matrix.rows
+    matrix.row_stride, matrix.column_stride = matrix.column_stride, matrix.row_stride
+    return matrix
+
+
+cdef inline Matrix block(Matrix matrix, int row, int rows, int column, int columns) noexcept nogil:
+    matrix.data += row * matrix.row_stride + column * matrix.column_stride
+    matrix.rows, matrix.columns = rows, columns
+    return matrix
+
+
+cdef inline float* row_of(const Matrix& matrix, ptrdiff_t row) noexcept nogil:
+    return matrix.data + row * matrix.row_stride
+
+
+cdef inline int padded(int columns) noexcept nogil:
+    return (columns + PANEL - 1) // PANEL * PANEL

@@ -1,0 +1,61 @@
+// Compiles the kernels once for each instruction set, and lists those that this processor runs.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "kernels.hpp"
+
+#define SLM_INLINE SLM_TARGET inline __attribute__((always_inline))
+
+namespace slm {
+
+namespace portable {
+#define SLM_TARGET
+constexpr const char* NAME = "portable";
+// A test may widen the vectors, to run the AVX-512 code paths on any processor.
+#ifdef SLM_PORTABLE_LANES
+constexpr int LANES = SLM_PORTABLE_LANES, REGISTERS = 32;
+#elif defined(__aarch64__)
+constexpr int LANES = 4, REGISTERS = 32;
+#else
+constexpr int LANES = 4, REGISTERS = 16;
+#endif
+#include "kernels_table.hpp"
+#undef SLM_TARGET
+}  // namespace portable
+
+#if defined(__x86_64__)
+namespace avx2 {
+#define SLM_TARGET __attribute__((target("avx2,fma")))
+constexpr const char* NAME = "avx2";
+constexpr int LANES = 8, REGISTERS = 16;
+#include "kernels_table.hpp"
+#undef SLM_TARGET
+}  // namespace avx2
+
+namespace avx512 {
+#define SLM_TARGET __attribute__((target("avx512f,avx512dq,avx512vl,avx2,fma")))
+constexpr const char* NAME = "avx512";
+constexpr int LANES = 16, REGISTERS = 32;
+#include "kernels_table.hpp"
+#undef SLM_TARGET
+}  // namespace avx512
+#endif
+
+// Slowest first.
+inline std::vector<const Kernels*> supported_kernels() {
+    std::vector<const Kernels*> found{&portable::TABLE};
+#if defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
+    found.push_back(&avx2::TABLE);
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        found.push_back(&avx512::TABLE);
+#endif
+    return found;
+}
+
+}  // namespace slm

@@ -1,0 +1,58 @@
+// The vector type of one instruction set, and the arithmetic that the kernels share.
+
+typedef float Vec __attribute__((vector_size(4 * LANES)));
+typedef std::int32_t Ints __attribute__((vector_size(4 * LANES)));
+typedef float UnalignedVec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+SLM_INLINE Vec splat(float x) { return x - Vec{}; }
+SLM_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
+SLM_INLINE void store(float* to, Vec x) { *reinterpret_cast<UnalignedVec*>(to) = x; }
+
+SLM_INLINE Vec load_first(const float* from, int count, float filler) {
+    if (count >= LANES) return load(from);
+    float lanes[LANES];
+    for (int i = 0; i < LANES; ++i) lanes[i] = i < count ? from[i] : filler;
+    return load(lanes);
+}
+
+SLM_INLINE void store_first(float* to, Vec x, int count) {
+    if (count >= LANES) return store(to, x);
+    float lanes[LANES];
+    store(lanes, x);
+    for (int i = 0; i < LANES; ++i)
+        if (i < count) to[i] = lanes[i];
+}
+
+// A NaN in `b` comes through, so that a diverging network is noticed.
+SLM_INLINE Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+SLM_INLINE Vec smaller(Vec a, Vec b) { return a < b ? a : b; }
+
+SLM_INLINE float lane_sum(Vec x) {
+    float total = x[0];
+    for (int i = 1; i < LANES; ++i) total += x[i];
+    return total;
+}
+
+SLM_INLINE float lane_max(Vec x) {
+    float top = x[0];
+    for (int i = 1; i < LANES; ++i) top = x[i] > top ? x[i] : top;
+    return top;
+}
+
+// exp(x) = 2^n exp(r), with |r| <= ln(2) / 2 and Taylor's series for exp(r): relative error 3e-7.
+// The floor of -60 keeps later products clear of subnormal numbers, which are slow.
+SLM_INLINE Vec exponential(Vec x) {
+    constexpr float LOG2_E = 1.44269504f, LN2_HIGH = 0.693145752f, LN2_LOW = 1.42860677e-6f;
+    constexpr float ROUNDER = 12582912.0f;  // 1.5 * 2^23: adding it leaves n in the low bits
+    x = smaller(splat(80.0f), larger(splat(-60.0f), x));
+    Vec rounded = x * LOG2_E + ROUNDER;
+    Vec n = rounded - ROUNDER;
+    Vec r = x - n * LN2_HIGH - n * LN2_LOW;
+    Vec series = r * (1.0f / 720) + 1.0f / 120;
+    series = series * r + 1.0f / 24;
+    series = series * r + 1.0f / 6;
+    series = series * r + 0.5f;
+    series = series * r + 1.0f;
+    series = series * r + 1.0f;
+    return series * (Vec)((((Ints)rounded + 127) & 255) << 23);
+}

@@ -1,0 +1,19 @@
+from libcpp.vector cimport vector
+
+from slm._native.arena cimport ContextReader, Legal, Nodes
+from slm._native.component cimport Scorer
+
+
+cdef class Memo:
+    cdef Scorer scorer
+    cdef ContextReader reader
+    cdef int outcomes, count, evaluated
+    cdef vector[int] contexts, slots
+    cdef vector[Legal] legal
+    cdef vector[float] results
+    cdef readonly long calls
+
+    cdef void clear(self) noexcept nogil
+    cdef int request(self, Nodes& nodes, int top, int new_word, Legal legal) except -1 nogil
+    cdef const float* logprobs(self, int outcome) except NULL nogil
+    cdef const float* distributions(self) except NULL nogil

@@ -1,0 +1,81 @@
+"""Collects the contexts that hypotheses ask about, and evaluates each distinct one once."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memcmp
+
+from slm._native.arena cimport read_context
+from slm._native.component cimport MAX_ROWS, Component
+
+cdef enum:
+    SLOT_BITS = 10
+
+
+cdef class Memo:
+    def __cinit__(self, Component component not None):
+        self.scorer, self.reader = component.scorer(), component.reader
+        self.outcomes = component.outcomes
+        self.slots.assign(1 << SLOT_BITS, 0)
+        self.results.resize(1)
+
+    cdef void clear(self) noexcept nogil:
+        self.count = self.evaluated = 0
+
+    cdef int request(self, Nodes& nodes, int top, int new_word, Legal legal) except -1 nogil:
+        """The row at which this parse's result will stand."""
+        cdef size_t width = self.reader.width, i
+        cdef uint32_t digest = 0
+        if self.legal.size() == <size_t>self.count:
+            self.legal.resize(2 * self.count + MAX_ROWS)
+            self.contexts.resize(self.legal.size() * width)
+        cdef int* context = self.contexts.data() + self.count * width
+        read_context(self.reader, nodes, top, new_word, context)
+        for i in range(width):
+            digest = digest * 1021U + <uint32_t>context[i]
+        # A slot is only a hint: a stale or overwritten one costs an evaluation, not an error.
+        cdef int* slot = &self.slots[<uint32_t>(digest * 2654435761U) >> (32 - SLOT_BITS)]
+        cdef int row = slot[0]
+        if (
+            row < self.count
+            and self.legal[row].first == legal.first
+            and self.legal[row].end == legal.end
+            and memcmp(self.contexts.data() + row * width, context, width * sizeof(int)) == 0
+        ):
+            return row
+        self.legal[self.count] = legal
+        slot[0] = self.count
+        self.count += 1
+        return slot[0]
+
+    cdef const float* logprobs(self, int outcome) except NULL nogil:
+        """One log probability for each row."""
+        cdef size_t first = 0
+        if self.results.size() < <size_t>self.count:
+            self.results.resize(self.count)
+        while first < <size_t>self.count:
+            self.scorer.logprobs(
+                self.contexts.data() + first * self.reader.width,
+                min(MAX_ROWS, self.count - first),
+                outcome,
+                self.results.data() + first,
+            )
+            first += MAX_ROWS
+        self.calls += self.count
+        return self.results.data()
+
+    cdef const float* distributions(self) except NULL nogil:
+        """`outcomes` log probabilities for each row. Rows evaluated earlier keep theirs."""
+        cdef size_t first
+        cdef int rows
+        if self.results.size() < <size_t>self.count * self.outcomes:
+            self.results.resize(<size_t>self.count * self.outcomes)
+        while self.evaluated < self.count:
+            first, rows = self.evaluated, min(MAX_ROWS, self.count - self.evaluated)
+            self.scorer.distributions(
+                self.contexts.data() + first * self.reader.width,
+                rows,
+                self.legal.data() + first,
+                self.results.data() + first * self.outcomes,
+            )
+            self.evaluated += rows
+            self.calls += rows
+        return self.results.data()

@@ -1,0 +1,322 @@
+"""Synchronous multi-stack search."""
+
+from libc.math cimport INFINITY, exp, log
+from libcpp.algorithm cimport nth_element
+from libcpp.vector cimport vector
+
+from slm._native.arena cimport (
+    END_WORD, NOTHING, START, Legal, MoveTable, Nodes, construct, is_leaf, legal_moves, reset, shift,
+)
+from slm._native.arrays cimport ids_of
+from slm._native.component cimport Component
+from slm._native.memo cimport Memo
+
+import numpy as np
+
+cdef extern from "stack.hpp" namespace "slm" nogil:
+    struct Candidate:
+        double score
+        int parent, move
+        bint is_tag
+        int node, row
+
+    cppclass Stack:
+        vector[Candidate] kept
+        void configure(size_t depth, double threshold)
+        double bar()
+        void offer_all(
+            double score, int parent, const float* logprobs, int first, int end, bint is_tag,
+            double floor,
+        ) except +
+
+cdef struct Hypothesis:
+    double score  # log P(words, parse)
+    int top
+
+# The hypotheses that have taken null, from most exposed heads to fewest.
+ctypedef vector[Hypothesis] Pool
+
+
+cdef double best_score(const Pool& pool) noexcept nogil:
+    cdef double best = -INFINITY
+    cdef size_t i
+    for i in range(pool.size()):
+        best = max(best, pool[i].score)
+    return best
+
+
+cdef double log_total(const Pool& pool) noexcept nogil:
+    cdef double best = best_score(pool), total = 0
+    cdef size_t i
+    for i in range(pool.size()):
+        total += exp(pool[i].score - best)
+    return best + log(total)
+
+
+cdef class Arena:
+    cdef Nodes nodes
+
+
+cdef class Beam:
+    """The pool after some words. It never changes, and shares its nodes with its relatives."""
+
+    cdef Arena arena
+    cdef Pool pool
+    cdef MoveTable moves
+
+    def __len__(self):
+        return self.pool.size()
+
+
+cdef class Search:
+    """One thread's scratch space for searching with three shared components."""
+
+    cdef MoveTable moves
+    cdef readonly Memo predictor, tagger, constructor
+    cdef int words
+    cdef double threshold
+    cdef size_t pool_size
+    cdef Nodes nodes
+    cdef Pool pool, next_pool
+    cdef Stack stack, next_stack
+    cdef double floor  # what scores less than this cannot reach the next pool
+    cdef vector[int] rows
+    cdef vector[double] losses
+    cdef public double ahead
+
+    def __cinit__(
+        self, MoveTable moves not None, Component predictor not None, Component tagger not None,
+        Component constructor not None, int depth, double threshold, size_t pool_size,
+    ):
+        self.moves, self.words = moves, predictor.outcomes + END_WORD
+        if tagger.outcomes != moves.tags or constructor.outcomes != moves.count or any(
+            part.words < self.words or part.labels < moves.labels
+            for part in (predictor, tagger, constructor)
+        ):
+            raise ValueError("the components do not fit each other")
+        if depth < 1 or pool_size < 1 or not threshold >= 0:
+            raise ValueError("the beam would be empty")
+        self.predictor, self.tagger = Memo(predictor), Memo(tagger)
+        self.constructor = Memo(constructor)
+        self.threshold, self.pool_size = threshold, pool_size
+        self.ahead = threshold
+        self.stack.configure(depth, threshold)
+        self.next_stack.configure(depth, threshold)
+
+    cdef int begin(self, Nodes& nodes, Pool& pool) except -1 nogil:
+        reset(nodes)
+        pool.assign(1, Hypothesis(0, START))
+        return 0
+
+    cdef int ask_predictor(self, Nodes& nodes, Pool& pool) except -1 nogil:
+        cdef Legal every_word = Legal(0, self.predictor.outcomes)
+        cdef size_t i
+        self.predictor.clear()
+        self.rows.resize(pool.size())
+        for i in range(pool.size()):
+            self.rows[i] = self.predictor.request(nodes, pool[i].top, NOTHING, every_word)
+        return 0
+
+    cdef double predict(self, Nodes& nodes, Pool& pool, int word) except? 1 nogil:
+        """Adds the word to each score, and returns log Σ ρ(T) P(word | T)."""
+        cdef double before = log_total(pool)
+        cdef size_t i
+        self.ask_predictor(nodes, pool)
+        cdef const float* logprobs = self.predictor.logprobs(word - END_WORD)
+        for i in range(pool.size()):
+            pool[i].score += logprobs[self.rows[i]]
+        return log_total(pool) - before
+
+    cdef int extend(self, Nodes& nodes, Pool& pool, int word) except -1 nogil:
+        """Replaces a pool that has predicted `word` by the pool after that word's null."""
+        cdef size_t first = 0, end
+        cdef int heads = 0
+        self.prune(pool, best_score(pool) - self.ahead)
+        self.tagger.clear()
+        self.constructor.clear()
+        self.next_pool.clear()
+        self.stack.kept.clear()
+        self.floor = -INFINITY
+        while first < pool.size() or not self.stack.kept.empty():
+            heads = nodes[pool[first].top].heads + 1 if self.stack.kept.empty() else heads - 1
+            end = first
+            while end < pool.size() and nodes[pool[end].top].heads + 1 == heads:
+                end += 1
+            self.offer_tags(nodes, pool.data() + first, end - first, word)
+            self.offer_unaries(nodes, word)
+            self.close_stack(nodes, word)
+            first = end
+        self.prune(self.next_pool, self.floor)
+        pool.swap(self.next_pool)
+        return 0
+
+    cdef int offer_tags(self, Nodes& nodes, Hypothesis* parses, size_t count, int word) except -1 nogil:
+        cdef double bar = max(self.floor, self.stack.bar())
+        cdef int tags = self.moves.tags
+        cdef size_t i
+        self.rows.assign(count, -1)
+        for i in range(count):
+            if not parses[i].score < bar:  # a move can only lower a score
+                self.rows[i] = self.tagger.request(nodes, parses[i].top, word, Legal(0, tags))
+        cdef const float* logprobs = self.tagger.distributions()
+        for i in range(count):
+            if self.rows[i] >= 0:
+                self.stack.offer_all(
+                    parses[i].score, parses[i].top, logprobs + <size_t>self.rows[i] * tags, 0, tags,
+                    True, self.floor,
+                )
+        return 0
+
+    cdef const float* ask_constructor(self, Nodes& nodes, int word) except NULL nogil:
+        """Builds the stack's new candidates, and evaluates their moves."""
+        cdef Candidate* candidate
+        cdef size_t i
+        for i in range(self.stack.kept.size()):
+            candidate = &self.stack.kept[i]
+            if candidate.node >= 0:
+                continue
+            if candidate.is_tag:
+                candidate.node = shift(nodes, candidate.parent, word, candidate.move)
+            else:
+                candidate.node = construct(self.moves, nodes, candidate.parent, candidate.move)
+            candidate.row = self.constructor.request(
+                nodes, candidate.node, word, legal_moves(self.moves, nodes, candidate.node)
+            )
+        return self.constructor.distributions()
+
+    cdef int offer_unaries(self, Nodes& nodes, int word) except -1 nogil:
+        cdef const float* logprobs = self.ask_constructor(nodes, word)
+        cdef Candidate leaf
+        cdef size_t i = 0
+        # A unary result scores no more than its leaf, so it lands after the leaf, not before.
+        while i < self.stack.kept.size():
+            leaf = self.stack.kept[i]
+            if leaf.is_tag:
+                self.stack.offer_all(
+                    leaf.score, leaf.node, logprobs + <size_t>leaf.row * self.moves.count, 0,
+                    self.moves.null, False, self.floor,
+                )
+            i += 1
+        return 0
+
+    cdef int close_stack(self, Nodes& nodes, int word) except -1 nogil:
+        """Sends nulls to the pool and adjoins to the next stack, which takes this one's place."""
+        cdef const float* logprobs = self.ask_constructor(nodes, word)
+        cdef const float* moves
+        cdef Candidate parse
+        cdef double score
+        cdef size_t i
+        self.next_stack.kept.clear()
+        for i in range(self.stack.kept.size()):
+            parse = self.stack.kept[i]
+            moves = logprobs + <size_t>parse.row * self.moves.count
+            score = parse.score + moves[self.moves.null]
+            self.next_pool.push_back(Hypothesis(score, parse.node))
+            self.floor = max(self.floor, score - self.threshold)
+            self.next_stack.offer_all(
+                parse.score, parse.node, moves, self.moves.null + 1,
+                legal_moves(self.moves, nodes, parse.node).end, False, self.floor,
+            )
+        self.stack.kept.swap(self.next_stack.kept)
+        return 0
+
+    cdef int prune(self, Pool& pool, double floor) except -1 nogil:
+        """Keeps, in their order, the best `pool_size` of the hypotheses that reach the floor."""
+        cdef size_t i, kept = 0, ties = self.pool_size
+        if pool.size() > self.pool_size:
+            self.losses.clear()
+            for i in range(pool.size()):
+                self.losses.push_back(-pool[i].score if pool[i].score >= floor else -floor)
+            nth_element(self.losses.begin(), self.losses.begin() + self.pool_size - 1, self.losses.end())
+            floor = -self.losses[self.pool_size - 1]
+            for i in range(pool.size()):
+                ties -= pool[i].score > floor
+        for i in range(pool.size()):
+            if pool[i].score > floor or (pool[i].score == floor and ties):
+                ties -= pool[i].score == floor
+                pool[kept] = pool[i]
+                kept += 1
+        if not kept:
+            with gil:
+                raise FloatingPointError("the model's scores are not numbers")
+        pool.resize(kept)
+        return 0
+
+    cdef int read_sentence(self, const int* words, Py_ssize_t length, double* logprobs) except -1 nogil:
+        """Leaves the complete parses in `self.pool`."""
+        cdef Py_ssize_t i
+        self.begin(self.nodes, self.pool)
+        for i in range(length):
+            logprobs[i] = self.predict(self.nodes, self.pool, words[i])
+            self.extend(self.nodes, self.pool, words[i])
+        logprobs[length] = self.predict(self.nodes, self.pool, END_WORD)
+        return 0
+
+    def score(self, words):
+        """The log probability of each word, and of </s>, given the words before it."""
+        cdef Py_ssize_t length = len(words)
+        cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        logprobs = np.empty(length + 1)
+        cdef double[::1] out = logprobs
+        with nogil:
+            self.read_sentence(ids, length, &out[0])
+        return logprobs
+
+    def parse(self, words, int count):
+        """The best (numbers, log P(words, parse)) pairs, in the form that Derivations takes."""
+        self.score(words)
+        ranked = sorted([(-self.pool[i].score, i) for i in range(self.pool.size())])[:count]
+        return [(self.numbers_of(self.pool[i].top), -loss) for loss, i in ranked]
+
+    cdef list numbers_of(self, int top):
+        numbers = []
+        cdef bint ends_word = True
+        while top != START:
+            if ends_word:
+                numbers.append(self.moves.null)
+            numbers.append(self.nodes[top].move)
+            ends_word = is_leaf(self.nodes, top)
+            top = self.nodes[top].previous
+        return numbers[::-1]
+
+    # Beams share an arena, so the methods below keep the GIL.
+
+    def start(self):
+        cdef Beam beam = Beam()
+        beam.arena, beam.moves = Arena(), self.moves
+        self.begin(beam.arena.nodes, beam.pool)
+        return beam
+
+    cdef int check_own(self, Beam beam) except -1:
+        if beam.moves is not self.moves:
+            raise ValueError("this state belongs to another model")
+        return 0
+
+    def advance(self, Beam beam not None, int word):
+        """The beam after one more word, and that word's log probability."""
+        self.check_own(beam)
+        if not END_WORD < word < self.words:
+            raise ValueError(f"no word has the id {word}")
+        cdef Beam after = Beam()
+        after.arena, after.moves, after.pool = beam.arena, beam.moves, beam.pool
+        logprob = self.predict(after.arena.nodes, after.pool, word)
+        self.extend(after.arena.nodes, after.pool, word)
+        return after, logprob
+
+    def distribution(self, Beam beam not None):
+        """The probability of each of the predictor's outcomes."""
+        self.check_own(beam)
+        cdef size_t i, y, outcomes = self.predictor.outcomes
+        cdef double total = log_total(beam.pool)
+        cdef vector[double] shares
+        probabilities = np.zeros(outcomes)
+        cdef double[::1] out = probabilities
+        self.ask_predictor(beam.arena.nodes, beam.pool)
+        shares.assign(self.predictor.count, 0)
+        for i in range(beam.pool.size()):
+            shares[self.rows[i]] += exp(beam.pool[i].score - total)
+        cdef const float* logprobs = self.predictor.distributions()
+        for i in range(shares.size()):
+            for y in range(outcomes):
+                out[y] += shares[i] * exp(logprobs[i * outcomes + y])
+        return probabilities

@@ -1,0 +1,63 @@
+// One stack of the multi-stack search: the best few candidates, best first.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+namespace slm {
+
+// A move that has been scored. It becomes a node only if it survives.
+struct Candidate {
+    double score;
+    int parent, move;
+    bool is_tag;
+    int node, row;  // -1 until the node is built, and the constructor asked about it
+};
+
+class Stack {
+  public:
+    std::vector<Candidate> kept;
+
+    void configure(std::size_t depth, double threshold) {
+        depth_ = depth;
+        threshold_ = threshold;
+    }
+
+    // No candidate with a lower score can enter.
+    double bar() const {
+        if (kept.empty()) return -std::numeric_limits<double>::infinity();
+        return kept.size() == depth_ ? kept.back().score : kept.front().score - threshold_;
+    }
+
+    // Of equal scores, the one offered first wins.
+    void offer(double score, int parent, int move, bool is_tag) {
+        if (kept.size() == depth_) {
+            if (!(score > kept.back().score)) return;
+            kept.pop_back();
+        }
+        std::size_t at = kept.size();
+        kept.emplace_back();
+        for (; at > 0 && kept[at - 1].score < score; --at) kept[at] = kept[at - 1];
+        kept[at] = {score, parent, move, is_tag, -1, -1};
+        while (kept.back().score < kept.front().score - threshold_) kept.pop_back();
+    }
+
+    // Offers the outcomes [first, end) of one parse, as far as they reach `floor`.
+    void offer_all(double score, int parent, const float* logprobs, int first, int end, bool is_tag,
+                   double floor) {
+        double least = std::max(floor, bar()) - score;
+        for (int move = first; move < end; ++move) {
+            if (logprobs[move] < least) continue;
+            offer(score + logprobs[move], parent, move, is_tag);
+            least = std::max(floor, bar()) - score;
+        }
+    }
+
+  private:
+    std::size_t depth_ = 1;
+    double threshold_ = 0;
+};
+
+}  // namespace slm

@@ -1,0 +1,1 @@
+"""Frozen settings, their presets, and the changes that a user makes to them."""

@@ -1,0 +1,79 @@
+"""Every setting of training and search, with the values that it may take."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from slm.errors import SettingError
+
+ROLES = ("predictor", "tagger", "constructor")
+DEFAULT_SEED = 1
+
+
+def _between(least: float, most: float = math.inf) -> Any:
+    wanted = f"{least:,} or more" if most == math.inf else f"from {least:,} to {most:,}"
+    return field(metadata={"allows": lambda value: least <= value <= most, "wanted": wanted})
+
+
+def _one_of(*choices: str) -> Any:
+    return field(metadata={"allows": choices.__contains__, "wanted": " or ".join(choices)})
+
+
+@dataclass(frozen=True)
+class _Checked:
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if setting.metadata and not setting.metadata["allows"](value):
+                raise SettingError(
+                    f"{setting.name} cannot be {value!r}", f"Make it {setting.metadata['wanted']}"
+                )
+
+
+@dataclass(frozen=True)
+class SearchSettings(_Checked):
+    depth: int = _between(1, 1_000_000)  # hypotheses in a stack
+    threshold: float = _between(0)  # nats below the best
+
+
+@dataclass(frozen=True)
+class NetworkSettings(_Checked):
+    context: str
+    word_width: int = _between(1, 4096)
+    label_width: int = _between(1, 4096)
+    hidden: int = _between(1, 16384)
+    activation: str = _one_of("relu", "sigmoid")
+    dropout: float = _between(0, 0.95)  # of hidden units
+    input_dropout: float = _between(0, 0.95)  # of the vectors' elements
+    word_dropout: float = _between(0, 0.95)  # of whole context words
+    optimiser: str = _one_of("adamw", "sgd")
+    schedule: str = _one_of("linear", "halving")
+    rate: float = _between(0, 1e30)
+    weight_decay: float = _between(0, 1e30)
+    batch: int = _between(1, 1_000_000)  # events, rounded to whole sentences
+    epochs: int = _between(1, 100_000)
+    patience: int = _between(1)  # epochs without a held-out gain before stopping
+    averaging: float = _between(0, 1000)  # epochs over which the weights are averaged
+
+
+@dataclass(frozen=True)
+class PredictorSettings(NetworkSettings):
+    softmax: str = _one_of("classes", "full")
+    classes: int = _between(0, 10_000)  # 0: the square root of the vocabulary's size
+    tied: bool = field()  # the input word vectors are also the output ones
+
+
+@dataclass(frozen=True)
+class Settings(_Checked):
+    predictor: PredictorSettings
+    tagger: NetworkSettings
+    constructor: NetworkSettings
+    search: SearchSettings
+    vocab_size: int = _between(2)
+    chain_count: int = _between(1)  # a rarer unary chain keeps only its top label
+    match_unknown_rate: bool = field()
+    seed: int = _between(0)
+
+    def network(self, role: str) -> NetworkSettings:
+        settings: NetworkSettings = getattr(self, role)
+        return settings

@@ -1,0 +1,1 @@
+"""The networks: their parameters, back-propagation and optimisers."""

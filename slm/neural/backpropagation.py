@@ -1,0 +1,127 @@
+"""A network's loss on weighted events, and its gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._native import layers
+from slm._native.softmax import softmax_loss
+from slm._native.team import Team
+from slm.arrays import Floats, Ids
+from slm.neural.network import Network, output_vectors
+from slm.neural.parameters import Parameters, aligned_zeros
+
+
+class Events(NamedTuple):
+    contexts: Ids  # (events, items)
+    outcomes: Ids
+    legal: Ids | None  # (events, 2): the first and the end of the legal outcomes
+    weights: Floats
+
+
+class Dropout(NamedTuple):
+    """Rates, and the keys that decide which units drop."""
+
+    inputs: float = 0.0
+    hidden: float = 0.0
+    input_key: int = 0
+    hidden_key: int = 0
+
+
+NO_DROPOUT = Dropout()
+
+
+class Backpropagation:
+    """The loss is -Σ weight · log p(outcome | context)."""
+
+    def __init__(self, network: Network, team: Team) -> None:
+        self.network = network
+        self.team = team
+        self._buffers: dict[str, Floats] = {}
+        self._word_columns = network.context.word_columns
+        self._label_columns = network.context.label_columns
+
+    def loss(
+        self, events: Events, gradients: Parameters | None = None, dropout: Dropout = NO_DROPOUT
+    ) -> float:
+        """Adds the gradient to `gradients`, if they are given."""
+        values, team, activation = self.network.parameters, self.team, self.network.shape.activation
+        x = self._embed_forward(events.contexts)  # (events, inputs)
+        layers.dropout(team, x, dropout.inputs, dropout.input_key)
+        hidden = self._product("hidden", x, values["hidden_weights"], values["hidden_bias"])
+        layers.activate_forward(team, hidden, activation, dropout.hidden, dropout.hidden_key)
+        tied = self.network.shape.tied
+        features = self._product("features", hidden, values["projection"]) if tied else hidden
+        back = self._buffer("features_gradient", *features.shape)
+        logprobs = self._output_logprobs(features, events, gradients, back)
+        if gradients is not None:
+            if tied:
+                team.matmul(hidden.T, back, gradients["projection"], add=True)
+                back = self._product("hidden_gradient", back, values["projection"].T)
+            layers.activate_backward(team, back, hidden, activation, dropout.hidden)
+            layers.bias_backward(team, gradients["hidden_bias"], back)
+            team.matmul(x.T, back, gradients["hidden_weights"], add=True)
+            team.matmul(back, values["hidden_weights"].T, x)  # x now holds its own gradient
+            layers.dropout(team, x, dropout.inputs, dropout.input_key)
+            self._embed_backward(events.contexts, x, gradients)
+        with np.errstate(all="ignore"):  # the trainer deals with a loss that is not finite
+            return -float((logprobs * events.weights).sum(dtype=np.float64))
+
+    def _embed_forward(self, contexts: Ids) -> Floats:
+        values = self.network.parameters
+        x = self._buffer("x", len(contexts), len(values["hidden_weights"]))
+        for name, symbols, part in self._lookups(contexts, x):
+            layers.embed_forward(self.team, values[name], symbols, part)
+        return x
+
+    def _embed_backward(self, contexts: Ids, x_gradient: Floats, gradients: Parameters) -> None:
+        for name, symbols, part in self._lookups(contexts, x_gradient):
+            layers.embed_backward(self.team, gradients[name], symbols, part)
+
+    def _lookups(self, contexts: Ids, x: Floats) -> list[tuple[str, Ids, Floats]]:
+        split = len(self._word_columns) * self.network.shape.word_width
+        return [
+            ("word_vectors", contexts.take(self._word_columns, axis=1), x[:, :split]),
+            ("label_vectors", contexts.take(self._label_columns, axis=1), x[:, split:]),
+        ]
+
+    def _output_logprobs(
+        self, features: Floats, events: Events, gradients: Parameters | None, back: Floats
+    ) -> Floats:
+        """Forward and backward in one, since a softmax's gradient is a by-product of its loss.
+
+        With `gradients`, `back` receives the gradient of the features.
+        """
+        values, classes, team = self.network.parameters, self.network.classes, self.team
+
+        def top_layer(of: Parameters) -> tuple[Floats, Floats]:
+            if classes:
+                return of["class_vectors"], of["class_bias"]
+            return output_vectors(of), of["output_bias"]
+
+        vectors, bias = top_layer(values)
+        targets = classes.class_of[events.outcomes] if classes else events.outcomes
+        logits = self._product("logits", features, vectors.T, bias)
+        logprobs = softmax_loss(team, logits, targets, events.legal, events.weights)
+        within = None
+        if gradients is not None:
+            vectors_gradient, bias_gradient = top_layer(gradients)
+            layers.bias_backward(team, bias_gradient, logits)
+            team.matmul(logits, vectors, back)
+            team.matmul(logits.T, features, vectors_gradient, add=True)
+            within = back, output_vectors(gradients), gradients["output_bias"]
+        if classes:
+            vectors, bias = output_vectors(values), values["output_bias"]
+            logprobs += classes.loss(team, features, vectors, bias, events.outcomes, events.weights, within)
+        return logprobs
+
+    def _product(self, name: str, a: Floats, b: Floats, bias: Floats | None = None) -> Floats:
+        out = self._buffer(name, len(a), b.shape[1])
+        self.team.matmul(a, b, out, bias)
+        return out
+
+    def _buffer(self, name: str, rows: int, columns: int) -> Floats:
+        """Reused from batch to batch: fresh memory would cost a page fault every 4 kB."""
+        if name not in self._buffers or len(self._buffers[name]) < rows * columns:
+            self._buffers[name] = aligned_zeros((rows + rows // 4) * columns)
+        return self._buffers[name][: rows * columns].reshape(rows, columns)

@@ -1,0 +1,116 @@
+"""A feed-forward component: its shape, its parameters, and its compiled form for search.
+
+    x = the context items' vectors, words first      hidden = f(x hidden_weights + hidden_bias)
+    features = hidden projection, if tied            p = softmax(features output_vectorsᵀ + output_bias)
+
+With classes, p is a softmax over the classes times one within the outcome's class.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slm._native.network import CompiledNetwork
+from slm._native.softmax import Classes
+from slm._native.team import Team
+from slm.arrays import Floats
+from slm.contexts import Context
+from slm.neural.parameters import Parameters, Shapes
+from slm.text.vocabulary import END_ID
+
+# For one network's first-layer tables. Rarer words than fit are computed when they are read.
+TABLE_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Shape:
+    words: int
+    labels: int
+    outcomes: int
+    word_width: int
+    label_width: int
+    hidden: int
+    activation: str
+    tied: bool = False
+    classes: int = 0  # 0 for a full softmax
+
+    def of_parameters(self, context: Context) -> Shapes:
+        inputs = self.word_width * len(context.word_columns)
+        inputs += self.label_width * len(context.label_columns)
+        features = self.word_width if self.tied else self.hidden
+        shapes: dict[str, tuple[int, ...]] = {
+            "word_vectors": (self.words, self.word_width),
+            "label_vectors": (self.labels, self.label_width),
+            "hidden_weights": (inputs, self.hidden),
+            "hidden_bias": (self.hidden,),
+            "output_bias": (self.outcomes,),
+        }
+        if self.tied:
+            shapes["projection"] = (self.hidden, features)
+        else:
+            shapes["output_vectors"] = (self.outcomes, features)
+        if self.classes:
+            shapes["class_vectors"] = (self.classes, features)
+            shapes["class_bias"] = (self.classes,)
+        return shapes
+
+
+def output_vectors(parameters: Parameters) -> Floats:
+    """When tied, these are the input vectors of the words that can be predicted."""
+    if "output_vectors" in parameters:
+        return parameters["output_vectors"]
+    return parameters["word_vectors"][END_ID:]
+
+
+class Network:
+    def __init__(self, context: Context, shape: Shape, classes: Classes | None = None) -> None:
+        self.context = context
+        self.shape = shape
+        self.classes = classes
+        self.parameters = Parameters(shape.of_parameters(context))
+
+    def compile(self, team: Team, table_bytes: int = TABLE_BYTES) -> CompiledNetwork:
+        """For search, once training is over."""
+        parameters, context, shape = self.parameters, self.context, self.shape
+        widths = dict.fromkeys(context.word_columns, shape.word_width)
+        widths |= dict.fromkeys(context.label_columns, shape.label_width)
+        blocks = np.split(parameters["hidden_weights"], np.cumsum(list(widths.values()))[:-1])
+        bytes_per_word = 4 * shape.hidden * max(1, len(context.word_columns))
+        return CompiledNetwork(
+            team,
+            context.reader(),
+            word_vectors=parameters["word_vectors"],
+            label_vectors=parameters["label_vectors"],
+            item_weights=dict(zip(widths, blocks, strict=True)),
+            hidden_bias=parameters["hidden_bias"],
+            activation=shape.activation,
+            projection=parameters.get("projection"),
+            output_vectors=output_vectors(parameters),
+            output_bias=parameters["output_bias"],
+            classes=self.classes,
+            class_vectors=parameters.get("class_vectors"),
+            class_bias=parameters.get("class_bias"),
+            tabled_words=table_bytes // bytes_per_word,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": "neural", "context": self.context.spec, "shape": asdict(self.shape)}
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {**self.parameters, **({"class_of": self.classes.class_of} if self.classes else {})}
+
+    @classmethod
+    def restore(
+        cls, role: str, stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> "Network":
+        context, shape = Context.parse(stored["context"], role), Shape(**stored["shape"])
+        for name, size in shape.of_parameters(context).items():
+            if arrays[name].shape != size or not np.isfinite(arrays[name]).all():
+                raise ValueError(f"the {role}'s {name} are the wrong shape or not finite")
+        network = cls(context, shape, Classes(arrays["class_of"]) if shape.classes else None)
+        for name, values in network.parameters.items():
+            values[...] = arrays[name]
+        return network

@@ -1,0 +1,66 @@
+"""Derivations together with their words, cut into batches of whole sentences."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from slm._native.arena import ContextReader
+from slm._native.derivations import Derivations
+from slm.arrays import Doubles, Ids
+from slm.inventory import Inventory
+from slm.neural.backpropagation import Events
+from slm.text.vocabulary import END_ID, NONE_ID, START_ID, Vocabulary
+from slm.transitions import Step
+
+LEADING_IDS = (NONE_ID, START_ID, END_ID)
+
+
+@dataclass(frozen=True)
+class Examples:
+    derivations: Derivations
+    words: Ids  # LEADING_IDS, then every sentence's words
+
+    @classmethod
+    def from_treebank(
+        cls, treebank: Iterable[Sequence[Step]], vocabulary: Vocabulary, inventory: Inventory
+    ) -> "Examples":
+        """A treebank is the case of one parse a sentence, of weight 1."""
+        derivations = Derivations(inventory.table)
+        words = list(LEADING_IDS)
+        for steps in treebank:
+            derivations.add(len(steps), [(inventory.encode(steps), 1.0)])
+            words += vocabulary.ids(step.word for step in steps)
+        return cls(derivations, np.array(words, np.int32))
+
+    @property
+    def text(self) -> Ids:
+        return self.words[len(LEADING_IDS) :]
+
+    def count(self, role: str) -> int:
+        return int(self.derivations.event_counts(role).sum())
+
+    def batch_count(self, role: str, size: int) -> int:
+        return math.ceil(self.count(role) / size)
+
+    def batches(self, role: str, size: int, random: np.random.Generator | None = None) -> list[Ids]:
+        """Sentence numbers, in runs of about `size` events; shuffled if `random` is given."""
+        sentences = np.arange(len(self.derivations), dtype=np.int32)
+        if random:
+            random.shuffle(sentences)
+        ends = np.cumsum(self.derivations.event_counts(role)[sentences])
+        cuts = np.linspace(0, ends[-1], self.batch_count(role, size) + 1)[1:-1]
+        return [run for run in np.split(sentences, np.searchsorted(ends, cuts, "right")) if len(run)]
+
+    def events(self, role: str, reader: ContextReader, sentences: Ids) -> Events:
+        return Events(*self.derivations.read_events(role, reader, sentences, self.words))
+
+    def all_events(self, role: str) -> Events:
+        """In the corpus's order, without their contexts."""
+        sentences = np.arange(len(self.derivations), dtype=np.int32)
+        return self.events(role, ContextReader([]), sentences)
+
+    def outcome_counts(self, role: str, outcomes: int) -> Doubles:
+        events = self.all_events(role)
+        return np.bincount(events.outcomes, events.weights, outcomes).astype(np.float64)

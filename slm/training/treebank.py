@@ -1,0 +1,76 @@
+"""Reads the training and held-out trees as derivations."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+from slm.corpus import Source, read_forests
+from slm.errors import InputError
+from slm.files import display_name
+from slm.text.normaliser import Normaliser
+from slm.text.tokeniser import Tokeniser
+from slm.transitions import Step, derive
+from slm.trees.heads import HeadRules
+
+logger = logging.getLogger(__name__)
+
+_HELD_OUT_SHARE = 0.05
+_MOST_HELD_OUT = 2000
+_HELD_OUT_RUNS = 4
+
+
+@dataclass(frozen=True)
+class Treebank:
+    train: list[list[Step]]
+    held_out: list[list[Step]]
+    normaliser: Normaliser
+    tokeniser: Tokeniser
+    head_rules: HeadRules
+
+    @classmethod
+    def read(
+        cls, train: Source, dev: Source | None, normaliser: Normaliser, head_rules: HeadRules
+    ) -> "Treebank":
+        forms: Counter[str] = Counter()
+        # The small file first, so that a fault in it is reported at once.
+        held_out = _derivations(dev, normaliser, head_rules, None) if dev else []
+        trees = _derivations(train, normaliser, head_rules, forms)
+        if not dev:
+            if len(trees) < 2:
+                raise InputError(
+                    "there is one tree, so none can be held out",
+                    "Give more trees, or --dev",
+                    display_name(train.paths[0]),
+                )
+            trees, held_out = _hold_out(trees)
+        return cls(trees, held_out, normaliser, Tokeniser.learn(forms), head_rules)
+
+    def word_counts(self) -> Counter[str]:
+        return Counter(step.word for steps in self.train for step in steps)
+
+
+def _derivations(
+    source: Source, normaliser: Normaliser, head_rules: HeadRules, forms: Counter[str] | None
+) -> list[list[Step]]:
+    derivations = [derive(forest) for forest in read_forests(source, normaliser, head_rules, forms)]
+    kept = [steps for steps in derivations if steps]
+    names = ", ".join(map(display_name, source.paths))
+    if not kept:
+        raise InputError(
+            "there is no tree with a word in it", "Give bracketed trees or CoNLL-U", names
+        )
+    if len(kept) < len(derivations):
+        logger.info("%s: skipped %s with no words.", names, f"{len(derivations) - len(kept):,} trees")
+    return kept
+
+
+def _hold_out(trees: list[list[Step]]) -> tuple[list[list[Step]], list[list[Step]]]:
+    """A few unbroken runs: they span the corpus's genres, yet are much like unseen documents."""
+    wanted = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(trees))))
+    runs = min(_HELD_OUT_RUNS, wanted)
+    ends = [len(trees) * (run + 1) // runs for run in range(runs)]
+    chosen = {index for end in ends for index in range(end - wanted // runs, end)}
+    return (
+        [steps for index, steps in enumerate(trees) if index not in chosen],
+        [trees[index] for index in sorted(chosen)],
+    )

@@ -1,0 +1,46 @@
+"""Teaches `<unk>` how often it occurs in new text, by hiding some words in each epoch.
+
+A vocabulary chosen from the training text covers that text far better than any other. The words
+that new text would lack are rare ones, and those that belong to one stretch of the corpus.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from slm.arrays import Doubles, Ids
+from slm.text.vocabulary import UNKNOWN_ID
+from slm.training.examples import Examples
+
+_STRETCHES = 20
+_MOST_HIDDEN = 0.75  # of any word's occurrences, so that it is still learned
+_SINGLETONS_HIDDEN = 0.5
+
+
+def hiding_chances(text: Ids, symbols: int, target_rate: float | None) -> Doubles:
+    """For each word id, the chance that an occurrence is read as `<unk>`.
+
+    The chances raise the rate of `<unk>` to `target_rate`, as far as they can. Whatever the target,
+    a text with no `<unk>` at all has some of its rarest words hidden.
+    """
+    counts = np.bincount(text, minlength=symbols)
+    ordinary = np.arange(symbols) > UNKNOWN_ID
+    chances = np.zeros(symbols)
+    if not counts[UNKNOWN_ID]:
+        chances[ordinary & (counts == 1)] = _SINGLETONS_HIDDEN
+    wanted = (target_rate or 0) * len(text) - counts[UNKNOWN_ID]
+    if wanted <= chances @ counts:
+        return chances
+    densest = np.max([np.bincount(part, minlength=symbols) for part in np.array_split(text, _STRETCHES)], axis=0)
+    elsewhere = counts - densest
+    low, high = 0.0, 100.0
+    for _ in range(30):
+        scale = (low + high) / 2
+        chances = ordinary * _MOST_HIDDEN * scale / (scale + elsewhere + 0.5)
+        low, high = (scale, high) if chances @ counts < wanted else (low, scale)
+    return chances
+
+
+def hide_words(examples: Examples, chances: Doubles, random: np.random.Generator) -> Examples:
+    hidden = random.random(len(examples.words)) < chances[examples.words]
+    return replace(examples, words=np.where(hidden, np.int32(UNKNOWN_ID), examples.words))
