@@ -15,7 +15,7 @@ from slm.text.tokeniser import Tokeniser
 from slm.text.vocabulary import END, START
 from slm.trees.binarisation import binarise
 from slm.trees.brackets import read_brackets
-from slm.trees.cleaning import clean, text_leaves
+from slm.trees.cleaning import clean, text_forms
 from slm.trees.conllu import read_conllu
 from slm.trees.dependencies import Token, dependency_forest
 from slm.trees.detection import detect_format
@@ -112,7 +112,7 @@ def _sentence(forms: list[str], normaliser: Normaliser) -> Sentence:
 
 def _forms(record: Tree | list[Token]) -> list[str]:
     if isinstance(record, Tree):
-        return [leaf.word for leaf in text_leaves(record)]
+        return text_forms(record)
     return [token.form for token in record]
 
 

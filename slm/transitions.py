@@ -1,7 +1,7 @@
 """The moves that build binary headed trees from left to right."""
 
 from collections.abc import Iterable
-from enum import Enum
+from enum import IntEnum
 from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from slm.trees.headed import LEFT, RIGHT, Forest, Label, adjoin, leaf, unary
 
 
-class MoveKind(int, Enum):
+class MoveKind(IntEnum):
     UNARY = 0
     ADJOIN_LEFT = 1  # keeps the left headword
     ADJOIN_RIGHT = 2

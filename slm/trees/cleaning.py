@@ -12,38 +12,44 @@ _UNLABELLED = "X"  # Penn's label for a phrase of unknown kind
 _CATEGORY = re.compile(r"-[^-]+-|.[^-=|]*")
 
 
-def text_leaves(tree: Tree) -> list[Tree]:
-    """The leaves that are words of the sentence, not traces or metadata."""
-    return [node for node in _text_nodes(tree) if node.word][::-1]
+def text_forms(tree: Tree) -> list[str]:
+    """The sentence's tokens as written, without traces and metadata."""
+    forms = []
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        if node.label in _NOT_TEXT:
+            continue
+        if node.word:
+            forms.append(node.word)
+        else:
+            waiting += node.children
+    return forms[::-1]
 
 
 def clean(tree: Tree, normaliser: Normaliser) -> Tree:
     """The tree under TOP, with normalised words, bare labels and no empty phrases."""
     normalise = cached_token_function(normaliser)
-    cleaned: dict[int, Tree] = {}
-    for node in reversed(_text_nodes(tree)):
-        if node.word:
+    tops: list[Tree] = []
+    # Each open phrase: its label, its children still to visit, and those kept so far.
+    path = [(TOP, iter(tree.children if not tree.label else [tree]), tops)]
+    while path:
+        label, unvisited, kept = path[-1]
+        for node in unvisited:
+            if node.label in _NOT_TEXT:
+                continue
+            if not node.word:
+                path.append((node.label or _UNLABELLED, iter(node.children), []))
+                break
             if word := normalise(node.word):
-                cleaned[id(node)] = Tree(_category(node.label), (), word)
-        elif children := [cleaned[key] for key in map(id, node.children) if key in cleaned]:
-            label = node.label or (TOP if node is tree else _UNLABELLED)
-            cleaned[id(node)] = Tree(_category(label), children)
-    tops = [cleaned[id(tree)]] if id(tree) in cleaned else []
+                kept.append(Tree(_category(node.label), (), word))
+        else:
+            path.pop()
+            if kept and path:
+                path[-1][2].append(Tree(_category(label), kept))
     while len(tops) == 1 and tops[0].children and tops[0].label in OUTER_LABELS:
         tops = list(tops[0].children)
     return Tree(TOP, tops)
-
-
-def _text_nodes(tree: Tree) -> list[Tree]:
-    """Parents before their children, right to left."""
-    nodes = []
-    waiting = [tree]
-    while waiting:
-        node = waiting.pop()
-        if node.label not in _NOT_TEXT:
-            nodes.append(node)
-            waiting += node.children
-    return nodes
 
 
 @lru_cache(maxsize=1 << 14)

@@ -16,7 +16,10 @@ _LEAF = re.compile(r"\(\s*[^\s()]+\s+[^\s()]+\s*\)|\((?:TOP|ROOT)\s*\)", re.ASCI
 _PHRASE_OPENING = re.compile(r"\(\s*(?:[^\s()]+\s*)?(?=\()", re.ASCII)
 _ATOM = re.compile(r"[^\s()]+", re.ASCII)
 _TREEBANK_OPENING = re.compile(
-    r"\((?:TOP|ROOT)\s*(?:\)|$)|\(\s*(?:[A-Z][A-Z0-9-]*\s*)?\([A-Z][A-Z0-9$-]*\s", re.ASCII
+    r"""\((?:TOP|ROOT)\s*(?:\)|$)                            # an empty tree
+      | \(\s*(?:[A-Z][A-Z0-9-]*\s*)?\([A-Z][A-Z0-9$-]*\s    # (S (NP
+      | \(\d\s\(\d\s                                        # (3 (2""",
+    re.ASCII | re.VERBOSE,
 )
 
 

@@ -39,8 +39,10 @@ class HeadRules:
             for labels in search.priorities
             for label in labels
         }
+        self._heads: dict[tuple[str | None, ...], int] = {}
         self._phrases = 0
         self._unknown: Counter[str] = Counter()
+        self._warned_of: set[str] = set()
 
     @classmethod
     def english(cls) -> "HeadRules":
@@ -70,27 +72,35 @@ class HeadRules:
         self._phrases += 1
         if label not in self._searches and _ANY_OTHER not in self._searches:
             self._unknown[label] += 1
-        candidates = [
-            (index, child.label.chain[0])
-            for index, child in enumerate(children)
-            if self._may_head(child)
-        ] or [(index, child.label.chain[0]) for index, child in enumerate(children)]
+        # A lone apostrophe is a possessive if the rules ask for its tag, and otherwise a quote.
+        child_labels = [
+            None
+            if is_punctuation(child.word)
+            or (child.word == "'" and child.label.chain[0] not in self._sought)
+            else child.label.chain[0]
+            for child in children
+        ]
+        production = (label, *child_labels)
+        if production not in self._heads:
+            self._heads[production] = self._search(label, child_labels)
+        return self._heads[production]
+
+    def _search(self, label: str, child_labels: list[str | None]) -> int:
+        """Punctuation has the label None, and is the head only if there is nothing else."""
+        indices = range(len(child_labels))
+        candidates = [index for index in indices if child_labels[index] is not None] or indices
         for direction, priorities in self._searches.get(label, self._default):
             ordered = candidates if direction == "left" else candidates[::-1]
             for sought in priorities:
-                for index, child_label in ordered:
-                    if child_label in sought:
+                for index in ordered:
+                    if child_labels[index] in sought:
                         return index
-        return ordered[0][0]
-
-    def _may_head(self, child: HeadedTree) -> bool:
-        if child.word == "'":  # a possessive if the rules ask for its tag, and otherwise a quote
-            return child.label.chain[0] in self._sought
-        return not is_punctuation(child.word)
+        return ordered[0]
 
     def warn_of_unknown_labels(self) -> None:
-        """One warning for all the labels without a rule that were met since the last call."""
-        if self._unknown:
+        """One warning for all the labels without a rule met since the last call, if any is new."""
+        if not self._warned_of.issuperset(self._unknown):
+            self._warned_of.update(self._unknown)
             labels = [label for label, _ in self._unknown.most_common()]
             named = ", ".join(labels[:_LABELS_NAMED_IN_WARNING])
             others = len(labels) - _LABELS_NAMED_IN_WARNING

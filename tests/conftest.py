@@ -1,0 +1,26 @@
+"""Fixtures and settings that all tests share."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir() -> Path:
+    """The folder of real corpora that SLM_DATA names. Without one, the test is skipped."""
+    folder = os.environ.get("SLM_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set SLM_DATA to a folder of corpora to run this test")
+    return Path(folder)
