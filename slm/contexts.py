@@ -11,7 +11,7 @@ MAX_ITEMS = 64
 
 
 class Item(NamedTuple):
-    """`h`: an exposed head; `op`: its non-head child; `first`: its first leaf; `w`: a recent leaf."""
+    """Sources: `h`, an exposed head; `op`, its other child; `first`, its first leaf; `w`, a leaf."""
 
     source: str
     depth: int  # 0 is the top head, or the latest leaf
@@ -84,7 +84,9 @@ def _parse_part(part: str, spec: str) -> list[Item]:
     items = []
     for group in part.split("-"):
         if not (match := _GROUP.fullmatch(group)):
-            raise SettingError(f"the context {spec!r} has an unknown part, {group!r}", _HOW_TO_WRITE)
+            raise SettingError(
+                f"the context {spec!r} has an unknown part, {group!r}", _HOW_TO_WRITE
+            )
         source, fields = _GROUPS[match[2].upper()]
         items += [Item(source, depth, field) for depth in range(int(match[1])) for field in fields]
     return items

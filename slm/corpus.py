@@ -42,6 +42,11 @@ class Source:
                 f"there is no format {self.format!r}", f"Choose from {', '.join(FORMATS)}"
             )
 
+    @property
+    def name(self) -> str:
+        """What messages call these files."""
+        return ", ".join(map(display_name, self.paths))
+
 
 class Sentence(NamedTuple):
     tokens: list[str]  # normalised; may be empty

@@ -39,7 +39,9 @@ def obey_forced_instruction_set() -> None:
     kernels.use_instruction_set(forced)
 
 
-def map_in_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
+def map_in_threads(
+    work: Callable[[Job], Result], jobs: Sequence[Job], threads: int
+) -> list[Result]:
     """Results in the order of the jobs. For work that releases the GIL."""
     if threads == 1 or len(jobs) < 2:
         return list(map(work, jobs))
@@ -47,6 +49,10 @@ def map_in_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: 
     turns = [jobs[start : start + size] for start in range(0, len(jobs), size)]
     pool = ThreadPoolExecutor(threads)
     try:
-        return [result for turn in pool.map(lambda turn: list(map(work, turn)), turns) for result in turn]
+        return [
+            result
+            for turn in pool.map(lambda turn: list(map(work, turn)), turns)
+            for result in turn
+        ]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -6,13 +6,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from slm._native import kernels
+
 settings.register_profile(
     "seeded",
     derandomize=True,
     database=None,
     deadline=None,
     max_examples=100,
-    suppress_health_check=[HealthCheck.too_slow],
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.differing_executors],
 )
 settings.load_profile("seeded")
 
@@ -24,3 +26,11 @@ def data_dir() -> Path:
     if not folder or not Path(folder).is_dir():
         pytest.skip("set SLM_DATA to a folder of corpora to run this test")
     return Path(folder)
+
+
+@pytest.fixture(scope="class", params=kernels.instruction_sets())
+def each_instruction_set(request):
+    """Runs a test once on each set of kernels that this processor has."""
+    kernels.use_instruction_set(request.param)
+    yield
+    kernels.use_instruction_set(kernels.instruction_sets()[-1])

@@ -1,29 +1,31 @@
 """`slm corpora`: lists and downloads open corpora."""
 
-import json
 from pathlib import Path
 
 import click
 
+from slm.cli.options import Common, common_options
+from slm.cli.output import print_json
+from slm.cli.progress import Ticker
 from slm.datasets import Corpus, download_corpus, find_corpus, list_corpora
 
 
-@click.group()
-def corpora() -> None:
+@click.group("corpora", epilog="Example: slm corpora get craft")
+def command() -> None:
     """List and download open corpora."""
 
 
-@corpora.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def list_command(as_json: bool) -> None:
+@command.command("list")
+@common_options
+def list_command(common: Common) -> None:
     """Show the corpora that can be downloaded, with their licences."""
-    if as_json:
-        click.echo(json.dumps({"corpora": [_fields(corpus) for corpus in list_corpora()]}))
+    if common.as_json:
+        print_json({"corpora": [_fields(corpus) for corpus in list_corpora()]})
     else:
         click.echo("\n\n".join(_describe(corpus) for corpus in list_corpora()))
 
 
-@corpora.command("get")
+@command.command("get")
 @click.argument("name")
 @click.option(
     "--to",
@@ -32,25 +34,19 @@ def list_command(as_json: bool) -> None:
     metavar="DIR",
     help="The folder for the files.  [default: data/NAME]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option("--quiet", is_flag=True, help="Show no progress.")
-def get_command(name: str, folder: Path | None, as_json: bool, quiet: bool) -> None:
+@common_options
+def get_command(name: str, folder: Path | None, common: Common) -> None:
     """Download the train, dev and test files of corpus NAME."""
-
-    def report(message: str) -> None:
-        if not quiet:
-            click.echo(message, err=True)
-
     corpus = find_corpus(name)
-    files = download_corpus(corpus, folder or Path("data", name), report)
-    command = corpus.command_for(files)
-    if as_json:
+    files = download_corpus(corpus, folder or Path("data", name), Ticker(common.quiet).say)
+    next_command = corpus.command_for(files)
+    if common.as_json:
         paths = {split: str(path) for split, path in files.items()}
-        click.echo(json.dumps({**_fields(corpus), "files": paths, "next_command": command}))
+        print_json({**_fields(corpus), "files": paths, "next_command": next_command})
     else:
         click.echo(_describe(corpus))
         click.echo(f"  Files: {', '.join(map(str, files.values()))}")
-        click.echo(f"\nNext:\n  {command}")
+        click.echo(f"\nNext:\n  {next_command}")
 
 
 def _fields(corpus: Corpus) -> dict[str, str]:

@@ -46,12 +46,16 @@ def apply_overrides(settings: Settings, overrides: Iterable[Override]) -> Settin
     current = dict(flatten(asdict(settings)))
     for key, value, path in overrides:
         name = key.replace("-", "_")
-        targets = [each for each in (name, *(f"{role}.{name}" for role in ROLES)) if each in current]
+        targets = [
+            each for each in (name, *(f"{role}.{name}" for role in ROLES)) if each in current
+        ]
         if not targets:
             guesses = difflib.get_close_matches(name, current, 1)
             remedy = f"Did you mean {guesses[0]}? " if guesses else ""
             raise SettingError(
-                f"there is no setting {key!r}", f"{remedy}`slm train --list-settings` lists them", path
+                f"there is no setting {key!r}",
+                f"{remedy}`slm train --list-settings` lists them",
+                path,
             )
         for target in targets:
             try:
@@ -63,7 +67,9 @@ def apply_overrides(settings: Settings, overrides: Iterable[Override]) -> Settin
 
 def _replaced(section: Any, key: str, value: object) -> Any:
     name, _, rest = key.partition(".")
-    return replace(section, **{name: _replaced(getattr(section, name), rest, value) if rest else value})
+    return replace(
+        section, **{name: _replaced(getattr(section, name), rest, value) if rest else value}
+    )
 
 
 def _typed(value: object, like: object, key: str) -> object:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
+import numpy as np
+
 from slm.config.settings import (
     DEFAULT_SEED,
     NetworkSettings,
@@ -11,30 +13,52 @@ from slm.config.settings import (
     Settings,
 )
 
+_CORPUS_WORDS = (10_000, 80_000, 400_000, 1_000_000, 5_000_000)
+
+
+def _scaled(words: int, *values: float) -> float:
+    """Interpolates between the values that suit each of _CORPUS_WORDS."""
+    return round(float(np.interp(np.log(words), np.log(_CORPUS_WORDS), values)), 3)
+
+
+def _width(words: int, *values: int) -> int:
+    """A multiple of 16, which fills the kernels' vectors."""
+    return 16 * round(_scaled(words, *values) / 16)
+
 
 def _default(words: int) -> Settings:
+    """A small corpus gets narrower networks, more dropout, and more passes in smaller batches."""
     tagger = NetworkSettings(
-        context="2H-2W",
-        word_width=48,
+        context="2H-2T-2W-2P",
+        word_width=32,
         label_width=32,
         hidden=128,
         activation="relu",
-        dropout=0.1,
-        input_dropout=0.2,
+        dropout=_scaled(words, 0.2, 0.2, 0.1, 0.05, 0),
+        input_dropout=_scaled(words, 0.35, 0.35, 0.2, 0.1, 0.05),
         word_dropout=0.0,
         optimiser="adamw",
         schedule="linear",
-        rate=4e-3,
+        rate=6e-3,
         weight_decay=0.1,
-        batch=1024,
-        epochs=5,
-        patience=4,
-        averaging=0.0,
+        batch=_width(words, 128, 512, 1024, 1024, 2048),
+        epochs=round(_scaled(words, 30, 15, 7, 5, 2)),
+        patience=3,
+        averaging=_scaled(words, 6, 3, 1, 0.5, 0.1),
     )
-    constructor = replace(tagger, context="3H-1OP", hidden=192)
+    constructor = replace(tagger, context="3H-4L-2T-1OP-2W-1P-2F", hidden=192, word_dropout=0.05)
     predictor = replace(
-        tagger, context="3H-1OP-4W", word_width=128, hidden=384, dropout=0.35, input_dropout=0.35,
-        weight_decay=0.15, batch=512, epochs=14,
+        tagger,
+        context="3H-1OP-3W-2F",
+        word_width=_width(words, 48, 64, 128, 128, 128),
+        hidden=_width(words, 192, 256, 384, 384, 512),
+        dropout=_scaled(words, 0.3, 0.3, 0.25, 0.15, 0.05),
+        input_dropout=_scaled(words, 0.5, 0.5, 0.3, 0.2, 0.05),
+        word_dropout=0.05,
+        rate=4e-3,
+        weight_decay=0.15,
+        batch=_width(words, 128, 512, 512, 1024, 2048),
+        epochs=round(_scaled(words, 40, 30, 15, 12, 5)),
     )
     return Settings(
         predictor=PredictorSettings(**asdict(predictor), softmax="classes", classes=0, tied=True),
@@ -49,7 +73,30 @@ def _default(words: int) -> Settings:
 
 
 def _fast(words: int) -> Settings:
-    return _default(words)
+    """Smaller networks and fewer passes, which leave less to regularise."""
+    default = _default(words)
+    lighter = {
+        "epochs": round(_scaled(words, 15, 6, 2, 2, 1)),
+        "dropout": 0.0,
+        "input_dropout": _scaled(words, 0.3, 0.2, 0.05, 0, 0),
+        "word_dropout": 0.0,
+        "rate": 8e-3,
+        "label_width": 16,
+        "averaging": _scaled(words, 3, 1, 0, 0, 0),
+    }
+    return replace(
+        default,
+        predictor=replace(
+            replace(default.predictor, **lighter),  # type: ignore[arg-type]
+            context="3H-1OP-2W",
+            word_width=48,
+            hidden=192,
+            epochs=round(_scaled(words, 15, 8, 5, 4, 2)),
+        ),
+        tagger=replace(default.tagger, **lighter, hidden=64),  # type: ignore[arg-type]
+        constructor=replace(default.constructor, **lighter, context="3H-2T-1OP-1W", hidden=96),  # type: ignore[arg-type]
+        search=SearchSettings(depth=3, threshold=5.0),
+    )
 
 
 def _paper(words: int) -> Settings:

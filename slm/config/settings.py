@@ -7,6 +7,7 @@ from typing import Any
 from slm.errors import SettingError
 
 ROLES = ("predictor", "tagger", "constructor")
+ACTIVATIONS = ("relu", "sigmoid")
 DEFAULT_SEED = 1
 
 
@@ -15,8 +16,10 @@ def _between(least: float, most: float = math.inf) -> Any:
     return field(metadata={"allows": lambda value: least <= value <= most, "wanted": wanted})
 
 
-def _one_of(*choices: str) -> Any:
-    return field(metadata={"allows": choices.__contains__, "wanted": " or ".join(choices)})
+def _one_of(*choices: object) -> Any:
+    return field(
+        metadata={"allows": choices.__contains__, "wanted": " or ".join(map(str, choices))}
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class NetworkSettings(_Checked):
     word_width: int = _between(1, 4096)
     label_width: int = _between(1, 4096)
     hidden: int = _between(1, 16384)
-    activation: str = _one_of("relu", "sigmoid")
+    activation: str = _one_of(*ACTIVATIONS)
     dropout: float = _between(0, 0.95)  # of hidden units
     input_dropout: float = _between(0, 0.95)  # of the vectors' elements
     word_dropout: float = _between(0, 0.95)  # of whole context words
@@ -60,7 +63,7 @@ class NetworkSettings(_Checked):
 class PredictorSettings(NetworkSettings):
     softmax: str = _one_of("classes", "full")
     classes: int = _between(0, 10_000)  # 0: the square root of the vocabulary's size
-    tied: bool = field()  # the input word vectors are also the output ones
+    tied: bool = _one_of(True, False)  # the input word vectors are also the output ones
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Settings(_Checked):
     search: SearchSettings
     vocab_size: int = _between(2)
     chain_count: int = _between(1)  # a rarer unary chain keeps only its top label
-    match_unknown_rate: bool = field()
+    match_unknown_rate: bool = _one_of(True, False)
     seed: int = _between(0)
 
     def network(self, role: str) -> NetworkSettings:

@@ -65,6 +65,6 @@ def measure_perplexity(
             total.oovs += len(unknown)
             total.logprob += float(logprobs.sum())
             total.oov_logprob += float(logprobs[unknown].sum())
-        if after_block:
+        if after_block and scored:
             after_block(total)
     return total

@@ -10,7 +10,7 @@ from slm.text.vocabulary import Vocabulary
 
 
 class LanguageModel(Protocol):
-    """Words are normalised tokens; one outside the vocabulary is `<unk>`. Logarithms are natural."""
+    """Words are normalised tokens, and unknown ones are read as `<unk>`. Logarithms are natural."""
 
     normaliser: Normaliser
     tokeniser: Tokeniser

@@ -30,6 +30,12 @@ class Parse(NamedTuple):
     logprob: float  # of the words and the parse together
 
 
+def outcome_counts(vocabulary: Vocabulary, inventory: Inventory) -> dict[str, int]:
+    """How many words, tags or moves each role chooses among."""
+    counts = len(vocabulary.symbols) - END_ID, inventory.table.tags, inventory.table.count
+    return dict(zip(ROLES, counts, strict=True))
+
+
 @dataclass(eq=False)
 class StructuredModel:
     """A LanguageModel that can also parse. Threads may share one."""
@@ -64,6 +70,10 @@ class StructuredModel:
             f"vocab:{self.vocabulary.size}-{self.vocabulary.digest}|norm:{self.normaliser.name}"
             f"|depth:{self.search.depth}|threshold:{self.search.threshold:g}|eos:yes"
         )
+
+    @property
+    def pool_size(self) -> int:
+        return POOL_STACKS * self.search.depth
 
     def prepare(self, threads: int) -> None:
         with self._lock:
@@ -108,9 +118,9 @@ class StructuredModel:
         if not hasattr(self._local, "search"):
             self.prepare(1)
             predictor, tagger, constructor = self._components
-            depth, threshold = self.search.depth, self.search.threshold
+            pruning = self.search.depth, self.search.threshold, self.pool_size
             self._local.search = Search(
-                self.inventory.table, predictor, tagger, constructor, depth, threshold, POOL_STACKS * depth
+                self.inventory.table, predictor, tagger, constructor, *pruning
             )
         search: Search = self._local.search
         return search

@@ -112,7 +112,9 @@ class Backpropagation:
             within = back, output_vectors(gradients), gradients["output_bias"]
         if classes:
             vectors, bias = output_vectors(values), values["output_bias"]
-            logprobs += classes.loss(team, features, vectors, bias, events.outcomes, events.weights, within)
+            logprobs += classes.loss(
+                team, features, vectors, bias, events.outcomes, events.weights, within
+            )
         return logprobs
 
     def _product(self, name: str, a: Floats, b: Floats, bias: Floats | None = None) -> Floats:

@@ -1,7 +1,9 @@
 """A feed-forward component: its shape, its parameters, and its compiled form for search.
 
-    x = the context items' vectors, words first      hidden = f(x hidden_weights + hidden_bias)
-    features = hidden projection, if tied            p = softmax(features output_vectorsᵀ + output_bias)
+    x = the context items' vectors, words first
+    hidden = f(x hidden_weights + hidden_bias)
+    features = hidden projection if tied, or else hidden
+    p = softmax(features output_vectorsᵀ + output_bias)
 
 With classes, p is a softmax over the classes times one within the outcome's class.
 """
@@ -17,6 +19,7 @@ from slm._native.network import CompiledNetwork
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Floats
+from slm.config.settings import ACTIVATIONS
 from slm.contexts import Context
 from slm.neural.parameters import Parameters, Shapes
 from slm.text.vocabulary import END_ID
@@ -36,6 +39,14 @@ class Shape:
     activation: str
     tied: bool = False
     classes: int = 0  # 0 for a full softmax
+
+    def __post_init__(self) -> None:
+        if (
+            self.activation not in ACTIVATIONS
+            or min(self.word_width, self.label_width, self.hidden) < 1
+            or (self.tied and self.outcomes != self.words - END_ID)
+        ):
+            raise ValueError(f"no network has {self}")
 
     def of_parameters(self, context: Context) -> Shapes:
         inputs = self.word_width * len(context.word_columns)
@@ -66,11 +77,19 @@ def output_vectors(parameters: Parameters) -> Floats:
 
 
 class Network:
+    KIND = "neural"
+
     def __init__(self, context: Context, shape: Shape, classes: Classes | None = None) -> None:
+        if classes and (classes.count, classes.outcomes) != (shape.classes, shape.outcomes):
+            raise ValueError("the classes do not fit the network")
         self.context = context
         self.shape = shape
         self.classes = classes
         self.parameters = Parameters(shape.of_parameters(context))
+
+    @property
+    def size(self) -> int:
+        return sum(values.size for values in self.parameters.values())
 
     def compile(self, team: Team, table_bytes: int = TABLE_BYTES) -> CompiledNetwork:
         """For search, once training is over."""
@@ -97,7 +116,7 @@ class Network:
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": "neural", "context": self.context.spec, "shape": asdict(self.shape)}
+        return {"kind": self.KIND, "context": self.context.spec, "shape": asdict(self.shape)}
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {**self.parameters, **({"class_of": self.classes.class_of} if self.classes else {})}
@@ -110,7 +129,8 @@ class Network:
         for name, size in shape.of_parameters(context).items():
             if arrays[name].shape != size or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"the {role}'s {name} are the wrong shape or not finite")
-        network = cls(context, shape, Classes(arrays["class_of"]) if shape.classes else None)
+        classes = Classes(arrays["class_of"]) if shape.classes else None
+        network = cls(context, shape, classes)
         for name, values in network.parameters.items():
             values[...] = arrays[name]
         return network

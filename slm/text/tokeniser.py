@@ -67,6 +67,11 @@ class Tokeniser:
         return cls(replace(conventions, whole=whole | conventions.clitics, ambiguous=ambiguous))
 
     @classmethod
+    def english(cls) -> "Tokeniser":
+        """For when there is no treebank to follow: it splits off punctuation and clitics."""
+        return cls.learn({"'s": 1})
+
+    @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Tokeniser":
         return cls(Conventions.from_json(data))
 

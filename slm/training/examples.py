@@ -51,7 +51,9 @@ class Examples:
             random.shuffle(sentences)
         ends = np.cumsum(self.derivations.event_counts(role)[sentences])
         cuts = np.linspace(0, ends[-1], self.batch_count(role, size) + 1)[1:-1]
-        return [run for run in np.split(sentences, np.searchsorted(ends, cuts, "right")) if len(run)]
+        return [
+            run for run in np.split(sentences, np.searchsorted(ends, cuts, "right")) if len(run)
+        ]
 
     def events(self, role: str, reader: ContextReader, sentences: Ids) -> Events:
         return Events(*self.derivations.read_events(role, reader, sentences, self.words))

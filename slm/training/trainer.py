@@ -70,7 +70,9 @@ class Trainer:
             columns = self.network.context.word_columns
             words = events.contexts[:, columns]
             dropped = self.random.random(words.shape, np.float32) < settings.word_dropout
-            events.contexts[:, columns] = np.where(dropped & (words > UNKNOWN_ID), UNKNOWN_ID, words)
+            events.contexts[:, columns] = np.where(
+                dropped & (words > UNKNOWN_ID), UNKNOWN_ID, words
+            )
         keys = self.random.integers(1 << 32, size=2).tolist()
         dropout = Dropout(settings.input_dropout, settings.dropout, *keys)
         loss = self.backpropagation.loss(events, self.optimiser.gradients, dropout)
@@ -78,7 +80,7 @@ class Trainer:
         return loss, float(events.weights.sum())
 
     def held_out_loss(self) -> float:
-        """Nats for each event. A component that the held-out trees never use is judged on training."""
+        """Nats for each event. If the held-out trees have no event, the training ones stand in."""
         examples = self.data.held_out if self.data.held_out.count(self.role) else self.data.train
         loss = weight = 0.0
         for sentences in examples.batches(self.role, self.settings.batch):
@@ -98,7 +100,9 @@ class Trainer:
         for first in range(0, steps, self.steps_per_epoch):
             loss = weight = 0.0
             for step in range(first, min(first + self.steps_per_epoch, steps)):
-                batch_loss, batch_weight = self.step(*next(batches), self._rate(step, steps, history))
+                batch_loss, batch_weight = self.step(
+                    *next(batches), self._rate(step, steps, history)
+                )
                 loss, weight = loss + batch_loss, weight + batch_weight
                 if not math.isfinite(loss):
                     break
@@ -109,7 +113,9 @@ class Trainer:
             if not (math.isfinite(loss + held_out) and np.isfinite(average).all()):
                 self._report_divergence(len(history))
                 break
-            history.append(Epoch(len(history) + 1, loss / (weight or 1), held_out, held_out < best_loss))
+            history.append(
+                Epoch(len(history) + 1, loss / (weight or 1), held_out, held_out < best_loss)
+            )
             progress.epoch(self.role, history[-1])
             setbacks += 1
             if history[-1].is_best:

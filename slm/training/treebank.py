@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from slm.corpus import Source, read_forests
 from slm.errors import InputError
-from slm.files import display_name
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
 from slm.transitions import Step, derive
@@ -40,7 +39,7 @@ class Treebank:
                 raise InputError(
                     "there is one tree, so none can be held out",
                     "Give more trees, or --dev",
-                    display_name(train.paths[0]),
+                    train.name,
                 )
             trees, held_out = _hold_out(trees)
         return cls(trees, held_out, normaliser, Tokeniser.learn(forms), head_rules)
@@ -54,13 +53,14 @@ def _derivations(
 ) -> list[list[Step]]:
     derivations = [derive(forest) for forest in read_forests(source, normaliser, head_rules, forms)]
     kept = [steps for steps in derivations if steps]
-    names = ", ".join(map(display_name, source.paths))
     if not kept:
         raise InputError(
-            "there is no tree with a word in it", "Give bracketed trees or CoNLL-U", names
+            "there is no tree with a word in it", "Give bracketed trees or CoNLL-U", source.name
         )
     if len(kept) < len(derivations):
-        logger.info("%s: skipped %s with no words.", names, f"{len(derivations) - len(kept):,} trees")
+        logger.info(
+            "%s: trees skipped for having no words: %d.", source.name, len(derivations) - len(kept)
+        )
     return kept
 
 

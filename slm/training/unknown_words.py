@@ -31,7 +31,9 @@ def hiding_chances(text: Ids, symbols: int, target_rate: float | None) -> Double
     wanted = (target_rate or 0) * len(text) - counts[UNKNOWN_ID]
     if wanted <= chances @ counts:
         return chances
-    densest = np.max([np.bincount(part, minlength=symbols) for part in np.array_split(text, _STRETCHES)], axis=0)
+    densest = np.max(
+        [np.bincount(part, minlength=symbols) for part in np.array_split(text, _STRETCHES)], axis=0
+    )
     elsewhere = counts - densest
     low, high = 0.0, 100.0
     for _ in range(30):

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from slm.errors import InputError
 from slm.files import display_name, read_lines
@@ -66,6 +66,23 @@ class HeadRules:
         if not searches:
             raise InputError("the file holds no head rules", remedy, display_name(path))
         return cls(searches)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            label: [[direction, list(map(sorted, priorities))] for direction, priorities in rule]
+            for label, rule in self._searches.items()
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "HeadRules":
+        if not all(stored.values()):
+            raise ValueError("a head rule has no search")
+        return cls(
+            {
+                label: [Search(direction, tuple(map(frozenset, sets))) for direction, sets in rule]
+                for label, rule in stored.items()
+            }
+        )
 
     def head(self, label: str, children: Sequence[HeadedTree]) -> int:
         """The index of the head child."""

@@ -14,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 
 from slm import datasets
-from slm.cli.corpora import corpora
+from slm.cli.corpora import command as corpora
 from slm.errors import InputError, OutputError, SettingError
 
 SPLITS_MD = b"""# Splits

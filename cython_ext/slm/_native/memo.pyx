@@ -54,7 +54,7 @@ cdef class Memo:
         while first < <size_t>self.count:
             self.scorer.logprobs(
                 self.contexts.data() + first * self.reader.width,
-                min(MAX_ROWS, self.count - first),
+                min(MAX_ROWS, self.count - <int>first),
                 outcome,
                 self.results.data() + first,
             )

@@ -1,6 +1,6 @@
 """Synchronous multi-stack search."""
 
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, exp, log, log1p
 from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
@@ -9,6 +9,7 @@ from slm._native.arena cimport (
 )
 from slm._native.arrays cimport ids_of
 from slm._native.component cimport Component
+from slm._native.futures cimport Futures
 from slm._native.memo cimport Memo
 
 import numpy as np
@@ -73,6 +74,8 @@ cdef class Search:
 
     cdef MoveTable moves
     cdef readonly Memo predictor, tagger, constructor
+    cdef Futures futures
+    cdef bint merging  # off when the parses themselves are wanted
     cdef int words
     cdef double threshold
     cdef size_t pool_size
@@ -98,6 +101,7 @@ cdef class Search:
             raise ValueError("the beam would be empty")
         self.predictor, self.tagger = Memo(predictor), Memo(tagger)
         self.constructor = Memo(constructor)
+        self.futures = Futures([predictor.reader, tagger.reader, constructor.reader])
         self.threshold, self.pool_size = threshold, pool_size
         self.ahead = threshold
         self.stack.configure(depth, threshold)
@@ -199,6 +203,21 @@ cdef class Search:
             i += 1
         return 0
 
+    cdef void merge_stack(self, Nodes& nodes) noexcept nogil:
+        cdef Candidate* parses = self.stack.kept.data()
+        cdef size_t i, j, kept = 0
+        for i in range(self.stack.kept.size()):
+            for j in range(kept):
+                if parses[j].row == parses[i].row and self.futures.same(
+                    nodes.data(), parses[j].node, parses[i].node
+                ):
+                    parses[j].score += log1p(exp(parses[i].score - parses[j].score))
+                    break
+            else:
+                parses[kept] = parses[i]
+                kept += 1
+        self.stack.kept.erase(self.stack.kept.begin() + kept, self.stack.kept.end())
+
     cdef int close_stack(self, Nodes& nodes, int word) except -1 nogil:
         """Sends nulls to the pool and adjoins to the next stack, which takes this one's place."""
         cdef const float* logprobs = self.ask_constructor(nodes, word)
@@ -206,6 +225,8 @@ cdef class Search:
         cdef Candidate parse
         cdef double score
         cdef size_t i
+        if self.merging:
+            self.merge_stack(nodes)
         self.next_stack.kept.clear()
         for i in range(self.stack.kept.size()):
             parse = self.stack.kept[i]
@@ -242,29 +263,28 @@ cdef class Search:
         pool.resize(kept)
         return 0
 
-    cdef int read_sentence(self, const int* words, Py_ssize_t length, double* logprobs) except -1 nogil:
+    cdef object read_sentence(self, words, bint merging):
         """Leaves the complete parses in `self.pool`."""
-        cdef Py_ssize_t i
-        self.begin(self.nodes, self.pool)
-        for i in range(length):
-            logprobs[i] = self.predict(self.nodes, self.pool, words[i])
-            self.extend(self.nodes, self.pool, words[i])
-        logprobs[length] = self.predict(self.nodes, self.pool, END_WORD)
-        return 0
-
-    def score(self, words):
-        """The log probability of each word, and of </s>, given the words before it."""
-        cdef Py_ssize_t length = len(words)
+        cdef Py_ssize_t length = len(words), i
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
         logprobs = np.empty(length + 1)
         cdef double[::1] out = logprobs
+        self.merging = merging
         with nogil:
-            self.read_sentence(ids, length, &out[0])
+            self.begin(self.nodes, self.pool)
+            for i in range(length):
+                out[i] = self.predict(self.nodes, self.pool, ids[i])
+                self.extend(self.nodes, self.pool, ids[i])
+            out[length] = self.predict(self.nodes, self.pool, END_WORD)
         return logprobs
+
+    def score(self, words):
+        """The log probability of each word, and of </s>, given the words before it."""
+        return self.read_sentence(words, True)
 
     def parse(self, words, int count):
         """The best (numbers, log P(words, parse)) pairs, in the form that Derivations takes."""
-        self.score(words)
+        self.read_sentence(words, False)
         ranked = sorted([(-self.pool[i].score, i) for i in range(self.pool.size())])[:count]
         return [(self.numbers_of(self.pool[i].top), -loss) for loss, i in ranked]
 
@@ -299,6 +319,7 @@ cdef class Search:
             raise ValueError(f"no word has the id {word}")
         cdef Beam after = Beam()
         after.arena, after.moves, after.pool = beam.arena, beam.moves, beam.pool
+        self.merging = True
         logprob = self.predict(after.arena.nodes, after.pool, word)
         self.extend(after.arena.nodes, after.pool, word)
         return after, logprob

@@ -1,0 +1,26 @@
+"""Times rivals in turn, so that a slow spell of the machine falls on all of them."""
+
+import time
+from collections.abc import Callable, Mapping
+
+_SETTLE_SECONDS = 0.3  # for the last rival's threads to stop spinning
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    time.sleep(_SETTLE_SECONDS)
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def best_seconds(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    times = [{name: seconds_of(work) for name, work in rivals.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in times) for name in rivals}
+
+
+def print_rates(title: str, amount: float, seconds: Mapping[str, float]) -> None:
+    """The first entry is ours."""
+    ours = next(iter(seconds.values()))
+    print(f"\n| {title} | rate | slm's speed over it |\n|---|---|---|")
+    for name, taken in seconds.items():
+        print(f"| {name} | {amount / taken:,.0f} | {taken / ours:.2f}× |", flush=True)

@@ -1,0 +1,108 @@
+"""Training the `paper` predictor beside the same network, weights and batches in PyTorch.
+
+PyTorch gets its batches as ready tensors, and runs with dense and with sparse embedding gradients.
+The sparse run also skips the embeddings' weight decay. slm's time includes reading the contexts.
+"""
+
+import math
+from functools import partial
+from itertools import islice
+
+import torch
+from torch import Tensor, nn
+
+from benchmarks.timing import best_seconds, print_rates
+from slm._native.team import Team
+from slm.config.presets import PRESETS
+from slm.config.settings import NetworkSettings
+from slm.corpus import Source
+from slm.inventory import Inventory
+from slm.neural.network import Network
+from slm.text.normaliser import Normaliser
+from slm.text.vocabulary import Vocabulary
+from slm.training.treebank import Treebank
+from slm.training.workshop import Workshop
+from slm.trees.heads import HeadRules
+
+EVENTS = 60_000
+
+Batch = tuple[Tensor, Tensor, Tensor]  # context words, context labels, outcomes
+
+
+class Peer(nn.Module):
+    def __init__(self, network: Network, settings: NetworkSettings, sparse: bool) -> None:
+        super().__init__()
+        start = {name: torch.tensor(values) for name, values in network.parameters.items()}
+        self.words = nn.Embedding.from_pretrained(start["word_vectors"], False, sparse=sparse)
+        self.labels = nn.Embedding.from_pretrained(start["label_vectors"], False, sparse=sparse)
+        self.hidden = _linear(start["hidden_weights"].T, start["hidden_bias"])
+        self.output = _linear(start["output_vectors"], start["output_bias"])
+        decay = settings.weight_decay * settings.batch
+        groups = [
+            {
+                "params": [self.hidden.weight, self.output.weight],
+                "weight_decay": decay,
+                "fused": True,
+            },
+            {"params": [self.hidden.bias, self.output.bias], "fused": True},
+            {
+                "params": [self.words.weight, self.labels.weight],
+                **({} if sparse else {"weight_decay": decay, "fused": True}),
+            },
+        ]
+        self.optimiser = torch.optim.SGD(groups, lr=settings.rate)
+
+    def fit(self, batches: list[Batch]) -> float:
+        total = 0.0
+        for words, labels, outcomes in batches:
+            x = torch.cat([self.words(words).flatten(1), self.labels(labels).flatten(1)], dim=1)
+            logits = self.output(torch.sigmoid(self.hidden(x)))
+            loss = nn.functional.cross_entropy(logits, outcomes, reduction="sum")
+            self.optimiser.zero_grad()
+            loss.backward()
+            self.optimiser.step()
+            total += loss.item()
+        return total
+
+
+def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
+    layer = nn.Linear(weight.shape[1], weight.shape[0])
+    layer.load_state_dict({"weight": weight, "bias": bias})
+    return layer
+
+
+def compare_training(trees: str, threads: int, rounds: int) -> None:
+    treebank = Treebank.read(Source((trees,)), None, Normaliser(), HeadRules.english())
+    counts = treebank.word_counts()
+    settings = PRESETS["paper"](counts.total())
+    vocabulary = Vocabulary.most_frequent(counts, settings.vocab_size)
+    inventory = Inventory.collect(treebank.train, settings.chain_count)
+    trainer = Workshop(treebank, settings, vocabulary, inventory, Team(threads)).trainer(
+        "predictor"
+    )
+    predictor, context = settings.predictor, trainer.network.context
+    batches = list(islice(trainer.batches(), EVENTS // predictor.batch))
+    tensors = []
+    for examples, sentences in batches:
+        contexts, outcomes, _, _ = examples.events("predictor", trainer.reader, sentences)
+        parts = contexts[:, context.word_columns], contexts[:, context.label_columns], outcomes
+        tensors.append(tuple(torch.tensor(part).long().contiguous() for part in parts))
+
+    def fit() -> float:
+        return sum(trainer.step(*batch, predictor.rate)[0] for batch in batches)
+
+    dense, sparse = (Peer(trainer.network, predictor, sparse) for sparse in (False, True))
+    ours, theirs = fit(), dense.fit(tensors)
+    if not math.isclose(ours, theirs, rel_tol=1e-3):
+        raise SystemExit(f"The two are not doing the same work: losses {ours} and {theirs}.")
+    rivals = {
+        "slm": fit,
+        "PyTorch, dense embedding gradients": partial(dense.fit, tensors),
+        "PyTorch, sparse embedding gradients": partial(sparse.fit, tensors),
+    }
+    events = sum(len(outcomes) for _, _, outcomes in tensors)
+    title = f"training in batches of {predictor.batch}, events/s"
+    print_rates(title, events, best_seconds(rivals, rounds))
+    print(
+        f"\nMean loss over the first pass: slm {ours / events:.4f}, PyTorch {theirs / events:.4f}"
+    )

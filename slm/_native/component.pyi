@@ -1,0 +1,7 @@
+from slm._native.arena import ContextReader
+
+class Component:
+    reader: ContextReader
+    outcomes: int
+    words: int
+    labels: int

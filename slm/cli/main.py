@@ -1,0 +1,59 @@
+"""The `slm` command: finds the subcommand, and turns errors into messages."""
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+from slm import __version__
+from slm.errors import SlmError
+
+COMMANDS = ("demo", "corpora", "text", "trees", "train", "ppl", "next", "parse", "info")
+_INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    """Imports only the command that is run, so that each starts quickly."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"slm.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except SlmError as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException(
+                "out of memory. Use a smaller --depth, vocabulary or network."
+            ) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise click.ClickException(
+                f"{error}. Check the disk's space and permissions."
+            ) from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def slm() -> None:
+    """Train and use structured language models. Start with `slm demo`."""
+
+
+def main() -> None:
+    # Results are UTF-8, like the files that they came from, whatever the locale says.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    slm(prog_name="slm")

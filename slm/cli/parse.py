@@ -1,0 +1,73 @@
+"""`slm parse`."""
+
+import click
+
+from slm.cli import options
+from slm.cli.options import Common
+from slm.cli.output import print_fields, print_json
+from slm.cli.progress import Ticker
+from slm.corpus import Source, read_forests, read_sentences
+from slm.errors import InputError
+from slm.evaluation.parsing import evaluate_parser, parse_sentences
+from slm.models.storage import load_model
+from slm.models.structured import StructuredModel
+
+
+@click.command("parse", epilog='Example: echo "The dogs bark." | slm parse my.slm -')
+@options.model_argument
+@options.source_options()
+@click.option(
+    "--nbest",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Print up to N rows for each sentence: its number, rank, log10 probability and tree.",
+)
+@click.option("--binarised", is_flag=True, help="Print the binary, headed trees.")
+@click.option("--evaluate", is_flag=True, help="Score the parses against the trees in FILE.")
+@options.search_options
+@options.raw_option(default=True)
+@options.common_options
+def command(
+    model_path: str,
+    source: Source,
+    nbest: int | None,
+    binarised: bool,
+    evaluate: bool,
+    depth: int | None,
+    threshold: float | None,
+    raw: bool,
+    common: Common,
+) -> None:
+    """Print the best parse of each sentence, one a line."""
+    if evaluate and (nbest or binarised):
+        raise click.UsageError("--evaluate scores the best tree: drop --nbest and --binarised.")
+    model = load_model(model_path).with_search(depth, threshold)
+    if evaluate:
+        _evaluate(model, source, common)
+        return
+    sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
+    lists = parse_sentences(model, sentences, nbest or 1, binarised, common.threads)
+    if common.as_json:
+        print_json({"parses": [[tree._asdict() for tree in trees] for trees in lists]})
+        return
+    ticker = Ticker(common.quiet)
+    for number, trees in enumerate(lists, 1):
+        ticker.tick(f"{number:,} sentences parsed")
+        if nbest:
+            for rank, (tree, logprob10) in enumerate(trees, 1):
+                print(f"{number}\t{rank}\t{logprob10:.4f}\t{tree}")
+        else:
+            print(trees[0].tree if trees else "")
+
+
+def _evaluate(model: StructuredModel, source: Source, common: Common) -> None:
+    gold = read_forests(source, model.normaliser, model.head_rules)
+    scores = evaluate_parser(model, gold, common.threads)
+    if not scores.sentences:
+        raise InputError("there is no tree to score against", "Give gold trees", source.name)
+    figures = {name: getattr(scores, name) for name in ("precision", "recall", "f1", "tagging")}
+    if common.as_json:
+        print_json({"sentences": scores.sentences, **figures, "signature": model.signature})
+    else:
+        shown = {name: f"{figure:.4f}" for name, figure in figures.items()}
+        print_fields({"sentences": f"{scores.sentences:,}", **shown, "signature": model.signature})

@@ -1,0 +1,87 @@
+"""Trains a model and a words-only control on a synthetic treebank, and compares them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from slm.config.overrides import Override
+from slm.corpus import Source, read_sentences, split_sentence
+from slm.evaluation.parsing import parse_sentences
+from slm.evaluation.perplexity import measure_perplexity
+from slm.evaluation.prediction import predict_next
+from slm.files import atomic_output
+from slm.models.storage import save_model
+from slm.models.structured import StructuredModel
+from slm.synthetic import generate_treebank
+from slm.text.normaliser import Normaliser
+from slm.training.progress import Progress
+from slm.training.supervised import Recipe, train
+from slm.training.treebank import Treebank
+from slm.trees.heads import HeadRules
+
+TREES = {"train": 6000, "dev": 500, "test": 1000}
+CONTROL_CONTEXT = "4W"
+_EPOCHS = 6
+# The two prefixes end in the same seven words, and need different verbs.
+PREFIXES = (
+    "the contract that the lawyers in the offices signed",
+    "the contracts that the lawyers in the offices signed",
+)
+VERBS = ("ends", "end")
+
+
+@dataclass(frozen=True)
+class Showing:
+    """What one model makes of the test trees and the prefixes."""
+
+    ppl: float
+    verbs: dict[str, dict[str, float]]  # by prefix: each verb's probability
+
+
+@dataclass(frozen=True)
+class Demo:
+    slm: Showing
+    control: Showing
+    sentence: str
+    parse: str
+
+
+def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
+    """Leaves the trees and both models in the folder."""
+    progress.note(f"Generating {sum(TREES.values()):,} synthetic trees.")
+    sources = _write_treebank(folder, seed)
+    treebank = Treebank.read(sources["train"], sources["dev"], Normaliser(), HeadRules.english())
+
+    def trained(name: str, *changes: Override) -> StructuredModel:
+        progress.note(f"Training {name}.slm.")
+        recipe = Recipe("fast", [Override("seed", seed), Override("epochs", _EPOCHS), *changes])
+        model = train(treebank, recipe, threads, Progress())
+        save_model(model, folder / f"{name}.slm")
+        return model
+
+    model = trained("demo")
+    control = trained("control", Override("predictor.context", CONTROL_CONTEXT))
+    sentence = f"{PREFIXES[0]} {VERBS[0]}"
+    (trees,) = parse_sentences(model, [split_sentence(sentence, model.normaliser)], 1, False, 1)
+    showings = (_show(each, sources["test"], threads) for each in (model, control))
+    return Demo(next(showings), next(showings), sentence, trees[0].tree)
+
+
+def _write_treebank(folder: Path, seed: int) -> dict[str, Source]:
+    trees = generate_treebank(sum(TREES.values()), seed)
+    sources = {}
+    for split, count in TREES.items():
+        path = folder / f"synthetic.{split}.mrg"
+        with atomic_output(path) as stream:
+            stream.writelines(f"{tree}\n".encode() for tree in trees[:count])
+        del trees[:count]
+        sources[split] = Source((str(path),))
+    return sources
+
+
+def _show(model: StructuredModel, test: Source, threads: int) -> Showing:
+    sentences = (sentence.tokens for sentence in read_sentences(test, model.normaliser))
+    predictions = {prefix: dict(predict_next(model, prefix.split())) for prefix in PREFIXES}
+    return Showing(
+        measure_perplexity(model, sentences, threads).ppl,
+        {prefix: {verb: words[verb] for verb in VERBS} for prefix, words in predictions.items()},
+    )

@@ -1,0 +1,83 @@
+"""A model file's outer form: safetensors, with a format version and a checksum in its header."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from slm.errors import ModelFileError
+from slm.files import atomic_output
+
+FORMAT_VERSION = 1
+# One key: safetensors writes several in no fixed order, and equal models should be equal files.
+_KEY = "slm"
+_OPENING = b'{"__metadata__":{"slm":'
+_LENGTH_BYTES = 8
+RESTORE = "Copy it again from its source, or train it again"
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays: Arrays) -> None:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "checksum": _checksum(model, arrays),
+        "model": model,
+    }
+    content = save(dict(arrays), {_KEY: json.dumps(header, separators=(",", ":"))})
+    with atomic_output(path) as stream:
+        stream.write(content)
+
+
+def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
+    """Refuses a file that is not whole, or is from a later version."""
+    _check_opening(path)
+    try:
+        with safe_open(path, framework="numpy") as stored:
+            header = json.loads(stored.metadata()[_KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise ModelFileError(
+                    f"the model has format version {header['format_version']}, "
+                    f"and this slm reads up to {FORMAT_VERSION}",
+                    "Upgrade slm",
+                    path,
+                )
+            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        intact = header["checksum"] == _checksum(header["model"], arrays)
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ModelFileError(
+            f"the model is truncated or damaged ({error})", RESTORE, path
+        ) from None
+    if not intact:
+        raise ModelFileError("the model is damaged: its checksum does not match", RESTORE, path)
+    return header["model"], arrays
+
+
+def _check_opening(path: str | PathLike[str]) -> None:
+    try:
+        with Path(path).open("rb") as stream:
+            opening = stream.read(_LENGTH_BYTES + len(_OPENING))[_LENGTH_BYTES:]
+    except OSError as error:
+        raise ModelFileError(
+            f"the model cannot be read ({error.strerror})", "Check the path", path
+        ) from None
+    if opening != _OPENING:
+        raise ModelFileError(
+            "this is not an slm model, or its start is damaged",
+            "Give an uncompressed file that `slm train` wrote, before any other file",
+            path,
+        )
+
+
+def _checksum(model: Mapping[str, Any], arrays: Arrays) -> str:
+    layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    digest = hashlib.sha256(json.dumps([model, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].ravel().data)
+    return digest.hexdigest()

@@ -1,0 +1,149 @@
+"""Each kernel, on each instruction set that this processor has, against NumPy."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slm._native import kernels, layers, updates
+from slm._native.softmax import Classes, softmax_loss
+from slm._native.team import Team
+
+TEAM = Team(3)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
+
+
+def ids(values):
+    return np.array(values, np.int32)
+
+
+@pytest.mark.usefixtures("each_instruction_set")
+class TestAgainstNumPy:
+    @given(
+        st.integers(0, 40), st.integers(0, 600), st.integers(1, 450), st.booleans(), st.booleans()
+    )
+    def test_product(self, rows, inner, columns, turn_a, turn_b):
+        a = normal(inner, rows).T if turn_a else normal(rows, inner)
+        b = normal(columns, inner, seed=1).T if turn_b else normal(inner, columns, seed=1)
+        bias, frame = normal(columns), np.full((rows, columns + 2), 7, np.float32)
+        out, exact = frame[:, 1:-1], a.astype(float) @ b
+        TEAM.matmul(a, b, out, bias)
+        np.testing.assert_allclose(out, exact + bias, atol=5e-4)
+        TEAM.matmul(a, b, out, add=True)
+        np.testing.assert_allclose(out, 2 * exact + bias, atol=1e-3)
+        assert (frame[:, [0, -1]] == 7).all()
+
+    def test_a_row_of_a_product_does_not_depend_on_its_batch_or_team(self):
+        a, b = normal(23, 300), normal(300, 421)
+        whole = np.empty((23, 421), np.float32)
+        TEAM.matmul(a, b, whole)
+        for rows in range(1, 10):
+            part = np.empty((rows, 421), np.float32)
+            Team(1).matmul(a[:rows], b, part)
+            np.testing.assert_array_equal(part, whole[:rows])
+
+    @pytest.mark.parametrize("width", [1, 7, 16, 33, 130])
+    @pytest.mark.parametrize("scale", [1, 40])
+    def test_softmax_masks_before_normalising(self, width, scale):
+        logits = scale * normal(2, width + 3)
+        legal, weights = ids([[0, width], [3, width + 3]]), np.float32([1, 0.25])
+        targets = ids([width - 1, 3])
+        gradient = logits.copy()
+        found = softmax_loss(TEAM, gradient, targets, legal, weights)
+        for row, (first, end) in enumerate(legal):
+            exact = np.full(width + 3, -np.inf)
+            exact[first:end] = logits[row, first:end]
+            exact -= np.logaddexp.reduce(exact)
+            assert found[row] == pytest.approx(exact[targets[row]], rel=1e-5, abs=1e-5)
+            wanted = weights[row] * (np.exp(exact) - (np.arange(width + 3) == targets[row]))
+            np.testing.assert_allclose(gradient[row], wanted, atol=1e-6)
+
+    @pytest.mark.parametrize("activation", ["relu", "sigmoid"])
+    def test_activation_with_dropout_and_its_derivative(self, activation):
+        x, upstream = 5 * normal(50, 37), normal(50, 37, seed=1)
+        mask, y, gradient = np.ones_like(x), x.copy(), upstream.copy()
+        layers.dropout(TEAM, mask, 0.25, 11)
+        layers.activate_forward(TEAM, y, activation, 0.25, 11)
+        layers.activate_backward(TEAM, gradient, y, activation, 0.25)
+        exact = np.maximum(x, 0) if activation == "relu" else 1 / (1 + np.exp(-x.astype(float)))
+        slope = x > 0 if activation == "relu" else exact * (1 - exact)
+        np.testing.assert_allclose(y, exact * mask, rtol=2e-6)
+        np.testing.assert_allclose(gradient, upstream * slope * mask, atol=2e-6)
+
+    def test_dropout_keeps_the_mean_and_draws_independent_masks(self):
+        masks = np.ones((2, 400, 384), np.float32)
+        for mask, key in zip(masks, (5, 2**32 - 7), strict=True):
+            layers.dropout(TEAM, mask, 0.3, key)
+        assert np.unique(masks) == pytest.approx([0, 1 / 0.7])
+        assert masks.mean() == pytest.approx(1, abs=0.01)
+        one = masks[0]
+        for a, b in ((one, masks[1]), (one[1:], one[:-1]), (one[:, 1:], one[:, :-1])):
+            assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.01
+
+    def test_embedding_and_bias(self):
+        table, symbols = (
+            normal(9, 19),
+            np.random.default_rng(0).integers(9, size=(40, 3), dtype=np.int32),
+        )
+        x, gradient, exact = np.empty((40, 57), np.float32), np.zeros_like(table), np.zeros((9, 19))
+        layers.embed_forward(TEAM, table, symbols, x)
+        np.testing.assert_array_equal(x, table[symbols].reshape(40, 57))
+        layers.embed_backward(TEAM, gradient, symbols, x)
+        np.add.at(exact, symbols, table[symbols])
+        np.testing.assert_allclose(gradient, exact, rtol=1e-5)
+        wide, sums = normal(5, 3001), np.ones(3001, np.float32)
+        layers.bias_backward(TEAM, sums, wide)
+        np.testing.assert_allclose(sums, 1 + wide.sum(axis=0), atol=1e-5)
+
+    def test_blend(self):
+        y, x = normal(9001), normal(9001, seed=1)
+        exact = 0.5 * y - 2 * x
+        updates.blend(TEAM, y, 0.5, x, -2, clear=True)
+        np.testing.assert_allclose(y, exact, atol=1e-6)
+        assert not x.any()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: TEAM.matmul(normal(2, 3), normal(4, 5), normal(2, 5)),
+        lambda: TEAM.matmul(normal(2, 3), normal(3, 5), normal(2, 4)),
+        lambda: TEAM.matmul(normal(2, 3).astype(float), normal(3, 5), normal(2, 5)),
+        lambda: TEAM.matmul(normal(2, 3), normal(3, 5), normal(5, 2).T),
+        lambda: layers.embed_forward(TEAM, normal(4, 2), ids([[4]]), normal(1, 2)),
+        lambda: layers.embed_forward(TEAM, normal(4, 2), ids([[-1]]), normal(1, 2)),
+        lambda: softmax_loss(TEAM, normal(1, 4), ids([0]), ids([[1, 4]]), normal(1)),
+        lambda: Classes(ids([0, 2, 2])),
+    ],
+)
+def test_bad_shapes_and_ids_are_refused(call):
+    with pytest.raises(ValueError):
+        call()
+
+
+def test_the_fastest_instruction_set_is_the_default():
+    assert kernels.instruction_sets()[0] == "portable"
+    assert kernels.instruction_set() == kernels.instruction_sets()[-1]
+
+
+@pytest.mark.skipif("avx512" in kernels.instruction_sets(), reason="the real kernels are tested")
+def test_sixteen_lane_kernels_on_a_processor_without_them(tmp_path):
+    here = Path(__file__).parent
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    flags = ["-std=c++17", "-pthread", "-w", "-DSLM_PORTABLE_LANES=16"]
+    headers = here.parents[1] / "cython_ext/slm/_native"
+    program = tmp_path / "check"
+    subprocess.run(
+        [*compiler, *flags, "-I", headers, here / "check_kernels.cpp", "-o", program], check=True
+    )
+    assert subprocess.run([program], capture_output=True, text=True).stdout.endswith(
+        "\n0 failures\n"
+    )

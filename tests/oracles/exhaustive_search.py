@@ -1,0 +1,126 @@
+"""The model's definition, followed literally: every parse, as a tuple of nested phrases."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slm.transitions import MoveKind, Step
+from tests.oracles import network as plain
+
+
+class Phrase(NamedTuple):
+    word: int
+    tag: int
+    label: int
+    leaves: tuple
+    opposite: "Phrase | None" = None
+
+
+def leaf(word, label):
+    return Phrase(word, label, label, (Phrase(word, label, label, ()),))
+
+
+class Hypothesis(NamedTuple):
+    logprob: float
+    stack: tuple = (leaf(1, 1),)
+    steps: tuple = ()
+
+
+def read(item, stack, new_word):
+    if item.source == "word":
+        return new_word
+    row = [each for phrase in stack for each in phrase.leaves] if item.source == "w" else stack
+    phrase = row[-1 - item.depth] if item.depth < len(row) else None
+    if phrase and item.source == "op":
+        phrase = phrase.opposite
+    if phrase and item.source == "first":
+        phrase = phrase.leaves[0]
+    return getattr(phrase, item.field) if phrase else 0
+
+
+def ask(model, role, stack, new_word=None, legal=None):
+    network = model.networks[role]
+    context = [read(item, stack, new_word) for item in network.context.items]
+    return plain.logprobs(network, context, legal)
+
+
+def numbered_moves(inventory):
+    """None is null."""
+    unary = [move for move in inventory.moves if move.kind == MoveKind.UNARY]
+    return [*unary, None, *inventory.moves[len(unary) :]]
+
+
+def choices(model, hypothesis):
+    """Each legal move, with the hypothesis that it leads to."""
+    logprob, stack, steps = hypothesis
+    moves = numbered_moves(model.inventory)
+    legal = [
+        number
+        for number, move in enumerate(moves)
+        if move is None or (not steps[-1].moves if move.kind == MoveKind.UNARY else len(stack) > 2)
+    ]
+    scores = ask(model, "constructor", stack, legal=legal)
+    for number in legal:
+        move, total = moves[number], logprob + scores[number]
+        if move is None:
+            yield None, Hypothesis(total, stack, steps)
+            continue
+        label = 2 + len(model.inventory.tags) + model.inventory.phrase_labels.index(move.label)
+        if move.kind == MoveKind.UNARY:
+            after = (*stack[:-1], stack[-1]._replace(label=label))
+        else:
+            left, right = stack[-2:]
+            head, other = (left, right) if move.kind == MoveKind.ADJOIN_LEFT else (right, left)
+            joined = Phrase(head.word, head.tag, label, left.leaves + right.leaves, other)
+            after = (*stack[:-2], joined)
+        step = steps[-1]._replace(moves=(*steps[-1].moves, move))
+        yield move, Hypothesis(total, after, (*steps[:-1], step))
+
+
+def tagged(model, hypothesis, word):
+    """The hypothesis after the word, with each of its tags."""
+    logprob, stack, steps = hypothesis
+    (number,) = model.vocabulary.ids([word])
+    logprob += ask(model, "predictor", stack)[number - 2]
+    for tag, score in enumerate(ask(model, "tagger", stack, number)):
+        step = Step(word, model.inventory.tags[tag], ())
+        yield Hypothesis(logprob + score, (*stack, leaf(number, 2 + tag)), (*steps, step))
+
+
+def extend(model, pool, word, depth=None, threshold=np.inf):
+    """The pool after one more word. With a depth, the textbook multi-stack search."""
+
+    def pruned(hypotheses, keep):
+        ranked = sorted(hypotheses, key=lambda each: -each.logprob)
+        return [each for each in ranked[:keep] if each.logprob >= ranked[0].logprob - threshold]
+
+    waiting = [each for hypothesis in pool for each in tagged(model, hypothesis, word)]
+    done = []
+    for heads in range(max(len(each.stack) for each in waiting), 1, -1):
+        stack = pruned([each for each in waiting if len(each.stack) == heads], depth)
+        for hypothesis in list(stack):
+            options = choices(model, hypothesis)
+            stack += [after for move, after in options if move and move.kind == MoveKind.UNARY]
+        for hypothesis in pruned(stack, depth):
+            for move, after in choices(model, hypothesis):
+                if move is None:
+                    done.append(after)
+                elif move.kind != MoveKind.UNARY:
+                    waiting.append(after)
+    return pruned(done, None)
+
+
+def next_word_distribution(model, pool):
+    total = np.logaddexp.reduce([each.logprob for each in pool])
+    return sum(np.exp(each.logprob - total + ask(model, "predictor", each.stack)) for each in pool)
+
+
+def search(model, words, depth=None, threshold=np.inf):
+    """Each token's log probability, and each complete parse's."""
+    pool, logprobs = [Hypothesis(0.0)], []
+    for word, number in zip(words, model.vocabulary.ids(words), strict=True):
+        logprobs.append(np.log(next_word_distribution(model, pool)[number - 2]))
+        pool = extend(model, pool, word, depth, threshold)
+    logprobs.append(np.log(next_word_distribution(model, pool)[0]))
+    parses = {each.steps: each.logprob + ask(model, "predictor", each.stack)[0] for each in pool}
+    return np.array(logprobs), parses

@@ -1,0 +1,40 @@
+"""A network in plain float64 NumPy."""
+
+import numpy as np
+
+
+def log_softmax(logits):
+    return logits - np.logaddexp.reduce(logits)
+
+
+def logprobs(network, context, legal=None, values=None):
+    """Every outcome's log probability after one context; -inf where it is not legal."""
+    values = values or {name: array.astype(float) for name, array in network.parameters.items()}
+    items = list(zip(network.context.items, context, strict=True))
+    words = [values["word_vectors"][symbol] for item, symbol in items if item.field == "word"]
+    labels = [values["label_vectors"][symbol] for item, symbol in items if item.field != "word"]
+    total = np.concatenate(words + labels) @ values["hidden_weights"] + values["hidden_bias"]
+    relu = network.shape.activation == "relu"
+    features = np.maximum(total, 0) if relu else 1 / (1 + np.exp(-total))
+    if network.shape.tied:
+        features = features @ values["projection"]
+    vectors = values["word_vectors"][2:] if network.shape.tied else values["output_vectors"]
+    logits = vectors @ features + values["output_bias"]
+    result = np.full(len(logits), -np.inf)
+    if network.classes:
+        of_class = log_softmax(values["class_vectors"] @ features + values["class_bias"])
+        for group, logprob in enumerate(of_class):
+            members = network.classes.class_of == group
+            result[members] = logprob + log_softmax(logits[members])
+    else:
+        allowed = np.arange(len(logits)) if legal is None else legal
+        result[allowed] = log_softmax(logits[allowed])
+    return result
+
+
+def loss(network, events, values=None):
+    total = 0.0
+    for row, (context, outcome) in enumerate(zip(events.contexts, events.outcomes, strict=True)):
+        legal = None if events.legal is None else np.arange(*events.legal[row])
+        total -= float(events.weights[row]) * logprobs(network, context, legal, values)[outcome]
+    return total

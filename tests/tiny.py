@@ -1,0 +1,67 @@
+"""Small models with random weights, which give every parse a different, sizeable probability."""
+
+import numpy as np
+
+from slm._native.softmax import Classes
+from slm.config.settings import ROLES, SearchSettings
+from slm.contexts import Context
+from slm.inventory import Inventory
+from slm.models.structured import StructuredModel, outcome_counts
+from slm.neural.network import Network, Shape
+from slm.text.normaliser import Normaliser
+from slm.text.tokeniser import Tokeniser
+from slm.text.vocabulary import Vocabulary
+from slm.transitions import Move, MoveKind
+from slm.trees.headed import Label
+from slm.trees.heads import HeadRules
+
+RICH_CONTEXTS = ("3H-2T-1OP-2W-2P-1F", "2H-1W-1P", "3H-2OP-2F")
+INVENTORY = Inventory(
+    ["NN", "VB"],
+    [
+        Move(MoveKind.UNARY, Label(("S", "NP"), False)),
+        Move(MoveKind.ADJOIN_LEFT, Label(("NP",), True)),
+        Move(MoveKind.ADJOIN_RIGHT, Label(("S",), False)),
+    ],
+)
+
+
+def random_network(context, shape, random):
+    classes = None
+    if shape.classes:
+        classes = Classes(random.permutation(shape.outcomes) % shape.classes)
+    network = Network(context, shape, classes)
+    for values in network.parameters.values():
+        values[...] = random.normal(0, 0.4, values.shape)
+    return network
+
+
+def random_model(
+    contexts=RICH_CONTEXTS, words=6, hidden=9, activation="relu", tied=True, classes=3, seed=0
+):
+    random = np.random.default_rng(seed)
+    vocabulary = Vocabulary([f"w{number}" for number in range(words)])
+    outcomes = outcome_counts(vocabulary, INVENTORY)
+    networks = {}
+    for role, spec in zip(ROLES, contexts, strict=True):
+        output = (tied, classes) if role == "predictor" else ()
+        symbols = len(vocabulary.symbols), INVENTORY.table.labels
+        shape = Shape(*symbols, outcomes[role], 5, 3, hidden, activation, *output)
+        networks[role] = random_network(Context.parse(spec, role), shape, random)
+    return StructuredModel(
+        Normaliser(),
+        Tokeniser.learn({}),
+        HeadRules.english(),
+        vocabulary,
+        Inventory(INVENTORY.tags, INVENTORY.moves),
+        networks,
+        SearchSettings(3, 6.91),
+        {},
+    )
+
+
+def random_sentences(model, count, longest, seed=0):
+    random = np.random.default_rng(seed)
+    words = [*model.vocabulary.words, "unseen"]
+    lengths = random.integers(0, longest + 1, count)
+    return [random.choice(words, length).tolist() for length in lengths]
