@@ -1,16 +1,18 @@
 """Training the `paper` predictor beside the same network, weights and batches in PyTorch.
 
-PyTorch gets its batches as ready tensors, and runs with dense and with sparse embedding gradients.
-The sparse run also skips the embeddings' weight decay. slm's time includes reading the contexts.
+PyTorch gets its batches as ready tensors, and its best settings: dense or sparse embedding
+gradients (sparse ones skip weight decay), on BLAS or oneDNN.
+slm's time includes reading the contexts.
 """
 
 import math
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 import torch
 from torch import Tensor, nn
 
+from benchmarks.peer import ONEDNN_CHOICES
 from benchmarks.timing import best_seconds, print_rates
 from slm._native.team import Team
 from slm.config.presets import PRESETS
@@ -24,14 +26,18 @@ from slm.training.treebank import Treebank
 from slm.training.workshop import Workshop
 from slm.trees.heads import HeadRules
 
-EVENTS = 60_000
+EVENTS = 40_000
 
 Batch = tuple[Tensor, Tensor, Tensor]  # context words, context labels, outcomes
 
 
 class Peer(nn.Module):
-    def __init__(self, network: Network, settings: NetworkSettings, sparse: bool) -> None:
+    def __init__(
+        self, network: Network, settings: NetworkSettings, sparse: bool, onednn: bool
+    ) -> None:
         super().__init__()
+        self.onednn = onednn
+        self.name = f"PyTorch, {'sparse' if sparse else 'dense'} embeddings{', oneDNN' * onednn}"
         start = {name: torch.tensor(values) for name, values in network.parameters.items()}
         self.words = nn.Embedding.from_pretrained(start["word_vectors"], False, sparse=sparse)
         self.labels = nn.Embedding.from_pretrained(start["label_vectors"], False, sparse=sparse)
@@ -56,7 +62,10 @@ class Peer(nn.Module):
         total = 0.0
         for words, labels, outcomes in batches:
             x = torch.cat([self.words(words).flatten(1), self.labels(labels).flatten(1)], dim=1)
-            logits = self.output(torch.sigmoid(self.hidden(x)))
+            hidden = torch.sigmoid(self.hidden(x))
+            logits = (
+                self.output(hidden.to_mkldnn()).to_dense() if self.onednn else self.output(hidden)
+            )
             loss = nn.functional.cross_entropy(logits, outcomes, reduction="sum")
             self.optimiser.zero_grad()
             loss.backward()
@@ -91,15 +100,12 @@ def compare_training(trees: str, threads: int, rounds: int) -> None:
     def fit() -> float:
         return sum(trainer.step(*batch, predictor.rate)[0] for batch in batches)
 
-    dense, sparse = (Peer(trainer.network, predictor, sparse) for sparse in (False, True))
-    ours, theirs = fit(), dense.fit(tensors)
+    choices = product((False, True), ONEDNN_CHOICES)
+    peers = [Peer(trainer.network, predictor, *choice) for choice in choices]
+    ours, theirs = fit(), peers[0].fit(tensors)
     if not math.isclose(ours, theirs, rel_tol=1e-3):
         raise SystemExit(f"The two are not doing the same work: losses {ours} and {theirs}.")
-    rivals = {
-        "slm": fit,
-        "PyTorch, dense embedding gradients": partial(dense.fit, tensors),
-        "PyTorch, sparse embedding gradients": partial(sparse.fit, tensors),
-    }
+    rivals = {"slm": fit, **{peer.name: partial(peer.fit, tensors) for peer in peers}}
     events = sum(len(outcomes) for _, _, outcomes in tensors)
     title = f"training in batches of {predictor.batch}, events/s"
     print_rates(title, events, best_seconds(rivals, rounds))

@@ -11,7 +11,7 @@ MAX_ITEMS = 64
 
 
 class Item(NamedTuple):
-    """Sources: `h`, an exposed head; `op`, its other child; `first`, its first leaf; `w`, a leaf."""
+    """`h` is an exposed head, `op` its other child, `first` its first leaf; `w` is any leaf."""
 
     source: str
     depth: int  # 0 is the top head, or the latest leaf

@@ -42,9 +42,16 @@ class Backpropagation:
         self._label_columns = network.context.label_columns
 
     def loss(
-        self, events: Events, gradients: Parameters | None = None, dropout: Dropout = NO_DROPOUT
+        self,
+        events: Events,
+        gradients: Parameters | None = None,
+        dropout: Dropout = NO_DROPOUT,
+        scale: float = 1.0,
     ) -> float:
-        """Adds the gradient to `gradients`, if they are given."""
+        """Adds `scale` times the gradient to `gradients`, if they are given.
+
+        They may be the network's own parameters: each is read before it is added to.
+        """
         values, team, activation = self.network.parameters, self.team, self.network.shape.activation
         x = self._embed_forward(events.contexts)  # (events, inputs)
         layers.dropout(team, x, dropout.inputs, dropout.input_key)
@@ -53,19 +60,26 @@ class Backpropagation:
         tied = self.network.shape.tied
         features = self._product("features", hidden, values["projection"]) if tied else hidden
         back = self._buffer("features_gradient", *features.shape)
-        logprobs = self._output_logprobs(features, events, gradients, back)
+        scaled = events._replace(weights=events.weights * np.float32(scale))
+        logprobs = self._output_logprobs(features, scaled, gradients, back)
         if gradients is not None:
             if tied:
-                team.matmul(hidden.T, back, gradients["projection"], add=True)
-                back = self._product("hidden_gradient", back, values["projection"].T)
+                back = self._dense_backward("projection", hidden, back, gradients)
             layers.activate_backward(team, back, hidden, activation, dropout.hidden)
             layers.bias_backward(team, gradients["hidden_bias"], back)
-            team.matmul(x.T, back, gradients["hidden_weights"], add=True)
-            team.matmul(back, values["hidden_weights"].T, x)  # x now holds its own gradient
-            layers.dropout(team, x, dropout.inputs, dropout.input_key)
-            self._embed_backward(events.contexts, x, gradients)
+            back = self._dense_backward("hidden_weights", x, back, gradients)
+            layers.dropout(team, back, dropout.inputs, dropout.input_key)
+            self._embed_backward(events.contexts, back, gradients)
         with np.errstate(all="ignore"):  # the trainer deals with a loss that is not finite
             return -float((logprobs * events.weights).sum(dtype=np.float64))
+
+    def _dense_backward(
+        self, name: str, x: Floats, y_gradient: Floats, gradients: Parameters
+    ) -> Floats:
+        """For y = x weights. Returns the gradient of x."""
+        x_gradient = self._product(f"before {name}", y_gradient, self.network.parameters[name].T)
+        self.team.matmul(x.T, y_gradient, gradients[name], add=True)
+        return x_gradient
 
     def _embed_forward(self, contexts: Ids) -> Floats:
         values = self.network.parameters

@@ -1,36 +1,43 @@
-"""SGD and AdamW. A step takes the summed gradient of a batch, and clears it."""
+"""SGD and AdamW, over the summed gradient of a batch. Weight decay spares the biases."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from slm._native import updates
 from slm._native.team import Team
 from slm.neural.parameters import Parameters, aligned_zeros
 
+# Adds a multiple of the batch's gradient to some parameters, and returns the batch's loss.
+AddGradient = Callable[[Parameters, float], float]
+
 
 class Optimiser(ABC):
     def __init__(self, parameters: Parameters, weight_decay: float, batch: int, team: Team) -> None:
-        self.values = parameters.flat
-        self.gradients = Parameters(parameters.shapes)
+        self.parameters = parameters
+        self.weight_decay = weight_decay
         self.batch = batch
         self.team = team
-        self.decays = [
-            (slice(parameters.decayed), weight_decay),
-            (slice(parameters.decayed, None), 0.0),
-        ]
 
     @abstractmethod
-    def step(self, rate: float) -> None: ...
+    def step(self, rate: float, add_gradient: AddGradient) -> float:
+        """Returns the batch's loss."""
 
 
 class SGD(Optimiser):
-    """The rate and the decay are per event, as in the paper."""
+    """The rate and the decay are per event, as in the paper. No gradient is ever stored."""
 
-    def step(self, rate: float) -> None:
-        for span, decay in self.decays:
-            shrink = 1 - rate * decay * self.batch
-            gradient = self.gradients.flat[span]
-            updates.blend(self.team, self.values[span], shrink, gradient, -rate, clear=True)
+    # Decay is saved up to this much: less would cost a pass, and be lost in float32's rounding.
+    LEAST_DECAY = 1e-4
+    shrink = 1.0
+
+    def step(self, rate: float, add_gradient: AddGradient) -> float:
+        loss = add_gradient(self.parameters, -rate)
+        self.shrink *= max(0, 1 - rate * self.weight_decay * self.batch)
+        if self.shrink < 1 - self.LEAST_DECAY:
+            self.parameters.flat[: self.parameters.decayed] *= self.shrink
+            self.shrink = 1.0
+        return loss
 
 
 class AdamW(Optimiser):
@@ -38,17 +45,20 @@ class AdamW(Optimiser):
 
     def __init__(self, parameters: Parameters, weight_decay: float, batch: int, team: Team) -> None:
         super().__init__(parameters, weight_decay, batch, team)
-        self.mean = aligned_zeros(len(self.values))
-        self.variance = aligned_zeros(len(self.values))
+        self.gradients = Parameters(parameters.shapes)
+        self.mean = aligned_zeros(len(parameters.flat))
+        self.variance = aligned_zeros(len(parameters.flat))
         self.steps = 0
 
-    def step(self, rate: float) -> None:
+    def step(self, rate: float, add_gradient: AddGradient) -> float:
+        loss = add_gradient(self.gradients, 1.0)
         self.steps += 1
         second = math.sqrt(1 - self.BETA2**self.steps)
-        for span, decay in self.decays:
+        decayed = self.parameters.decayed
+        for span, decay in ((slice(decayed), self.weight_decay), (slice(decayed, None), 0)):
             updates.adamw(
                 self.team,
-                self.values[span],
+                self.parameters.flat[span],
                 self.gradients.flat[span],
                 self.mean[span],
                 self.variance[span],
@@ -59,6 +69,7 @@ class AdamW(Optimiser):
                 shrink=1 - rate * decay,
                 gradient_scale=1 / self.batch,
             )
+        return loss
 
 
 OPTIMISERS: dict[str, type[Optimiser]] = {"sgd": SGD, "adamw": AdamW}

@@ -75,8 +75,9 @@ class Trainer:
             )
         keys = self.random.integers(1 << 32, size=2).tolist()
         dropout = Dropout(settings.input_dropout, settings.dropout, *keys)
-        loss = self.backpropagation.loss(events, self.optimiser.gradients, dropout)
-        self.optimiser.step(rate)
+        loss = self.optimiser.step(
+            rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)
+        )
         return loss, float(events.weights.sum())
 
     def held_out_loss(self) -> float:

@@ -46,7 +46,8 @@ static void check_softmax(const Kernels& kernels, int count) {
     expect("log_sum_exp", kernels.log_sum_exp(x.data(), count), std::log(total));
     Floats y = x;
     expect("logprob", kernels.softmax_gradient(y.data(), count, 0, 2), x[0] - std::log(total));
-    for (int i = 0; i < count; ++i) expect("softmax", y[i], 2 * (std::exp(x[i]) / total - (i == 0)));
+    for (int i = 0; i < count; ++i)
+        expect("softmax", y[i], 2 * (std::exp(x[i]) / total - (i == 0)));
 }
 
 static void check_units(const Kernels& kernels, int count) {
@@ -75,15 +76,16 @@ static void check_updates(const Kernels& kernels, int count) {
                   {0.5, 0.75, 0, 0.1, 0.9, 1});
     for (int i = 0; i < count; ++i) {
         expect("blend", blended[i], 0.5 * x[i] + 3 * z[i]);
-        expect("adamw", values[i], 0.9 * x[i] - 0.05 * (1 + z[i]) / std::sqrt(0.75 + z[i] * z[i] / 4));
+        const double direction = (1 + z[i]) / 2 / std::sqrt(0.75 + z[i] * z[i] / 4);
+        expect("adamw", values[i], 0.9 * x[i] - 0.1 * direction);
     }
 }
 
 static void check_team() {
     slm::ThreadTeam team(3);
     std::vector<int> runs(17);
-    for (int job = 0; job < 500; ++job)
-        team.run([](void* counts, int task, int) { ++static_cast<int*>(counts)[task]; }, runs.data(), 17);
+    const slm::Task count_run = [](void* job, int task, int) { ++static_cast<int*>(job)[task]; };
+    for (int job = 0; job < 500; ++job) team.run(count_run, runs.data(), 17);
     for (int count : runs) expect("team", count, 500, 0);
 }
 
@@ -91,7 +93,8 @@ int main() {
     for (const Kernels* kernels : slm::supported_kernels()) {
         for (int size : {1, 3, 8, 15, 16, 17, 50, 64, 100, 129, 200}) {
             for (int rows = 1; rows <= 15; ++rows)
-                for (bool turned : {false, true}) check_product(*kernels, rows, 2 + 3 * rows, size, turned);
+                for (bool turned : {false, true})
+                    check_product(*kernels, rows, 2 + 3 * rows, size, turned);
             check_softmax(*kernels, size);
             check_units(*kernels, size);
             check_updates(*kernels, size);

@@ -106,9 +106,8 @@ class TestAgainstNumPy:
     def test_blend(self):
         y, x = normal(9001), normal(9001, seed=1)
         exact = 0.5 * y - 2 * x
-        updates.blend(TEAM, y, 0.5, x, -2, clear=True)
+        updates.blend(TEAM, y, 0.5, x, -2)
         np.testing.assert_allclose(y, exact, atol=1e-6)
-        assert not x.any()
 
 
 @pytest.mark.parametrize(

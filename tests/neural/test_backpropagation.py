@@ -95,3 +95,12 @@ def test_a_large_batch_is_the_sum_of_its_parts_on_any_team(kind):
     np.testing.assert_array_equal(
         whole.flat, loss_and_gradients(network, events, threads=5)[1].flat
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_gradient_can_go_straight_into_the_parameters(kind):
+    network, events = problem(kind, 900)
+    _, gradients = loss_and_gradients(network, events)
+    stepped = network.parameters.flat - 0.01 * gradients.flat
+    Backpropagation(network, Team(2)).loss(events, network.parameters, scale=-0.01)
+    np.testing.assert_allclose(network.parameters.flat, stepped, atol=1e-5)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ RATE, DECAY, BATCH = 0.01, 0.3, 4
 
 def textbook_sgd(value, gradients, decay):
     for gradient in gradients:
-        value = value - RATE * (gradient + BATCH * decay * value)
+        value = (value - RATE * gradient) * (1 - RATE * BATCH * decay)
     return value
 
 
@@ -35,9 +37,21 @@ def test_steps_follow_the_textbook_and_spare_biases_from_decay(kind, textbook):
         values[...] = random.normal(size=values.shape)
         gradients[name] = random.normal(size=(5, *values.shape))
         wanted[name] = textbook(values.astype(float), gradients[name], DECAY * (name != "bias"))
-    for step in range(5):
+
+    def add_gradient(step, target, scale):
         for name in parameters:
-            optimiser.gradients[name] += gradients[name][step]
-        optimiser.step(RATE)
+            target[name] += scale * gradients[name][step]
+
+    for step in range(5):
+        optimiser.step(RATE, partial(add_gradient, step))
     for name, values in parameters.items():
         np.testing.assert_allclose(values, wanted[name], atol=1e-5)
+
+
+def test_sgd_applies_a_decay_too_small_for_one_float32_step():
+    parameters = Parameters({"weights": (1, 1)})
+    parameters["weights"].fill(1)
+    optimiser = SGD(parameters, 1e-5, 1, Team(1))
+    for _ in range(100_000):
+        optimiser.step(1e-3, lambda target, scale: 0)
+    assert parameters["weights"][0, 0] == pytest.approx(np.exp(-1e-3), abs=1.1e-4)

@@ -49,7 +49,7 @@ cdef class ContextReader:
 
 cdef inline int reset(Nodes& nodes) except -1 nogil:
     nodes.clear()
-    nodes.push_back(Node(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, 0, 0))
+    nodes.resize(1)  # all zeros, so every link from NOTHING leads back to it
     nodes.push_back(Node(START, START, START, NOTHING, NOTHING, START, START, NOTHING, 0, 0))
     return 0
 
@@ -66,8 +66,8 @@ cdef inline Legal legal_moves(MoveTable moves, const Nodes& nodes, int top) noex
 
 
 cdef inline int shift(Nodes& nodes, int top, int word, int tag) except -1 nogil:
-    cdef int leaf = nodes.size(), label = FIRST_TAG + tag
-    nodes.push_back(Node(word, label, label, top, NOTHING, leaf, leaf, top, tag, nodes[top].heads + 1))
+    cdef int leaf = nodes.size(), label = FIRST_TAG + tag, heads = nodes[top].heads + 1
+    nodes.push_back(Node(word, label, label, top, NOTHING, leaf, leaf, top, tag, heads))
     return leaf
 
 

@@ -3,7 +3,9 @@
 The caller keeps the array alive for as long as it uses the pointer.
 """
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
+)
 from libc.limits cimport INT_MAX
 from libc.string cimport strcmp
 
@@ -19,7 +21,7 @@ cdef Matrix strided_of(object array) except *:
     cdef Matrix matrix
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
     try:
-        if view.ndim != 2 or strcmp(view.format, "f") or max(view.shape[0], view.shape[1]) > INT_MAX:
+        if view.ndim != 2 or strcmp(view.format, "f") or max(array.shape) > INT_MAX:
             raise ValueError("expected a float32 matrix")
         matrix.data = <float*>view.buf
         matrix.rows, matrix.columns = view.shape[0], view.shape[1]

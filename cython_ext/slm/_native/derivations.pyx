@@ -87,6 +87,7 @@ cdef class Derivations:
     ) except -1:
         """Replays what is new in a parse, and adds its weight to every event on its path."""
         cdef size_t i
+        cdef int role
         cdef Place* place
         path.resize(shared + 1)
         for i in range(shared, numbers.size()):
@@ -101,7 +102,8 @@ cdef class Derivations:
             if place.word_event >= 0:
                 self.events[PREDICTOR][place.word_event].weight += weight
             if place.event >= 0:
-                self.events[TAGGER if place.between_words else CONSTRUCTOR][place.event].weight += weight
+                role = TAGGER if place.between_words else CONSTRUCTOR
+                self.events[role][place.event].weight += weight
         return 0
 
     cdef Place step(self, Place* here, int number, int length) except *:
@@ -152,7 +154,9 @@ cdef class Derivations:
                 for i in range(reader.width):
                     if reader.items[i].field == WORD:
                         symbols[i] = words[symbols[i]]
-                outcome[row] = words[event.token] - END_WORD if which == PREDICTOR else event.outcome
+                if which == PREDICTOR:
+                    event.outcome = words[event.token] - END_WORD
+                outcome[row] = event.outcome
                 legal[row] = legal_moves(self.moves, self.nodes, event.top)
                 weight[row] = event.weight
                 symbols += reader.width

@@ -62,7 +62,9 @@ cdef class Exchange:
             return self.table[grown] - self.table[count]
         return grown * log(grown) - (count * log(count) if count else 0)
 
-    cdef long tally(self, int word, vector[int]& neighbours, vector[long]& counts, vector[int]& seen) except -1:
+    cdef long tally(
+        self, int word, vector[int]& neighbours, vector[long]& counts, vector[int]& seen
+    ) except -1:
         cdef int other, group
         cdef long repeats = 0
         for group in seen:

@@ -101,7 +101,8 @@ SLM_TARGET void adamw(float* __restrict values, float* __restrict gradient, floa
         const float g = gradient[i] * step.gradient_scale;
         const float m = flushed(step.beta1 * mean[i] + (1 - step.beta1) * g);
         const float v = flushed(step.beta2 * variance[i] + (1 - step.beta2) * g * g);
-        values[i] = flushed(step.shrink * values[i] - step.rate * m / (std::sqrt(v) + step.epsilon));
+        const float direction = m / (std::sqrt(v) + step.epsilon);
+        values[i] = flushed(step.shrink * values[i] - step.rate * direction);
         mean[i] = m;
         variance[i] = v;
         gradient[i] = 0;

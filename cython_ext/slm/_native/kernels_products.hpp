@@ -1,6 +1,8 @@
 // Matrix products. Each output is one chain of multiply-adds in the order of the inner index, so
 // its bits do not depend on the rows beside it or on how the work was divided.
 
+constexpr int STRIP_ROWS = 6, LINE_FLOATS = 16;
+
 typedef float Quad __attribute__((vector_size(16), aligned(4), may_alias));
 typedef std::int32_t QuadIndex __attribute__((vector_size(16)));
 
@@ -46,13 +48,15 @@ SLM_TARGET void pack(Matrix b, float* packed) {
         for (int k = j < whole ? rows_done : 0; k < inner; ++k) {
             float* to = packed + j * inner + k * PANEL;
             for (int v = 0; v < PANEL; v += LANES) store(to + v, Vec{});
-            for (int i = 0; i < width; ++i)
-                to[i] = b.data[k * b.row_stride + (j + i) * b.column_stride];
+            const float* from = b.data + k * b.row_stride + j * b.column_stride;
+            int i = 0;
+            for (; b.column_stride == 1 && i + 4 <= width; i += 4)
+                *(Quad*)(to + i) = *(const Quad*)(from + i);
+            for (; i < width; ++i) to[i] = from[i * b.column_stride];
         }
     }
 }
 
-constexpr int STRIP_ROWS = 6;
 
 // A few rows of a product.
 struct Strip {
@@ -61,6 +65,7 @@ struct Strip {
     const float* start;
     std::ptrdiff_t start_stride;
     Matrix out;
+    bool is_followed;  // by a whole strip, whose lines are worth fetching now
 };
 
 // The sums of ROWS x VECTORS vectors stay in registers. Only the last vector can be partial.
@@ -76,9 +81,14 @@ SLM_INLINE void multiply_tile(const Strip& strip, int column) {
         b[v] = strip.packed + (at - at % PANEL) * inner + at % PANEL;
 #pragma GCC unroll 8
         for (int r = 0; r < ROWS; ++r)
-            sums[r][v] = strip.start ? load_first(strip.start + r * strip.start_stride + at, lanes, 0)
-                                     : Vec{};
+            sums[r][v] = !strip.start
+                             ? Vec{}
+                             : load_first(strip.start + r * strip.start_stride + at, lanes, 0);
     }
+    if (strip.is_followed)
+        for (int r = ROWS; r < 2 * ROWS; ++r)
+            for (int at = 0; at < VECTORS * LANES; at += LINE_FLOATS)
+                __builtin_prefetch(strip.out.data + r * strip.out.row_stride + column + at);
     const float* a = strip.a.data;
     const std::ptrdiff_t row_stride = strip.a.row_stride, step = strip.a.column_stride;
 #pragma GCC unroll 2
@@ -135,7 +145,8 @@ SLM_TARGET void multiply(Matrix a, const float* packed, const float* start,
                     packed,
                     start ? start + row * start_stride : nullptr,
                     start_stride,
-                    {out.data + row * out.row_stride, rows, out.columns, out.row_stride, 1}};
+                    {out.data + row * out.row_stride, rows, out.columns, out.row_stride, 1},
+                    left >= 2 * STRIP_ROWS};
         // The strip of a transposed matrix is scattered over too many cache lines to reread.
         if (a.row_stride == 1 && a.columns <= COPIED_INNER && left >= COPIED_ROWS) {
             for (int k = 0; k < a.columns; ++k) {
@@ -144,6 +155,10 @@ SLM_TARGET void multiply(Matrix a, const float* packed, const float* start,
                 __builtin_prefetch(from + 24);
             }
             strip.a = {copy, rows, a.columns, 1, COPIED_ROWS};
+        } else if (strip.is_followed && a.column_stride == 1) {
+            for (int r = rows; r < 2 * rows; ++r)
+                for (int k = 0; k < std::min(a.columns, 4 * LINE_FLOATS); k += LINE_FLOATS)
+                    __builtin_prefetch(strip.a.data + r * a.row_stride + k);
         }
         multiply_rows(strip);
         row += rows;

@@ -5,5 +5,7 @@
 #include "kernels_elementwise.hpp"
 #include "kernels_products.hpp"
 
-const Kernels TABLE = {NAME,    pack,        multiply,         sum_rows, activate, activate_backward,
-                       dropout, log_sum_exp, softmax_gradient, blend,    adamw};
+const Kernels TABLE = {
+    NAME,    pack,        multiply,         sum_rows, activate, activate_backward,
+    dropout, log_sum_exp, softmax_gradient, blend,    adamw,
+};

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from slm._native.arrays cimport floats_of, ids_of, matrix_of
 from slm._native.kernels cimport IDENTITY, Activation, Matrix, activation_named, active, row_of
-from slm._native.team cimport Team, share_start
+from slm._native.team cimport Team, cut
 
 
 cdef struct Lookup:
@@ -30,7 +30,7 @@ cdef Lookup lookup_of(Team team, table, symbols, x) except *:
 cdef void gather_task(void* job, int task, int worker) noexcept nogil:
     cdef Lookup* p = <Lookup*>job
     cdef ptrdiff_t event, item, width = p.table.columns
-    for event in range(share_start(p.x.rows, task, p.tasks), share_start(p.x.rows, task + 1, p.tasks)):
+    for event in range(cut(p.x.rows, task, p.tasks), cut(p.x.rows, task + 1, p.tasks)):
         for item in range(p.items):
             memcpy(
                 row_of(p.x, event) + item * width,
@@ -52,7 +52,9 @@ cdef void scatter_task(void* job, int task, int worker) noexcept nogil:
         for item in range(p.items):
             symbol = p.symbols[event * p.items + item]
             if symbol % p.tasks == task:
-                active().blend(row_of(p.table, symbol), 1, row_of(p.x, event) + item * width, 1, width)
+                active().blend(
+                    row_of(p.table, symbol), 1, row_of(p.x, event) + item * width, 1, width
+                )
 
 
 def embed_backward(Team team not None, table_gradient, symbols, x_gradient):
@@ -71,7 +73,7 @@ cdef struct Units:
 cdef void activate_task(void* job, int task, int worker) noexcept nogil:
     cdef Units* p = <Units*>job
     cdef ptrdiff_t row
-    for row in range(share_start(p.x.rows, task, p.tasks), share_start(p.x.rows, task + 1, p.tasks)):
+    for row in range(cut(p.x.rows, task, p.tasks), cut(p.x.rows, task + 1, p.tasks)):
         if p.activation != IDENTITY:
             active().activate(row_of(p.x, row), p.x.columns, p.activation)
         if p.dropout:
@@ -96,7 +98,7 @@ def activate_forward(Team team not None, x, str activation, float dropout, uint3
 cdef void activate_backward_task(void* job, int task, int worker) noexcept nogil:
     cdef Units* p = <Units*>job
     cdef ptrdiff_t row
-    for row in range(share_start(p.x.rows, task, p.tasks), share_start(p.x.rows, task + 1, p.tasks)):
+    for row in range(cut(p.x.rows, task, p.tasks), cut(p.x.rows, task + 1, p.tasks)):
         active().activate_backward(
             row_of(p.x, row), row_of(p.y, row), p.x.columns, p.activation, 1 / (1 - p.dropout)
         )
@@ -117,8 +119,8 @@ cdef struct ColumnSums:
 
 cdef void column_sums_task(void* job, int task, int worker) noexcept nogil:
     cdef ColumnSums* p = <ColumnSums*>job
-    cdef ptrdiff_t row, first = share_start(p.x.columns, task, p.tasks)
-    cdef ptrdiff_t count = share_start(p.x.columns, task + 1, p.tasks) - first
+    cdef ptrdiff_t row, first = cut(p.x.columns, task, p.tasks)
+    cdef ptrdiff_t count = cut(p.x.columns, task + 1, p.tasks) - first
     for row in range(p.x.rows):
         active().blend(p.sums + first, 1, row_of(p.x, row) + first, 1, count)
 

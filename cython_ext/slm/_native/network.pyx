@@ -3,7 +3,7 @@
 from libcpp.vector cimport vector
 
 from slm._native.arena cimport NEW_WORD, RECENT_LEAF, WORD, ContextReader, Item, Legal
-from slm._native.arrays cimport allocate, floats_of, ids_of, matrix_of, strided_of
+from slm._native.arrays cimport allocate, floats_of, matrix_of, strided_of
 from slm._native.component cimport MAX_ROWS, Component, Scorer
 from slm._native.kernels cimport (
     IDENTITY, PANEL, Activation, Matrix, activation_named, active, block, dense, padded, row_of,
@@ -28,6 +28,10 @@ cdef struct Layer:
     const float* packed
     const float* bias  # padded; may be null
     int inputs, outputs
+
+
+cdef Matrix padded_matrix(list owner, int rows, int columns) except *:
+    return dense(allocate(owner, <ptrdiff_t>rows * padded(columns)), rows, columns, padded(columns))
 
 
 cdef inline void forward(Layer layer, Matrix x, int first, int end, Matrix y) noexcept nogil:
@@ -87,7 +91,8 @@ cdef class CompiledNetwork(Component):
         self.class_of, self.rank = classes.class_of.tolist(), classes.rank.tolist()
         self.members = classes.members.tolist()
         for members in np.split(classes.members, classes.starts[1:classes.count]):
-            self.within.push_back(self.layer(output_vectors[members].T, output_bias[members], width))
+            weights, bias = output_vectors[members].T, output_bias[members]
+            self.within.push_back(self.layer(weights, bias, width))
 
     cdef float* padded_copy(self, values) except NULL:
         cdef int i, count = len(values)
@@ -99,7 +104,7 @@ cdef class CompiledNetwork(Component):
 
     cdef Layer layer(self, weights, bias, int inputs) except *:
         cdef Matrix matrix = strided_of(weights)
-        if matrix.rows != inputs or not matrix.columns or (bias is not None and len(bias) != matrix.columns):
+        if matrix.rows != inputs or (bias is not None and len(bias) != matrix.columns):
             raise ValueError("a layer's weights do not fit its input or its bias")
         cdef float* packed = allocate(self.memory, <ptrdiff_t>inputs * padded(matrix.columns))
         active().pack(matrix, packed)
@@ -111,10 +116,11 @@ cdef class CompiledNetwork(Component):
     cdef int add_input(self, Team team, int item, vectors, weights, int tabled) except -1:
         cdef Matrix symbols = matrix_of(vectors)
         cdef Matrix matrix = matrix_of(weights, symbols.columns, self.hidden)
-        cdef int rows = max(0, min(tabled, symbols.rows)), stride = padded(self.hidden)
-        cdef Matrix table = dense(allocate(self.memory, <ptrdiff_t>rows * stride), rows, self.hidden, stride)
+        cdef int rows = max(0, min(tabled, symbols.rows))
+        cdef Matrix table = padded_matrix(self.memory, rows, self.hidden)
         team.product(block(symbols, 0, rows, 0, symbols.columns), matrix, NULL, False, table)
-        cdef Input entry = Input(item, symbols, table, self.layer(weights, None, symbols.columns).packed)
+        cdef Layer layer = self.layer(weights, None, symbols.columns)
+        cdef Input entry = Input(item, symbols, table, layer.packed)
         cdef Item read = self.reader.items[item]
         if read.field == WORD and read.source in (RECENT_LEAF, NEW_WORD):
             self.by_position.push_back(entry)
@@ -142,18 +148,17 @@ cdef class NetworkScorer(Scorer):
         for layer in network.within:
             largest = max(largest, layer.outputs)
         self.network, self.memory = network, []
-        self.hidden = self.matrix(MAX_ROWS, network.hidden)
-        self.projected = self.matrix(MAX_ROWS, network.projection.outputs)
-        self.logits = self.matrix(MAX_ROWS, network.top.outputs)
-        self.within_logits = self.matrix(MAX_ROWS, largest)
-        self.cache = self.matrix(items * CACHED_ROWS, network.hidden)
+        self.hidden = padded_matrix(self.memory, MAX_ROWS, network.hidden)
+        self.projected = padded_matrix(self.memory, MAX_ROWS, network.projection.outputs)
+        self.logits = padded_matrix(self.memory, MAX_ROWS, network.top.outputs)
+        self.within_logits = padded_matrix(self.memory, MAX_ROWS, largest)
+        self.cache = padded_matrix(self.memory, items * CACHED_ROWS, network.hidden)
         self.cached_symbols.assign(items * CACHED_ROWS, -1)
         self.position_symbols.assign(network.by_position.size(), -1)
-        self.position_sum = self.matrix(1, network.hidden).data if network.by_position.size() else network.bias
+        self.position_sum = network.bias
+        if not network.by_position.empty():
+            self.position_sum = allocate(self.memory, padded(network.hidden))
         self.terms.resize(items + 1)
-
-    cdef Matrix matrix(self, int rows, int columns) except *:
-        return dense(allocate(self.memory, <ptrdiff_t>rows * padded(columns)), rows, columns, padded(columns))
 
     cdef inline const float* term(self, const Input* entry, const int* context) noexcept nogil:
         cdef int symbol = context[entry.item], slot
@@ -179,7 +184,9 @@ cdef class NetworkScorer(Scorer):
         self.terms[0] = start
         for i in range(inputs.size()):
             self.terms[i + 1] = self.term(&inputs[i], context)
-        active().sum_rows(self.terms.data(), inputs.size() + 1, self.hidden.row_stride, activation, out)
+        active().sum_rows(
+            self.terms.data(), inputs.size() + 1, self.hidden.row_stride, activation, out
+        )
 
     cdef void move_to_position(self, const int* context) noexcept nogil:
         cdef bint moved = False
@@ -190,7 +197,9 @@ cdef class NetworkScorer(Scorer):
             moved |= symbol != self.position_symbols[i]
             self.position_symbols[i] = symbol
         if moved:
-            self.add_terms(self.network.bias, self.network.by_position, context, IDENTITY, self.position_sum)
+            self.add_terms(
+                self.network.bias, self.network.by_position, context, IDENTITY, self.position_sum
+            )
 
     cdef Matrix features(self, const int* contexts, int rows) noexcept nogil:
         """What the output layers read."""
@@ -210,15 +219,15 @@ cdef class NetworkScorer(Scorer):
 
     cdef int logprobs(self, const int* contexts, int rows, int outcome, float* out) except -1 nogil:
         cdef Matrix features = self.features(contexts, rows)
-        cdef int row, group
+        cdef int row, group, rank
         for row in range(rows):
             out[row] = 0
         if self.network.within.empty():
             add_logprob(self.network.top, features, outcome, self.logits, out)
             return 0
-        group = self.network.class_of[outcome]
+        group, rank = self.network.class_of[outcome], self.network.rank[outcome]
         add_logprob(self.network.top, features, group, self.logits, out)
-        add_logprob(self.network.within[group], features, self.network.rank[outcome], self.within_logits, out)
+        add_logprob(self.network.within[group], features, rank, self.within_logits, out)
         return 0
 
     cdef int distributions(
@@ -249,6 +258,7 @@ cdef class NetworkScorer(Scorer):
         cdef const float* logits
         cdef int row, group, size, i, classes = self.network.top.outputs
         cdef float of_class, total
+        cdef float* words
         forward(self.network.top, features, 0, classes, self.logits)
         for row in range(features.rows):
             totals[row] = active().log_sum_exp(row_of(self.logits, row), classes)
@@ -259,8 +269,9 @@ cdef class NetworkScorer(Scorer):
                 of_class = row_of(self.logits, row)[group] - totals[row]
                 logits = row_of(self.within_logits, row)
                 total = active().log_sum_exp(logits, size)
+                words = out + <ptrdiff_t>row * self.network.outcomes
                 for i in range(size):
-                    out[<ptrdiff_t>row * self.network.outcomes + members[i]] = of_class + (logits[i] - total)
+                    words[members[i]] = of_class + (logits[i] - total)
             members += size
 
 

@@ -5,7 +5,8 @@ from libcpp.algorithm cimport nth_element
 from libcpp.vector cimport vector
 
 from slm._native.arena cimport (
-    END_WORD, NOTHING, START, Legal, MoveTable, Nodes, construct, is_leaf, legal_moves, reset, shift,
+    END_WORD, NOTHING, START, Legal, MoveTable, Nodes, construct, is_leaf, legal_moves, reset,
+    shift,
 )
 from slm._native.arrays cimport ids_of
 from slm._native.component cimport Component
@@ -154,7 +155,9 @@ cdef class Search:
         pool.swap(self.next_pool)
         return 0
 
-    cdef int offer_tags(self, Nodes& nodes, Hypothesis* parses, size_t count, int word) except -1 nogil:
+    cdef int offer_tags(
+        self, Nodes& nodes, Hypothesis* parses, size_t count, int word
+    ) except -1 nogil:
         cdef double bar = max(self.floor, self.stack.bar())
         cdef int tags = self.moves.tags
         cdef size_t i
@@ -243,13 +246,13 @@ cdef class Search:
 
     cdef int prune(self, Pool& pool, double floor) except -1 nogil:
         """Keeps, in their order, the best `pool_size` of the hypotheses that reach the floor."""
-        cdef size_t i, kept = 0, ties = self.pool_size
+        cdef size_t i, kept = 0, ties = self.pool_size, last = self.pool_size - 1
         if pool.size() > self.pool_size:
             self.losses.clear()
             for i in range(pool.size()):
                 self.losses.push_back(-pool[i].score if pool[i].score >= floor else -floor)
-            nth_element(self.losses.begin(), self.losses.begin() + self.pool_size - 1, self.losses.end())
-            floor = -self.losses[self.pool_size - 1]
+            nth_element(self.losses.begin(), self.losses.begin() + last, self.losses.end())
+            floor = -self.losses[last]
             for i in range(pool.size()):
                 ties -= pool[i].score > floor
         for i in range(pool.size()):

@@ -4,7 +4,7 @@ from libc.string cimport memcpy, memset
 
 from slm._native.arrays cimport floats_of, ids_of, matrix_of
 from slm._native.kernels cimport Matrix, active, dense, row_of, transposed
-from slm._native.team cimport Team, product_alone, share_start
+from slm._native.team cimport Team, product_alone, cut
 
 import numpy as np
 
@@ -26,7 +26,7 @@ cdef void range_task(void* job, int task, int worker) noexcept nogil:
     cdef ptrdiff_t event, events = p.logits.rows
     cdef int first = 0, end = p.logits.columns
     cdef float* row
-    for event in range(share_start(events, task, p.tasks), share_start(events, task + 1, p.tasks)):
+    for event in range(cut(events, task, p.tasks), cut(events, task + 1, p.tasks)):
         row = row_of(p.logits, event)
         if p.legal:
             first, end = p.legal[2 * event], p.legal[2 * event + 1]
@@ -87,16 +87,16 @@ cdef void scatter_add(Matrix source, const int* rows, Matrix target) noexcept no
         active().blend(row_of(target, rows[i]), 1, row_of(source, i), 1, source.columns)
 
 
-cdef void class_events(ClassLoss* p, int group, const int* events, int count, int worker) noexcept nogil:
-    cdef const int* members = p.members + p.member_starts[group]
-    cdef int size = p.member_starts[group + 1] - p.member_starts[group], i, j
-    cdef Matrix vectors = gathered(p.vectors, members, size, row_of(p.scratch, worker))
-    cdef Matrix hidden = gathered(p.hidden, events, count, row_of(vectors, size))
-    cdef Matrix back = dense(row_of(hidden, count), count, hidden.columns, hidden.columns)
+cdef void class_events(
+    ClassLoss* p, const int* members, Matrix vectors, float* bias, const int* events, int count,
+    int worker,
+) noexcept nogil:
+    """Scratch space starts after the bias."""
+    cdef int size = vectors.rows, width = vectors.columns, i, j
+    cdef Matrix hidden = gathered(p.hidden, events, count, bias + size)
+    cdef Matrix back = dense(row_of(hidden, count), count, width, width)
     cdef Matrix logits = dense(row_of(back, count), count, size, size)
-    cdef float* bias = row_of(logits, count)
-    for j in range(size):
-        bias[j] = p.bias[members[j]]
+    cdef Matrix vectors_gradient = dense(row_of(logits, count), size, width, width)
     product_alone(hidden, transposed(vectors), bias, False, logits, p.packing, worker)
     for i in range(count):
         p.logprobs[events[i]] = active().softmax_gradient(
@@ -106,8 +106,8 @@ cdef void class_events(ClassLoss* p, int group, const int* events, int count, in
         return
     product_alone(logits, vectors, NULL, False, back, p.packing, worker)
     scatter_add(back, events, p.hidden_gradient)
-    product_alone(transposed(logits), hidden, NULL, False, vectors, p.packing, worker)
-    scatter_add(vectors, members, p.vectors_gradient)
+    product_alone(transposed(logits), hidden, NULL, False, vectors_gradient, p.packing, worker)
+    scatter_add(vectors_gradient, members, p.vectors_gradient)
     for i in range(1, count):
         active().blend(logits.data, 1, row_of(logits, i), 1, size)
     for j in range(size):
@@ -117,8 +117,17 @@ cdef void class_events(ClassLoss* p, int group, const int* events, int count, in
 cdef void class_task(void* job, int group, int worker) noexcept nogil:
     cdef ClassLoss* p = <ClassLoss*>job
     cdef int first = p.event_starts[group], end = p.event_starts[group + 1]
+    if first == end:
+        return
+    cdef const int* members = p.members + p.member_starts[group]
+    cdef int size = p.member_starts[group + 1] - p.member_starts[group], count, j
+    cdef Matrix vectors = gathered(p.vectors, members, size, row_of(p.scratch, worker))
+    cdef float* bias = row_of(vectors, size)
+    for j in range(size):
+        bias[j] = p.bias[members[j]]
     while first < end:
-        class_events(p, group, p.events + first, min(CLASS_EVENTS, end - first), worker)
+        count = min(CLASS_EVENTS, end - first)
+        class_events(p, members, vectors, bias, p.events + first, count, worker)
         first += CLASS_EVENTS
 
 
@@ -154,10 +163,11 @@ cdef class Classes:
         ids_of(targets, count, 0, self.outcomes)
         events, event_starts = grouped(self.class_of[targets], self.count)
         ranks, logprobs = self.rank[targets], np.empty(count, np.float32)
-        room = (self.largest + 2 * CLASS_EVENTS) * width + (CLASS_EVENTS + 1) * self.largest
+        room = 2 * (self.largest + CLASS_EVENTS) * width + (CLASS_EVENTS + 1) * self.largest
         scratch = np.empty((team.size, room), np.float32)
         job.scratch, job.packing = matrix_of(scratch), team.packing
-        job.vectors, job.bias = matrix_of(vectors, self.outcomes, width), floats_of(bias, self.outcomes)
+        job.vectors = matrix_of(vectors, self.outcomes, width)
+        job.bias = floats_of(bias, self.outcomes)
         job.members = ids_of(self.members, self.outcomes, 0, self.outcomes)
         job.member_starts = ids_of(self.starts, self.count + 1, 0, self.outcomes + 1)
         job.events = ids_of(events, count, 0, count)

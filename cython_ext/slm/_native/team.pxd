@@ -23,5 +23,6 @@ cdef void product_alone(
 ) noexcept nogil
 
 
-cdef inline ptrdiff_t share_start(ptrdiff_t count, int task, int tasks) noexcept nogil:
+cdef inline ptrdiff_t cut(ptrdiff_t count, int task, int tasks) noexcept nogil:
+    """Where a task's share of `count` things starts."""
     return count * task // tasks

@@ -34,8 +34,8 @@ cdef void product_alone(
         columns = min(BLOCK_COLUMNS, out.columns - column)
         target = block(out, 0, out.rows, column, columns)
         for part in range(inner_parts):
-            first = share_start(a.columns, part, inner_parts)
-            inner = share_start(a.columns, part + 1, inner_parts) - first
+            first = cut(a.columns, part, inner_parts)
+            inner = cut(a.columns, part + 1, inner_parts) - first
             active().pack(block(b, first, inner, column, columns), packing)
             if add or part:
                 start = target.data
@@ -55,10 +55,10 @@ cdef void product_task(void* job, int task, int worker) noexcept nogil:
     cdef Product* p = <Product*>job
     cdef int row_part = task // p.column_parts, column_part = task % p.column_parts
     cdef int panels = padded(p.out.columns) // PANEL
-    cdef int row = share_start(p.out.rows, row_part, p.row_parts)
-    cdef int rows = share_start(p.out.rows, row_part + 1, p.row_parts) - row
-    cdef int column = PANEL * share_start(panels, column_part, p.column_parts)
-    cdef int end = PANEL * share_start(panels, column_part + 1, p.column_parts)
+    cdef int row = cut(p.out.rows, row_part, p.row_parts)
+    cdef int rows = cut(p.out.rows, row_part + 1, p.row_parts) - row
+    cdef int column = PANEL * cut(panels, column_part, p.column_parts)
+    cdef int end = PANEL * cut(panels, column_part + 1, p.column_parts)
     cdef int columns = min(end, p.out.columns) - column
     product_alone(
         block(p.a, row, rows, 0, p.a.columns),

@@ -1,7 +1,5 @@
 """The optimisers' steps over a flat array of parameters, shared out over a team."""
 
-from libc.string cimport memset
-
 from slm._native.arrays cimport floats_of
 from slm._native.kernels cimport AdamStep, active
 from slm._native.team cimport Team
@@ -26,10 +24,8 @@ cdef struct Adam:
 
 cdef void adamw_task(void* job, int task, int worker) noexcept nogil:
     cdef Adam* p = <Adam*>job
-    cdef ptrdiff_t at = <ptrdiff_t>task * SPAN
-    active().adamw(
-        p.values + at, p.gradient + at, p.mean + at, p.variance + at, min(SPAN, p.count - at), p.step
-    )
+    cdef ptrdiff_t at = <ptrdiff_t>task * SPAN, count = min(SPAN, p.count - at)
+    active().adamw(p.values + at, p.gradient + at, p.mean + at, p.variance + at, count, p.step)
 
 
 def adamw(
@@ -51,22 +47,19 @@ def adamw(
 
 cdef struct Blend:
     float* y
-    float* x
+    const float* x
     float y_scale, x_scale
     ptrdiff_t count
-    bint clear
 
 
 cdef void blend_task(void* job, int task, int worker) noexcept nogil:
     cdef Blend* p = <Blend*>job
-    cdef ptrdiff_t at = <ptrdiff_t>task * SPAN, count = min(SPAN, p.count - at)
-    active().blend(p.y + at, p.y_scale, p.x + at, p.x_scale, count)
-    if p.clear:
-        memset(p.x + at, 0, count * sizeof(float))
+    cdef ptrdiff_t at = <ptrdiff_t>task * SPAN
+    active().blend(p.y + at, p.y_scale, p.x + at, p.x_scale, min(SPAN, p.count - at))
 
 
-def blend(Team team not None, y, float y_scale, x, float x_scale, *, bint clear=False):
-    """y = y_scale y + x_scale x; then x = 0, if `clear`."""
+def blend(Team team not None, y, float y_scale, x, float x_scale):
+    """y = y_scale y + x_scale x."""
     cdef ptrdiff_t count = len(y)
-    cdef Blend job = Blend(floats_of(y, count), floats_of(x, count), y_scale, x_scale, count, clear)
+    cdef Blend job = Blend(floats_of(y, count), floats_of(x, count), y_scale, x_scale, count)
     team.run(blend_task, &job, task_count(count))
