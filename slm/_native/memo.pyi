@@ -1,5 +1,1 @@
-from slm._native.component import Component
-
-class Memo:
-    calls: int
-    def __init__(self, component: Component) -> None: ...
+# This module is for the rest of the compiled core, and has no Python interface.

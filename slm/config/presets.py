@@ -1,7 +1,9 @@
 """Named settings. Those other than `paper` depend on the number of training words."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from slm.config.settings import (
     SearchSettings,
     Settings,
 )
+
+Kind = TypeVar("Kind", bound=NetworkSettings)
 
 _CORPUS_WORDS = (10_000, 80_000, 400_000, 1_000_000, 5_000_000)
 
@@ -32,39 +36,39 @@ def _default(words: int) -> Settings:
         context="2H-2T-2W-2P",
         word_width=32,
         label_width=32,
-        hidden=128,
+        hidden=96,
         activation="relu",
-        dropout=_scaled(words, 0.2, 0.2, 0.1, 0.05, 0),
-        input_dropout=_scaled(words, 0.35, 0.35, 0.2, 0.1, 0.05),
+        dropout=_scaled(words, 0.2, 0.2, 0.05, 0.05, 0),
+        input_dropout=_scaled(words, 0.35, 0.35, 0.15, 0.1, 0.05),
         word_dropout=0.0,
         optimiser="adamw",
         schedule="linear",
-        rate=6e-3,
+        rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
         weight_decay=0.1,
         batch=_width(words, 128, 512, 1024, 1024, 2048),
-        epochs=round(_scaled(words, 30, 15, 7, 5, 2)),
-        patience=3,
-        averaging=_scaled(words, 6, 3, 1, 0.5, 0.1),
+        epochs=round(_scaled(words, 20, 12, 7, 5, 2)),
+        patience=4,
+        averaging=_scaled(words, 5, 3, 1, 0.5, 0.1),
     )
-    constructor = replace(tagger, context="3H-4L-2T-1OP-2W-1P-2F", hidden=192, word_dropout=0.05)
+    constructor = replace(tagger, context="3H-4L-2T-1OP-2W-1P-2F", hidden=128, word_dropout=0.05)
     predictor = replace(
         tagger,
         context="3H-1OP-3W-2F",
-        word_width=_width(words, 48, 64, 128, 128, 128),
-        hidden=_width(words, 192, 256, 384, 384, 512),
-        dropout=_scaled(words, 0.3, 0.3, 0.25, 0.15, 0.05),
+        word_width=_width(words, 48, 64, 96, 112, 128),
+        hidden=_width(words, 192, 256, 320, 384, 512),
+        dropout=_scaled(words, 0.3, 0.3, 0.2, 0.1, 0.05),
         input_dropout=_scaled(words, 0.5, 0.5, 0.3, 0.2, 0.05),
         word_dropout=0.05,
-        rate=4e-3,
-        weight_decay=0.15,
-        batch=_width(words, 128, 512, 512, 1024, 2048),
-        epochs=round(_scaled(words, 40, 30, 15, 12, 5)),
+        weight_decay=_scaled(words, 0.15, 0.15, 0.12, 0.1, 0.05),
+        batch=_width(words, 256, 512, 512, 1024, 2048),
+        epochs=round(_scaled(words, 30, 26, 15, 12, 4)),
+        averaging=_scaled(words, 5, 3, 2, 1, 0.2),
     )
     return Settings(
         predictor=PredictorSettings(**asdict(predictor), softmax="classes", classes=0, tied=True),
         tagger=tagger,
         constructor=constructor,
-        search=SearchSettings(depth=3, threshold=6.91),
+        search=SearchSettings(depth=3, threshold=6.0),
         vocab_size=10_000,
         chain_count=10,
         match_unknown_rate=True,
@@ -75,27 +79,27 @@ def _default(words: int) -> Settings:
 def _fast(words: int) -> Settings:
     """Smaller networks and fewer passes, which leave less to regularise."""
     default = _default(words)
-    lighter = {
-        "epochs": round(_scaled(words, 15, 6, 2, 2, 1)),
-        "dropout": 0.0,
-        "input_dropout": _scaled(words, 0.3, 0.2, 0.05, 0, 0),
-        "word_dropout": 0.0,
-        "rate": 8e-3,
-        "label_width": 16,
-        "averaging": _scaled(words, 3, 1, 0, 0, 0),
-    }
+
+    def lighter(network: Kind, context: str, word_width: int, hidden: int) -> Kind:
+        return replace(
+            network,
+            context=context,
+            word_width=word_width,
+            label_width=16,
+            hidden=hidden,
+            dropout=0.0,
+            input_dropout=network.input_dropout / 2,
+            word_dropout=0.0,
+            epochs=math.ceil(network.epochs / 3),
+            averaging=network.averaging / 4,
+        )
+
     return replace(
         default,
-        predictor=replace(
-            replace(default.predictor, **lighter),  # type: ignore[arg-type]
-            context="3H-1OP-2W",
-            word_width=48,
-            hidden=192,
-            epochs=round(_scaled(words, 15, 8, 5, 4, 2)),
-        ),
-        tagger=replace(default.tagger, **lighter, hidden=64),  # type: ignore[arg-type]
-        constructor=replace(default.constructor, **lighter, context="3H-2T-1OP-1W", hidden=96),  # type: ignore[arg-type]
-        search=SearchSettings(depth=3, threshold=5.0),
+        predictor=lighter(default.predictor, "3H-1OP-2W", 48, 160),
+        tagger=lighter(default.tagger, "2H-1W-1P", 32, 48),
+        constructor=lighter(default.constructor, "3H-2T-1OP-1W", 32, 80),
+        search=SearchSettings(depth=3, threshold=4.5),
     )
 
 

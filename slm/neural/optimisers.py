@@ -41,7 +41,9 @@ class SGD(Optimiser):
 
 
 class AdamW(Optimiser):
-    BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+    BETA1, BETA2 = 0.9, 0.999
+    # Far above the usual 1e-8. It damps the steps of rare words' vectors, which otherwise overfit.
+    EPSILON = 1e-4
 
     def __init__(self, parameters: Parameters, weight_decay: float, batch: int, team: Team) -> None:
         super().__init__(parameters, weight_decay, batch, team)

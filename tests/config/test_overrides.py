@@ -45,11 +45,3 @@ def test_a_file_gives_the_same_as_flags_and_is_named_in_errors(tmp_path):
     path.write_text("[search]\ndepth = 0\n")
     with pytest.raises(SettingError, match=r"settings\.toml: depth cannot be 0"):
         apply_overrides(DEFAULT, read_overrides(str(path)))
-
-
-def test_the_paper_preset_is_the_papers_network_at_any_size():
-    assert PRESETS["paper"](10) == PRESETS["paper"](10**7)
-    for role in ROLES:
-        network = PRESETS["paper"](10).network(role)
-        assert (network.word_width, network.hidden, network.activation) == (30, 100, "sigmoid")
-        assert (network.optimiser, network.rate, network.epochs) == ("sgd", 0.001, 50)

@@ -21,7 +21,7 @@ def textbook_adamw(value, gradients, decay):
     for step, gradient in enumerate(gradients / BATCH, 1):
         mean = 0.9 * mean + 0.1 * gradient
         variance = 0.999 * variance + 0.001 * gradient**2
-        direction = mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.999**step)) + 1e-8)
+        direction = mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.999**step)) + 1e-4)
         value = value - RATE * (direction + decay * value)
     return value
 

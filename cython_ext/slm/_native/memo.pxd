@@ -11,7 +11,6 @@ cdef class Memo:
     cdef vector[int] contexts, slots
     cdef vector[Legal] legal
     cdef vector[float] results
-    cdef readonly long calls
 
     cdef void clear(self) noexcept nogil
     cdef int request(self, Nodes& nodes, int top, int new_word, Legal legal) except -1 nogil

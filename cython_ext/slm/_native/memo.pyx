@@ -59,7 +59,6 @@ cdef class Memo:
                 self.results.data() + first,
             )
             first += MAX_ROWS
-        self.calls += self.count
         return self.results.data()
 
     cdef const float* distributions(self) except NULL nogil:
@@ -77,5 +76,4 @@ cdef class Memo:
                 self.results.data() + first * self.outcomes,
             )
             self.evaluated += rows
-            self.calls += rows
         return self.results.data()

@@ -31,6 +31,10 @@ cdef extern from "stack.hpp" namespace "slm" nogil:
             double floor,
         ) except +
 
+# A hypothesis that is this much of the threshold behind once it has predicted a word is not tagged.
+# It seldom recovers, and tags and moves are a third of the cost.
+cdef double TAGGING_SHARE = 0.75
+
 cdef struct Hypothesis:
     double score  # log P(words, parse)
     int top
@@ -74,7 +78,7 @@ cdef class Search:
     """One thread's scratch space for searching with three shared components."""
 
     cdef MoveTable moves
-    cdef readonly Memo predictor, tagger, constructor
+    cdef Memo predictor, tagger, constructor
     cdef Futures futures
     cdef bint merging  # off when the parses themselves are wanted
     cdef int words
@@ -86,7 +90,6 @@ cdef class Search:
     cdef double floor  # what scores less than this cannot reach the next pool
     cdef vector[int] rows
     cdef vector[double] losses
-    cdef public double ahead
 
     def __cinit__(
         self, MoveTable moves not None, Component predictor not None, Component tagger not None,
@@ -104,7 +107,6 @@ cdef class Search:
         self.constructor = Memo(constructor)
         self.futures = Futures([predictor.reader, tagger.reader, constructor.reader])
         self.threshold, self.pool_size = threshold, pool_size
-        self.ahead = threshold
         self.stack.configure(depth, threshold)
         self.next_stack.configure(depth, threshold)
 
@@ -136,7 +138,7 @@ cdef class Search:
         """Replaces a pool that has predicted `word` by the pool after that word's null."""
         cdef size_t first = 0, end
         cdef int heads = 0
-        self.prune(pool, best_score(pool) - self.ahead)
+        self.prune(pool, best_score(pool) - TAGGING_SHARE * self.threshold)
         self.tagger.clear()
         self.constructor.clear()
         self.next_pool.clear()
