@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from slm.errors import InputError, OutputError, SettingError
-from slm.files import atomic_output, check_writable, read_toml
+from slm.errors import InputError, SettingError
+from slm.files import atomic_output, check_writable, make_folder, read_toml
 from slm.resources import resource_path
 
 ATTEMPTS = 3
@@ -85,7 +85,7 @@ def download_corpus(
     """Leaves a verified file for each split in `folder`, and fetches only those not yet there."""
     files = {name: folder / f"{name}{corpus.suffix}" for name in corpus.splits}
     missing = [name for name in files if not _is_intact(corpus, corpus.splits[name], files[name])]
-    _make_folder(folder)
+    make_folder(folder)
     for name in missing:
         check_writable(files[name])
 
@@ -113,15 +113,6 @@ def _is_intact(corpus: Corpus, split: Split, path: Path) -> bool:
         return corpus.checksum(path.read_bytes()) == split.sha256
     except OSError:
         return False
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(
-            f"this folder cannot be made ({error.strerror})", "Choose another with --to", folder
-        ) from error
 
 
 def _fetch_split(corpus: Corpus, split: Split, report: Report) -> bytes:

@@ -1,5 +1,6 @@
 """The tags and moves that a model knows, and derivations as their numbers."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,6 +10,9 @@ from slm.transitions import Move, MoveKind, Step
 from slm.trees.headed import Label
 
 _RESERVED_LABELS = 2  # <none> and SB
+_FOREIGN_SHARE = 0.1
+
+logger = logging.getLogger(__name__)
 
 
 class Inventory:
@@ -52,6 +56,17 @@ class Inventory:
             sorted(tags, key=lambda tag: (-tags[tag], tag)),
             sorted(kept, key=lambda move: (-kept[move], move)),
         )
+
+    def warn_of_foreign_tags(self, tags: Counter[str], trees: str) -> None:
+        foreign = Counter({tag: n for tag, n in tags.items() if tag not in self._tag_numbers})
+        if foreign.total() > _FOREIGN_SHARE * tags.total():
+            logger.warning(
+                "In the %s, %.0f%% of the words have a tag, such as %s, that the training trees "
+                "lack. Give trees that are annotated as those were.",
+                trees,
+                100 * foreign.total() / tags.total(),
+                foreign.most_common(1)[0][0],
+            )
 
     def encode(self, steps: Iterable[Step]) -> list[int]:
         """For each word: its tag, its moves and null. What is unknown becomes its nearest kin."""

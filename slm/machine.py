@@ -2,8 +2,9 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _JOBS_IN_A_TURN = 16
+_worker = threading.local()
 
 
 def available_cores() -> int:
@@ -47,7 +49,10 @@ def map_in_threads(
         return list(map(work, jobs))
     size = min(_JOBS_IN_A_TURN, math.ceil(len(jobs) / threads))
     turns = [jobs[start : start + size] for start in range(0, len(jobs), size)]
-    pool = ThreadPoolExecutor(threads)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(
+        threads, initializer=setattr, initargs=(_worker, "cancelled", cancelled)
+    )
     try:
         return [
             result
@@ -55,4 +60,11 @@ def map_in_threads(
             for result in turn
         ]
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stop_if_cancelled() -> None:
+    """For compiled work to call. In the main thread, the call itself lets Ctrl-C through."""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise CancelledError

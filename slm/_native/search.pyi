@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from slm._native.arena import MoveTable
 from slm._native.component import Component
 from slm.arrays import Doubles, Ids
@@ -15,6 +17,7 @@ class Search:
         depth: int,
         threshold: float,
         pool_size: int,
+        poll: Callable[[], None] | None = None,
     ) -> None: ...
     def score(self, words: Ids) -> Doubles: ...
     def parse(self, words: Ids, count: int) -> list[tuple[list[int], float]]: ...

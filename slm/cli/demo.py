@@ -12,7 +12,7 @@ from slm.cli.output import print_json
 from slm.cli.progress import training_progress
 from slm.config.settings import DEFAULT_SEED
 from slm.demo import CONTROL_CONTEXT, PREFIXES, TREES, VERBS, Demo, run_demo
-from slm.errors import OutputError
+from slm.files import make_folder
 
 _REAL_CORPUS = """\
   slm corpora get craft
@@ -28,12 +28,7 @@ _REAL_CORPUS = """\
 def command(out: Path | None, common: Common) -> None:
     """Train on a synthetic treebank, and show what syntax adds."""
     if out:
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OutputError(
-                f"the folder cannot be made ({error.strerror})", "Choose another --out", out
-            ) from None
+        make_folder(out)
     seed = DEFAULT_SEED if common.seed is None else common.seed
     with TemporaryDirectory() as scratch, training_progress(common.quiet) as progress:
         demo = run_demo(out or Path(scratch), seed, common.threads, progress)

@@ -51,11 +51,10 @@ def command(
     )
     if not total.sentences:
         raise InputError("there are no words to score", "Give text or trees", source.name)
+    signature = f"{model.signature}|raw:{'yes' if raw else 'no'}"
     if common.as_json:
         fields = {name: getattr(total, name) for name in _JSON_FIELDS}
-        print_json(
-            {**fields, "weights": [1.0], "signature": model.signature, "isa": instruction_set()}
-        )
+        print_json({**fields, "weights": [1.0], "signature": signature, "isa": instruction_set()})
         return
     skipped = f" ({total.skipped:,} more had no words)" if total.skipped else ""
     speed = f"{total.tokens / total.seconds:,.0f} tokens/s, {instruction_set()}"
@@ -69,6 +68,6 @@ def command(
             "tokens": f"{total.tokens:,} (words and sentence ends)",
             "log10 probability": f"{total.logprob10:.2f}",
             "scoring time": f"{total.seconds:.2f} s ({speed})",
-            "signature": model.signature,
+            "signature": signature,
         }
     )

@@ -1,6 +1,7 @@
 """`slm train`."""
 
 import json
+import math
 import time
 from dataclasses import asdict, replace
 
@@ -13,7 +14,8 @@ from slm.cli.progress import duration, training_progress
 from slm.config.overrides import Override, flatten, read_overrides
 from slm.config.presets import PRESETS
 from slm.corpus import Source
-from slm.files import check_writable, expand_paths
+from slm.files import expand_paths
+from slm.models.container import check_destination
 from slm.models.storage import save_model
 from slm.text.normaliser import Normaliser
 from slm.text.vocabulary import Vocabulary
@@ -84,7 +86,10 @@ def command(
         raise click.UsageError("Give TREES to train on, and -o MODEL.")
     if vocab and vocab_size:
         raise click.UsageError("Give --vocab or --vocab-size, not both.")
-    check_writable(output, expand_paths([*source.paths, *filter(None, (dev, vocab, config))]))
+    if minutes is not None and math.isnan(minutes):
+        raise click.UsageError("--minutes takes a number.")
+    expand_paths([*source.paths, *filter(None, (dev, vocab))])  # a missing file is found out now
+    check_destination(output)
 
     with training_progress(common.quiet) as progress:
         progress.note("Reading the trees.")

@@ -30,6 +30,11 @@ def _width(words: int, *values: int) -> int:
     return 16 * round(_scaled(words, *values) / 16)
 
 
+def _batch(words: int, *values: int) -> int:
+    """Even a toy corpus needs some steps in an epoch."""
+    return min(_width(words, *values), 1 + words // 40)
+
+
 def _default(words: int) -> Settings:
     """A small corpus gets narrower networks, more dropout, and more passes in smaller batches."""
     tagger = NetworkSettings(
@@ -45,7 +50,7 @@ def _default(words: int) -> Settings:
         schedule="linear",
         rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
         weight_decay=0.1,
-        batch=_width(words, 128, 512, 1024, 1024, 2048),
+        batch=_batch(words, 256, 512, 1024, 1024, 2048),
         epochs=round(_scaled(words, 20, 12, 7, 5, 2)),
         patience=4,
         averaging=_scaled(words, 5, 3, 1, 0.5, 0.1),
@@ -60,7 +65,7 @@ def _default(words: int) -> Settings:
         input_dropout=_scaled(words, 0.5, 0.5, 0.3, 0.2, 0.05),
         word_dropout=0.05,
         weight_decay=_scaled(words, 0.15, 0.15, 0.12, 0.1, 0.05),
-        batch=_width(words, 256, 512, 512, 1024, 2048),
+        batch=_batch(words, 256, 512, 512, 1024, 2048),
         epochs=round(_scaled(words, 30, 26, 15, 12, 4)),
         averaging=_scaled(words, 5, 3, 2, 1, 0.2),
     )

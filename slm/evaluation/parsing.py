@@ -1,6 +1,7 @@
 """Parses streams of sentences, and scores the parses against gold trees."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -48,9 +49,12 @@ def _distinct_trees(
 
 def evaluate_parser(model: StructuredModel, gold: Iterable[Forest], threads: int) -> BracketScores:
     scores = BracketScores()
+    tags: Counter[str] = Counter()
     trees = (unbinarise(forest) for forest in gold if forest)
     for block in blocks(trees, lambda tree: len(tree.leaves())):
         found = model.parse([tree.words() for tree in block], 1, threads)
         for tree, (best,) in zip(block, found, strict=True):
             scores.add(tree, unbinarise(build(best.steps)))
+            tags.update(leaf.label for leaf in tree.leaves())
+    model.inventory.warn_of_foreign_tags(tags, "gold trees")
     return scores

@@ -2,7 +2,7 @@
 
 from slm.files.arguments import STDIN, display_name, expand_paths
 from slm.files.lines import read_lines
-from slm.files.output import atomic_output, check_writable
+from slm.files.output import atomic_output, check_writable, make_folder
 from slm.files.settings import read_toml
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "check_writable",
     "display_name",
     "expand_paths",
+    "make_folder",
     "read_lines",
     "read_toml",
 ]

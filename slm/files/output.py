@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -30,14 +30,21 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             scratch.replace(target)
 
 
-def check_writable(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
-    """Raises now what `atomic_output` would raise after the work, and protects the `inputs`."""
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raises now the OutputError that `atomic_output` would raise after the work."""
     with _output_errors(path):
         if not _is_device_or_pipe(path):
-            if any(_target(path) == Path(os.path.realpath(name)) for name in inputs):
-                raise OutputError("the output is also an input", "Choose another path", path)
             with _scratch_beside(_target(path)) as scratch:
                 scratch.touch(exist_ok=False)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(
+            f"this folder cannot be made ({error.strerror})", "Choose another path", folder
+        ) from error
 
 
 def _is_device_or_pipe(path: str | os.PathLike[str]) -> bool:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from slm.errors import ModelFileError
-from slm.files import atomic_output
+from slm.errors import ModelFileError, OutputError
+from slm.files import STDIN, atomic_output, check_writable
 
 FORMAT_VERSION = 1
 # One key: safetensors writes several in no fixed order, and equal models should be equal files.
@@ -37,7 +37,12 @@ def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays:
 
 def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     """Refuses a file that is not whole, or is from a later version."""
-    _check_opening(path)
+    if not _opens_as_model(path):
+        raise ModelFileError(
+            "this is not an slm model, or its start is damaged",
+            "Give an uncompressed file that `slm train` wrote, before any other file",
+            path,
+        )
     try:
         with safe_open(path, framework="numpy") as stored:
             header = json.loads(stored.metadata()[_KEY])
@@ -59,20 +64,28 @@ def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     return header["model"], arrays
 
 
-def _check_opening(path: str | PathLike[str]) -> None:
+def check_destination(path: str | PathLike[str]) -> None:
+    """Refuses, before any long work, a path where a model cannot or should not go."""
+    file = Path(path)
+    if path == STDIN or file.is_fifo():
+        raise OutputError("a model cannot be written to a stream", "Give the name of a file", path)
+    check_writable(path)
+    # After `-o trees/*.mrg`, the "model" is the first of the user's trees.
+    is_occupied = file.is_file() and file.stat().st_size > 0
+    if is_occupied and file.suffix != ".slm" and not _opens_as_model(path):
+        raise OutputError(
+            "this file exists and is not a model", "Choose another path, or delete it first", path
+        )
+
+
+def _opens_as_model(path: str | PathLike[str]) -> bool:
     try:
         with Path(path).open("rb") as stream:
-            opening = stream.read(_LENGTH_BYTES + len(_OPENING))[_LENGTH_BYTES:]
+            return stream.read(_LENGTH_BYTES + len(_OPENING))[_LENGTH_BYTES:] == _OPENING
     except OSError as error:
         raise ModelFileError(
             f"the model cannot be read ({error.strerror})", "Check the path", path
         ) from None
-    if opening != _OPENING:
-        raise ModelFileError(
-            "this is not an slm model, or its start is damaged",
-            "Give an uncompressed file that `slm train` wrote, before any other file",
-            path,
-        )
 
 
 def _checksum(model: Mapping[str, Any], arrays: Arrays) -> str:

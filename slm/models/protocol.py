@@ -18,7 +18,7 @@ class LanguageModel(Protocol):
 
     @property
     def signature(self) -> str:
-        """What a score depends on, besides the text and the trained weights."""
+        """What a score depends on, besides the tokens and the trained weights."""
 
     def prepare(self, threads: int) -> None:
         """Does now whatever the first score would have to wait for."""

@@ -13,7 +13,7 @@ from slm._native.team import Team
 from slm.arrays import Doubles, Ids
 from slm.config.settings import ROLES, SearchSettings
 from slm.inventory import Inventory
-from slm.machine import map_in_threads
+from slm.machine import map_in_threads, stop_if_cancelled
 from slm.neural.network import Network
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
@@ -120,7 +120,7 @@ class StructuredModel:
             predictor, tagger, constructor = self._components
             pruning = self.search.depth, self.search.threshold, self.pool_size
             self._local.search = Search(
-                self.inventory.table, predictor, tagger, constructor, *pruning
+                self.inventory.table, predictor, tagger, constructor, *pruning, stop_if_cancelled
             )
         search: Search = self._local.search
         return search

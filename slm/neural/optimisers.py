@@ -13,10 +13,12 @@ AddGradient = Callable[[Parameters, float], float]
 
 
 class Optimiser(ABC):
-    def __init__(self, parameters: Parameters, weight_decay: float, batch: int, team: Team) -> None:
+    def __init__(
+        self, parameters: Parameters, weight_decay: float, batch: float, team: Team
+    ) -> None:
         self.parameters = parameters
         self.weight_decay = weight_decay
-        self.batch = batch
+        self.batch = batch  # its mean number of events
         self.team = team
 
     @abstractmethod
@@ -45,7 +47,9 @@ class AdamW(Optimiser):
     # Far above the usual 1e-8. It damps the steps of rare words' vectors, which otherwise overfit.
     EPSILON = 1e-4
 
-    def __init__(self, parameters: Parameters, weight_decay: float, batch: int, team: Team) -> None:
+    def __init__(
+        self, parameters: Parameters, weight_decay: float, batch: float, team: Team
+    ) -> None:
         super().__init__(parameters, weight_decay, batch, team)
         self.gradients = Parameters(parameters.shapes)
         self.mean = aligned_zeros(len(parameters.flat))

@@ -42,7 +42,7 @@ class Examples:
         return int(self.derivations.event_counts(role).sum())
 
     def batch_count(self, role: str, size: int) -> int:
-        return math.ceil(self.count(role) / size)
+        return min(math.ceil(self.count(role) / size), len(self.derivations))
 
     def batches(self, role: str, size: int, random: np.random.Generator | None = None) -> list[Ids]:
         """Sentence numbers, in runs of about `size` events; shuffled if `random` is given."""
@@ -50,10 +50,12 @@ class Examples:
         if random:
             random.shuffle(sentences)
         ends = np.cumsum(self.derivations.event_counts(role)[sentences])
-        cuts = np.linspace(0, ends[-1], self.batch_count(role, size) + 1)[1:-1]
-        return [
-            run for run in np.split(sentences, np.searchsorted(ends, cuts, "right")) if len(run)
-        ]
+        count = self.batch_count(role, size)
+        cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)[1:-1], "right")
+        # Long sentences can bring cuts together. Spread them, so that every run has a sentence.
+        least = np.arange(1, count)
+        spare = np.clip(np.maximum.accumulate(cuts - least), 0, len(sentences) - count)
+        return np.split(sentences, least + spare)
 
     def events(self, role: str, reader: ContextReader, sentences: Ids) -> Events:
         return Events(*self.derivations.read_events(role, reader, sentences, self.words))

@@ -1,6 +1,7 @@
 """Trains a structured language model on a treebank."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -51,6 +52,8 @@ def train(
     settings = recipe.settings(counts.total())
     vocabulary = vocabulary or Vocabulary.most_frequent(counts, settings.vocab_size)
     inventory = Inventory.collect(treebank.train, settings.chain_count)
+    held_out_tags = Counter(step.tag for steps in treebank.held_out for step in steps)
+    inventory.warn_of_foreign_tags(held_out_tags, "held-out trees")
     progress.note(
         f"Training on {len(treebank.train):,} trees ({counts.total():,} words), "
         f"with {len(treebank.held_out):,} held out: a vocabulary of {vocabulary.size:,}, "

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slm._native import updates
 from slm._native.team import Team
-from slm.arrays import Doubles, Floats, Ids
+from slm.arrays import Doubles, Ids
 from slm.config.settings import NetworkSettings
 from slm.errors import TrainingError
+from slm.neural.averaging import WeightAverage
 from slm.neural.backpropagation import Backpropagation, Dropout
 from slm.neural.network import Network
 from slm.neural.optimisers import OPTIMISERS
@@ -23,7 +23,7 @@ from slm.training.unknown_words import hide_words
 logger = logging.getLogger(__name__)
 
 _WARM_UP_STEPS = 50
-_STEPS_BETWEEN_AVERAGES = 8
+_DIVERGENCE = 3  # times the loss of guessing evenly
 
 
 class TrainingData(NamedTuple):
@@ -50,10 +50,11 @@ class Trainer:
         self.random = random
         self.reader = network.context.reader()
         self.backpropagation = Backpropagation(network, team)
-        self.optimiser = OPTIMISERS[settings.optimiser](
-            network.parameters, settings.weight_decay, settings.batch, team
-        )
         self.steps_per_epoch = data.train.batch_count(role, settings.batch)
+        mean_batch = data.train.count(role) / max(1, self.steps_per_epoch)
+        self.optimiser = OPTIMISERS[settings.optimiser](
+            network.parameters, settings.weight_decay, mean_batch, team
+        )
 
     def batches(self) -> Iterator[tuple[Examples, Ids]]:
         """Endless, shuffled, and with other words hidden in each pass."""
@@ -92,36 +93,36 @@ class Trainer:
 
     def fit(self, steps: int, progress: Progress) -> list[Epoch]:
         """Takes at most `steps` steps, and leaves the network at its best epoch."""
-        values, settings = self.network.parameters.flat, self.settings
-        average = values.copy() if settings.averaging else values
+        values = self.network.parameters.flat
+        average = WeightAverage(values, self.settings.averaging * self.steps_per_epoch, self.team)
+        diverged = _DIVERGENCE * math.log(1 + self.network.shape.outcomes)
         best, best_loss = values.copy(), math.inf
         history: list[Epoch] = []
         batches = self.batches()
-        setbacks = 0
         for first in range(0, steps, self.steps_per_epoch):
             loss = weight = 0.0
             for step in range(first, min(first + self.steps_per_epoch, steps)):
-                batch_loss, batch_weight = self.step(
-                    *next(batches), self._rate(step, steps, history)
-                )
+                rate = self._rate(step, steps, history)
+                batch_loss, batch_weight = self.step(*next(batches), rate)
                 loss, weight = loss + batch_loss, weight + batch_weight
                 if not math.isfinite(loss):
                     break
-                if settings.averaging and step % _STEPS_BETWEEN_AVERAGES == 0:
-                    self._update_average(average, step)
+                average.count_step()
                 progress.step(self.role)
-            held_out = self._held_out_loss_at(average)
-            if not (math.isfinite(loss + held_out) and np.isfinite(average).all()):
-                self._report_divergence(len(history))
-                break
-            history.append(
-                Epoch(len(history) + 1, loss / (weight or 1), held_out, held_out < best_loss)
-            )
-            progress.epoch(self.role, history[-1])
-            setbacks += 1
-            if history[-1].is_best:
-                best[:], best_loss, setbacks = average, held_out, 0
-            if setbacks == settings.patience:
+            with average.in_place():
+                held_out = self.held_out_loss()
+                is_finite = math.isfinite(held_out) and np.isfinite(values).all()
+                if not (is_finite and loss <= diverged * weight):
+                    self._report_divergence(len(history))
+                    break
+                epoch = Epoch(
+                    len(history) + 1, loss / (weight or 1), held_out, held_out < best_loss
+                )
+                if epoch.is_best:
+                    best[:], best_loss = values, held_out
+            history.append(epoch)
+            progress.epoch(self.role, epoch)
+            if not any(recent.is_best for recent in history[-self.settings.patience :]):
                 break
         values[:] = best
         return history
@@ -132,22 +133,8 @@ class Trainer:
         warm_up = min(_WARM_UP_STEPS, steps / 10)
         return self.settings.rate * min((step + 1) / warm_up, 1 - step / steps)
 
-    def _update_average(self, average: Floats, step: int) -> None:
-        # The window grows with the steps taken, so that the first weights are soon forgotten.
-        window = min(self.settings.averaging * self.steps_per_epoch, step / 4)
-        share = _STEPS_BETWEEN_AVERAGES / max(window, _STEPS_BETWEEN_AVERAGES)
-        updates.blend(self.team, average, 1 - share, self.network.parameters.flat, share)
-
-    def _held_out_loss_at(self, weights: Floats) -> float:
-        values = self.network.parameters.flat
-        current = values.copy()
-        values[:] = weights
-        loss = self.held_out_loss()
-        values[:] = current
-        return loss
-
     def _report_divergence(self, good_epochs: int) -> None:
-        cause = f"the {self.role}'s loss became NaN or infinite in epoch {good_epochs + 1}"
+        cause = f"the {self.role}'s loss became NaN or exploded in epoch {good_epochs + 1}"
         remedy = f"Try a lower rate, such as --set {self.role}.rate={self.settings.rate / 10:g}"
         if not good_epochs:
             raise TrainingError(f"{cause}, so there is no model to save", remedy)

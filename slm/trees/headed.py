@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from slm.trees.branching import Branching
+
 LEFT, RIGHT = 0, 1
 
 
@@ -16,13 +18,14 @@ class Label(NamedTuple):
         return "+".join(self.chain) + "'" * self.primed
 
 
-class HeadedTree:
+class HeadedTree(Branching):
     """A leaf, whose label is its tag; a unary node over a leaf; or a node with two children.
 
     `word` is the headword, and `head` the index of the child that it came from.
     """
 
     __slots__ = ("children", "head", "label", "word")
+    children: tuple["HeadedTree", ...]
 
     def __init__(
         self, label: Label, word: str, children: tuple["HeadedTree", ...] = (), head: int = LEFT
@@ -31,16 +34,6 @@ class HeadedTree:
         self.word = word
         self.children = children
         self.head = head
-
-    def bottom_up(self) -> list["HeadedTree"]:
-        """Children before their parents, left to right: the order in which moves build them."""
-        order = []
-        waiting = [self]
-        while waiting:
-            node = waiting.pop()
-            order.append(node)
-            waiting += node.children
-        return order[::-1]
 
     def _flat(self) -> list[tuple[Label, str, int, int]]:
         return [(node.label, node.word, len(node.children), node.head) for node in self.bottom_up()]

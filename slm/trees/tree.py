@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from slm.trees.branching import Branching
+
 TOP = "TOP"
 OUTER_LABELS = frozenset({"", TOP, "ROOT", "VROOT", "S1"})
 
 
-class Tree:
+class Tree(Branching):
     """A phrase, `Tree("NP", children)`, or a leaf, `Tree("NN", word="dog")`."""
 
     __slots__ = ("children", "label", "word")
+    children: Sequence["Tree"]
 
     def __init__(self, label: str, children: Sequence["Tree"] = (), word: str = "") -> None:
         self.label = label
@@ -23,16 +26,6 @@ class Tree:
             node = waiting.pop()
             yield node
             waiting += node.children[::-1]
-
-    def bottom_up(self) -> list["Tree"]:
-        """Children before their parents, left to right."""
-        order = []
-        waiting = [self]
-        while waiting:
-            node = waiting.pop()
-            order.append(node)
-            waiting += node.children
-        return order[::-1]
 
     def leaves(self) -> list["Tree"]:
         return [node for node in self.nodes() if node.word]

@@ -79,6 +79,7 @@ def test_trees_and_their_text_have_one_perplexity(trees, model):
 def test_search_flags_change_the_score_and_the_signature(trees, model):
     narrow = fields("ppl", model, trees, "--depth", 1, "--threshold", 0)
     assert "|depth:1|threshold:0|" in narrow["signature"]
+    assert fields("ppl", model, "-", "--raw", stdin="a")["signature"].endswith("|raw:yes")
     assert narrow["ppl"] > fields("ppl", model, trees)["ppl"]
 
 
@@ -146,7 +147,8 @@ def test_text_and_trees_show_each_stage():
         ("", ("--vocab-size", 1), "vocab_size"),
         ("", ("--dev", "missing.mrg"), "missing.mrg: "),
         ("", ("-o", "missing/out.slm"), "missing/out.slm: "),
-        ("( (NN a) )\n( (NN b) )", ("-o", "./bad.mrg"), "also an input"),
+        ("( (NN a) )\n( (NN b) )", ("-o", "./bad.mrg"), "is not a model"),
+        ("", ("-o", "-"), "a stream"),
     ],
 )
 def test_bad_training_input_stops_early_and_spares_old_files(

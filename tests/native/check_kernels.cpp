@@ -37,6 +37,10 @@ static void check_product(const Kernels& kernels, int rows, int inner, int colum
                        b[k * right.row_stride + j * right.column_stride];
             expect("multiply", out[i * columns + j], sum);
         }
+    Floats alone(columns);
+    left.rows = 1;
+    kernels.multiply(left, packed.data(), bias.data(), 0, {alone.data(), 1, columns, columns, 1});
+    for (int j = 0; j < columns; ++j) expect("the bits of a row alone", alone[j], out[j], 0);
 }
 
 static void check_softmax(const Kernels& kernels, int count) {

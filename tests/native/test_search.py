@@ -1,6 +1,9 @@
 """The compiled search against the model's definition."""
 
+import contextlib
 import math
+import signal
+import threading
 
 import numpy as np
 import pytest
@@ -9,6 +12,8 @@ from slm._native.search import Search
 from slm._native.team import Team
 from slm.config.settings import ROLES
 from slm.evaluation.prediction import predict_next
+from slm.machine import stop_if_cancelled
+from slm.models import structured
 from tests.oracles import exhaustive_search
 from tests.tiny import RICH_CONTEXTS, random_model, random_sentences
 
@@ -59,20 +64,46 @@ def test_merging_hypotheses_changes_no_unpruned_score(contexts):
     np.testing.assert_allclose(model.score([words[:3]], 1)[0], exact, atol=1e-4)
 
 
-@pytest.mark.parametrize("depth", [1, 2, 5])
-def test_pruned_search_keeps_what_the_textbook_search_keeps(depth):
-    model = random_model().with_search(depth, math.inf)
-    for words in random_sentences(model, 6, 7):
-        _, parses = exhaustive_search.search(model, words, depth)
+@pytest.mark.parametrize("depth", [1, 3, 5])
+@pytest.mark.parametrize("threshold", [1, 2, 6, math.inf])
+def test_pruned_parsing_keeps_what_the_plain_search_keeps(depth, threshold):
+    model = random_model().with_search(depth, threshold)
+    for words in random_sentences(model, 8, 18):
+        _, parses = exhaustive_search.search(model, words, depth, threshold)
         (found,) = model.parse([words], 10**6, 1)
         assert {tuple(steps): score for steps, score in found} == pytest.approx(parses, abs=2e-4)
 
 
-def test_the_threshold_prunes_stacks_and_the_pool():
-    model = random_model().with_search(1000, 1.0)
-    _, parses = exhaustive_search.search(model, ["w1"], 1000, 1.0)
-    assert 0 < len(parses) < 4
-    assert {tuple(parse.steps) for parse in model.parse([["w1"]], 99, 1)[0]} == set(parses)
+@pytest.mark.parametrize(("depth", "threshold"), [(3, 6), (3, math.inf), (8, 20)])
+def test_pruned_scoring_merges_as_the_plain_search_does(depth, threshold):
+    def visible(hypothesis):
+        return tuple((phrase.word, phrase.label) for phrase in hypothesis.stack)
+
+    model = random_model(("2H", "2H", "3H")).with_search(depth, threshold)
+    merging_mattered = False
+    for words in random_sentences(model, 10, 10):
+        logprobs, _ = exhaustive_search.search(model, words, depth, threshold, visible)
+        np.testing.assert_allclose(model.score([words], 1)[0], logprobs, atol=1e-4)
+        apart, _ = exhaustive_search.search(model, words, depth, threshold)
+        merging_mattered |= not np.allclose(logprobs, apart, atol=1e-3)
+    assert merging_mattered
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_stops_a_search_in_the_middle_of_a_sentence(threads, monkeypatch):
+    polls = []
+
+    def interrupt_at_first_poll():
+        polls.append(None)
+        with contextlib.suppress(IndexError):
+            signal.pthread_kill(threading.main_thread().ident, signals.pop())
+        stop_if_cancelled()
+
+    signals = [signal.SIGINT]
+    monkeypatch.setattr(structured, "stop_if_cancelled", interrupt_at_first_poll)
+    with pytest.raises(KeyboardInterrupt):
+        random_model().with_search(100, math.inf).score([["w1"] * 20_000] * 2, threads)
+    assert 0 < len(polls) < 500  # the whole job would poll thousands of times
 
 
 @pytest.mark.usefixtures("each_instruction_set")

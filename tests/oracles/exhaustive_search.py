@@ -78,22 +78,38 @@ def choices(model, hypothesis):
 
 
 def tagged(model, hypothesis, word):
-    """The hypothesis after the word, with each of its tags."""
+    """A hypothesis that has predicted the word, with each of its tags."""
     logprob, stack, steps = hypothesis
     (number,) = model.vocabulary.ids([word])
-    logprob += ask(model, "predictor", stack)[number - 2]
     for tag, score in enumerate(ask(model, "tagger", stack, number)):
         step = Step(word, model.inventory.tags[tag], ())
         yield Hypothesis(logprob + score, (*stack, leaf(number, 2 + tag)), (*steps, step))
 
 
-def extend(model, pool, word, depth=None, threshold=np.inf):
-    """The pool after one more word. With a depth, the textbook multi-stack search."""
+def merged(hypotheses, key):
+    totals = {}
+    for each in hypotheses:
+        first = totals.get(key(each), each._replace(logprob=-np.inf))
+        totals[key(each)] = first._replace(logprob=np.logaddexp(first.logprob, each.logprob))
+    return totals.values()
 
-    def pruned(hypotheses, keep):
+
+def extend(model, pool, word, depth=None, threshold=np.inf, key=id):
+    """The pool after one more word. With a depth, the multi-stack search.
+
+    Hypotheses of one stack that have the same key are merged.
+    """
+
+    def pruned(hypotheses, keep, threshold=threshold):
         ranked = sorted(hypotheses, key=lambda each: -each.logprob)
         return [each for each in ranked[:keep] if each.logprob >= ranked[0].logprob - threshold]
 
+    (number,) = model.vocabulary.ids([word])
+    pool = [
+        each._replace(logprob=each.logprob + ask(model, "predictor", each.stack)[number - 2])
+        for each in pool
+    ]
+    pool = pruned(pool, None, 0.75 * threshold)
     waiting = [each for hypothesis in pool for each in tagged(model, hypothesis, word)]
     done = []
     for heads in range(max(len(each.stack) for each in waiting), 1, -1):
@@ -101,13 +117,13 @@ def extend(model, pool, word, depth=None, threshold=np.inf):
         for hypothesis in list(stack):
             options = choices(model, hypothesis)
             stack += [after for move, after in options if move and move.kind == MoveKind.UNARY]
-        for hypothesis in pruned(stack, depth):
+        for hypothesis in merged(pruned(stack, depth), key):
             for move, after in choices(model, hypothesis):
                 if move is None:
                     done.append(after)
                 elif move.kind != MoveKind.UNARY:
                     waiting.append(after)
-    return pruned(done, None)
+    return pruned(done, depth and 12 * depth)
 
 
 def next_word_distribution(model, pool):
@@ -115,12 +131,12 @@ def next_word_distribution(model, pool):
     return sum(np.exp(each.logprob - total + ask(model, "predictor", each.stack)) for each in pool)
 
 
-def search(model, words, depth=None, threshold=np.inf):
+def search(model, words, depth=None, threshold=np.inf, key=id):
     """Each token's log probability, and each complete parse's."""
     pool, logprobs = [Hypothesis(0.0)], []
     for word, number in zip(words, model.vocabulary.ids(words), strict=True):
         logprobs.append(np.log(next_word_distribution(model, pool)[number - 2]))
-        pool = extend(model, pool, word, depth, threshold)
+        pool = extend(model, pool, word, depth, threshold, key)
     logprobs.append(np.log(next_word_distribution(model, pool)[0]))
     parses = {each.steps: each.logprob + ask(model, "predictor", each.stack)[0] for each in pool}
     return np.array(logprobs), parses

@@ -1,5 +1,6 @@
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -93,12 +94,15 @@ def test_a_nan_loss_stops_training_and_keeps_the_last_good_weights(treebank, mon
     assert len(held_out_losses(model)) == 2
     assert np.isfinite(weights(model)).all()
     assert math.isfinite(model.training["held_out_ppl"])
-    assert "NaN or infinite in epoch 3" in caplog.text
+    assert "NaN or exploded in epoch 3" in caplog.text
 
 
-def test_a_nan_loss_before_any_good_epoch_is_an_error(treebank):
+@pytest.mark.parametrize(
+    "settings", [["rate=1e20"], ["optimiser=sgd", "rate=3", "activation=sigmoid"]]
+)
+def test_divergence_before_any_good_epoch_is_an_error(treebank, settings):
     with pytest.raises(TrainingError, match=r"predictor\.rate"):
-        trained(treebank, "rate=1e20")
+        trained(treebank, *settings)
 
 
 def test_a_deadline_shortens_the_plan_and_the_plan_is_followed(treebank):
@@ -135,3 +139,20 @@ def test_the_smallest_treebanks_give_a_proper_model(tmp_path, trees):
     model = trained(read(tmp_path, trees))
     state, _ = model.advance(model.start(), "anything")
     assert sum(probability for _, probability in model.next_words(state)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("batch", [[], ["batch=10000"]])
+def test_ten_trees_can_be_learned_by_heart(tmp_path, batch):
+    few = read(tmp_path, generate_treebank(10, 0))
+    recipe = Recipe("default", list(map(Override.parse, batch)))
+    model = train(replace(few, held_out=few.train), recipe, 1, Progress())
+    assert model.training["held_out_ppl"] < 8  # a model that never moved has over 40
+
+
+def test_held_out_trees_with_other_tags_get_a_warning(treebank, caplog):
+    trained(treebank, "epochs=1")
+    assert not caplog.text
+    foreign = [[step._replace(tag="NOUN") for step in steps] for steps in treebank.held_out]
+    model = trained(replace(treebank, held_out=foreign), "epochs=1")
+    evaluate_parser(model, map(build, foreign), 1)
+    assert caplog.text.count("100% of the words have a tag, such as NOUN") == 2

@@ -6,6 +6,10 @@
 #include <cstring>
 #include <vector>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 #include "kernels.hpp"
 
 #define SLM_INLINE SLM_TARGET inline __attribute__((always_inline))
@@ -14,6 +18,7 @@ namespace slm {
 
 namespace portable {
 #define SLM_TARGET
+#define SLM_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 constexpr const char* NAME = "portable";
 // A test may widen the vectors, to run the AVX-512 code paths on any processor.
 #ifdef SLM_PORTABLE_LANES
@@ -24,24 +29,23 @@ constexpr int LANES = 4, REGISTERS = 32;
 constexpr int LANES = 4, REGISTERS = 16;
 #endif
 #include "kernels_table.hpp"
-#undef SLM_TARGET
 }  // namespace portable
 
 #if defined(__x86_64__)
 namespace avx2 {
 #define SLM_TARGET __attribute__((target("avx2,fma")))
+#define SLM_MULTIPLY_ADD _mm256_fmadd_ps
 constexpr const char* NAME = "avx2";
 constexpr int LANES = 8, REGISTERS = 16;
 #include "kernels_table.hpp"
-#undef SLM_TARGET
 }  // namespace avx2
 
 namespace avx512 {
 #define SLM_TARGET __attribute__((target("avx512f,avx512dq,avx512vl,avx2,fma")))
+#define SLM_MULTIPLY_ADD _mm512_fmadd_ps
 constexpr const char* NAME = "avx512";
 constexpr int LANES = 16, REGISTERS = 32;
 #include "kernels_table.hpp"
-#undef SLM_TARGET
 }  // namespace avx512
 #endif
 

@@ -1,5 +1,6 @@
 // Matrix products. Each output is one chain of multiply-adds in the order of the inner index, so
-// its bits do not depend on the rows beside it or on how the work was divided.
+// its bits do not depend on the rows beside it or on how the work was divided. The fusing is
+// explicit, since recent GCC would leave it out of the smallest tile alone.
 
 constexpr int STRIP_ROWS = 6, LINE_FLOATS = 16;
 
@@ -100,7 +101,8 @@ SLM_INLINE void multiply_tile(const Strip& strip, int column) {
         for (int r = 0; r < ROWS; ++r) {
             const Vec x = splat(a[r * row_stride]);
 #pragma GCC unroll 8
-            for (int v = 0; v < VECTORS; ++v) sums[r][v] += x * weights[v];
+            for (int v = 0; v < VECTORS; ++v)
+                sums[r][v] = SLM_MULTIPLY_ADD(x, weights[v], sums[r][v]);
         }
     }
 #pragma GCC unroll 8

@@ -1,4 +1,4 @@
-// One instruction set's kernels. Included once for each, with LANES and SLM_TARGET set.
+// One instruction set's kernels. Included once for each, with its constants and macros set.
 
 #include "kernels_vector.hpp"
 
@@ -9,3 +9,6 @@ const Kernels TABLE = {
     NAME,    pack,        multiply,         sum_rows, activate, activate_backward,
     dropout, log_sum_exp, softmax_gradient, blend,    adamw,
 };
+
+#undef SLM_TARGET
+#undef SLM_MULTIPLY_ADD

@@ -35,6 +35,9 @@ cdef extern from "stack.hpp" namespace "slm" nogil:
 # It seldom recovers, and tags and moves are a third of the cost.
 cdef double TAGGING_SHARE = 0.75
 
+cdef enum:
+    HYPOTHESES_BETWEEN_POLLS = 10000  # some 30 ms of work
+
 cdef struct Hypothesis:
     double score  # log P(words, parse)
     int top
@@ -75,7 +78,10 @@ cdef class Beam:
 
 
 cdef class Search:
-    """One thread's scratch space for searching with three shared components."""
+    """One thread's scratch space for searching with three shared components.
+
+    Long work calls `poll` now and then, which may raise to stop it.
+    """
 
     cdef MoveTable moves
     cdef Memo predictor, tagger, constructor
@@ -90,11 +96,14 @@ cdef class Search:
     cdef double floor  # what scores less than this cannot reach the next pool
     cdef vector[int] rows
     cdef vector[double] losses
+    cdef object poll
+    cdef size_t unpolled
 
     def __cinit__(
         self, MoveTable moves not None, Component predictor not None, Component tagger not None,
-        Component constructor not None, int depth, double threshold, size_t pool_size,
+        Component constructor not None, int depth, double threshold, size_t pool_size, poll=None,
     ):
+        self.poll = poll
         self.moves, self.words = moves, predictor.outcomes + END_WORD
         if tagger.outcomes != moves.tags or constructor.outcomes != moves.count or any(
             part.words < self.words or part.labels < moves.labels
@@ -280,6 +289,11 @@ cdef class Search:
             for i in range(length):
                 out[i] = self.predict(self.nodes, self.pool, ids[i])
                 self.extend(self.nodes, self.pool, ids[i])
+                self.unpolled += self.pool.size()
+                if self.unpolled >= HYPOTHESES_BETWEEN_POLLS and self.poll is not None:
+                    self.unpolled = 0
+                    with gil:
+                        self.poll()
             out[length] = self.predict(self.nodes, self.pool, END_WORD)
         return logprobs
 
