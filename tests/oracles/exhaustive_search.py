@@ -44,6 +44,10 @@ def ask(model, role, stack, new_word=None, legal=None):
     return plain.logprobs(network, context, legal)
 
 
+def is_unary(move):
+    return move is not None and move.kind == MoveKind.UNARY
+
+
 def numbered_moves(inventory):
     """None is null."""
     unary = [move for move in inventory.moves if move.kind == MoveKind.UNARY]
@@ -100,9 +104,13 @@ def extend(model, pool, word, depth=None, threshold=np.inf, key=id):
     Hypotheses of one stack that have the same key are merged.
     """
 
-    def pruned(hypotheses, keep, threshold=threshold):
-        ranked = sorted(hypotheses, key=lambda each: -each.logprob)
-        return [each for each in ranked[:keep] if each.logprob >= ranked[0].logprob - threshold]
+    def pruned(hypotheses, keep, threshold=threshold, rank=lambda each: each.logprob):
+        ranked = sorted(((rank(each), each) for each in hypotheses), key=lambda pair: -pair[0])
+        return [each for score, each in ranked[:keep] if score >= ranked[0][0] - threshold]
+
+    def without_unaries(hypothesis):
+        options = choices(model, hypothesis)
+        return np.logaddexp.reduce([after.logprob for move, after in options if not is_unary(move)])
 
     (number,) = model.vocabulary.ids([word])
     pool = [
@@ -115,9 +123,8 @@ def extend(model, pool, word, depth=None, threshold=np.inf, key=id):
     for heads in range(max(len(each.stack) for each in waiting), 1, -1):
         stack = pruned([each for each in waiting if len(each.stack) == heads], depth)
         for hypothesis in list(stack):
-            options = choices(model, hypothesis)
-            stack += [after for move, after in options if move and move.kind == MoveKind.UNARY]
-        for hypothesis in merged(pruned(stack, depth), key):
+            stack += [after for move, after in choices(model, hypothesis) if is_unary(move)]
+        for hypothesis in merged(pruned(stack, depth, rank=without_unaries), key):
             for move, after in choices(model, hypothesis):
                 if move is None:
                     done.append(after)

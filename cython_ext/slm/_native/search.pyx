@@ -11,6 +11,7 @@ from slm._native.arena cimport (
 from slm._native.arrays cimport ids_of
 from slm._native.component cimport Component
 from slm._native.futures cimport Futures
+from slm._native.kernels cimport active
 from slm._native.memo cimport Memo
 
 import numpy as np
@@ -21,11 +22,13 @@ cdef extern from "stack.hpp" namespace "slm" nogil:
         int parent, move
         bint is_tag
         int node, row
+        double staying
 
     cppclass Stack:
         vector[Candidate] kept
         void configure(size_t depth, double threshold)
         double bar()
+        void offer(const Candidate& candidate) except +
         void offer_all(
             double score, int parent, const float* logprobs, int first, int end, bint is_tag,
             double floor,
@@ -203,18 +206,28 @@ cdef class Search:
         return self.constructor.distributions()
 
     cdef int offer_unaries(self, Nodes& nodes, int word) except -1 nogil:
+        """Ranks the stack again, with each leaf's probability shared between it and its unaries.
+
+        At its full score a leaf would always outrank them, even one that never stays bare.
+        """
         cdef const float* logprobs = self.ask_constructor(nodes, word)
-        cdef Candidate leaf
-        cdef size_t i = 0
-        # A unary result scores no more than its leaf, so it lands after the leaf, not before.
-        while i < self.stack.kept.size():
-            leaf = self.stack.kept[i]
-            if leaf.is_tag:
-                self.stack.offer_all(
-                    leaf.score, leaf.node, logprobs + <size_t>leaf.row * self.moves.count, 0,
-                    self.moves.null, False, self.floor,
+        cdef const float* moves
+        cdef Candidate parse
+        cdef int null = self.moves.null, end
+        cdef size_t i
+        self.next_stack.kept.clear()
+        for i in range(self.stack.kept.size()):
+            parse = self.stack.kept[i]
+            if parse.is_tag:
+                moves = logprobs + <size_t>parse.row * self.moves.count
+                self.next_stack.offer_all(
+                    parse.score, parse.node, moves, 0, null, False, self.floor
                 )
-            i += 1
+                end = legal_moves(self.moves, nodes, parse.node).end
+                parse.staying = active().log_sum_exp(moves + null, end - null)
+                parse.score += parse.staying
+            self.next_stack.offer(parse)
+        self.stack.kept.swap(self.next_stack.kept)
         return 0
 
     cdef void merge_stack(self, Nodes& nodes) noexcept nogil:
@@ -245,6 +258,7 @@ cdef class Search:
         for i in range(self.stack.kept.size()):
             parse = self.stack.kept[i]
             moves = logprobs + <size_t>parse.row * self.moves.count
+            parse.score -= parse.staying
             score = parse.score + moves[self.moves.null]
             self.next_pool.push_back(Hypothesis(score, parse.node))
             self.floor = max(self.floor, score - self.threshold)

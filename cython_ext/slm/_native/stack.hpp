@@ -14,6 +14,8 @@ struct Candidate {
     int parent, move;
     bool is_tag;
     int node, row;  // -1 until the node is built, and the constructor asked about it
+    // For a leaf, log P(no unary move). The score includes it, since that is all the leaf has left.
+    double staying;
 };
 
 class Stack {
@@ -32,15 +34,15 @@ class Stack {
     }
 
     // Of equal scores, the one offered first wins.
-    void offer(double score, int parent, int move, bool is_tag) {
+    void offer(const Candidate& candidate) {
         if (kept.size() == depth_) {
-            if (!(score > kept.back().score)) return;
+            if (!(candidate.score > kept.back().score)) return;
             kept.pop_back();
         }
         std::size_t at = kept.size();
         kept.emplace_back();
-        for (; at > 0 && kept[at - 1].score < score; --at) kept[at] = kept[at - 1];
-        kept[at] = {score, parent, move, is_tag, -1, -1};
+        for (; at > 0 && kept[at - 1].score < candidate.score; --at) kept[at] = kept[at - 1];
+        kept[at] = candidate;
         while (kept.back().score < kept.front().score - threshold_) kept.pop_back();
     }
 
@@ -50,7 +52,7 @@ class Stack {
         double least = std::max(floor, bar()) - score;
         for (int move = first; move < end; ++move) {
             if (logprobs[move] < least) continue;
-            offer(score + logprobs[move], parent, move, is_tag);
+            offer({score + logprobs[move], parent, move, is_tag, -1, -1, 0});
             least = std::max(floor, bar()) - score;
         }
     }
