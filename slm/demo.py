@@ -62,8 +62,8 @@ def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
     control = trained("control", Override("predictor.context", CONTROL_CONTEXT))
     sentence = f"{PREFIXES[0]} {VERBS[0]}"
     (trees,) = parse_sentences(model, [split_sentence(sentence, model.normaliser)], 1, False, 1)
-    showings = (_show(each, sources["test"], threads) for each in (model, control))
-    return Demo(next(showings), next(showings), sentence, trees[0].tree)
+    test = [each.tokens for each in read_sentences(sources["test"], treebank.normaliser)]
+    return Demo(_show(model, test, threads), _show(control, test, threads), sentence, trees[0].tree)
 
 
 def _write_treebank(folder: Path, seed: int) -> dict[str, Source]:
@@ -78,8 +78,7 @@ def _write_treebank(folder: Path, seed: int) -> dict[str, Source]:
     return sources
 
 
-def _show(model: StructuredModel, test: Source, threads: int) -> Showing:
-    sentences = (sentence.tokens for sentence in read_sentences(test, model.normaliser))
+def _show(model: StructuredModel, sentences: list[list[str]], threads: int) -> Showing:
     predictions = {prefix: dict(predict_next(model, prefix.split())) for prefix in PREFIXES}
     return Showing(
         measure_perplexity(model, sentences, threads).ppl,

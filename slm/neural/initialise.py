@@ -24,7 +24,7 @@ def cluster_words(outcomes: Ids, count: int, classes: int) -> Classes:
     return Classes(exchange.assignment())
 
 
-def initialise(network: Network, outcome_counts: Doubles, random: np.random.Generator) -> None:
+def initialise(network: Network, frequencies: Doubles, random: np.random.Generator) -> None:
     """Uniform weights, and output biases that make the untrained network a unigram model."""
     parameters = network.parameters
     for name, values in parameters.items():
@@ -37,7 +37,7 @@ def initialise(network: Network, outcome_counts: Doubles, random: np.random.Gene
         else:
             continue
         values[...] = random.uniform(-reach, reach, values.shape)
-    smoothed = outcome_counts + 1
+    smoothed = frequencies + 1
     parameters["output_bias"][...] = np.log(smoothed / smoothed.sum())
     if network.classes:
         of_class = np.bincount(network.classes.class_of, smoothed)

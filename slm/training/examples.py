@@ -65,6 +65,6 @@ class Examples:
         sentences = np.arange(len(self.derivations), dtype=np.int32)
         return self.events(role, ContextReader([]), sentences)
 
-    def outcome_counts(self, role: str, outcomes: int) -> Doubles:
+    def outcome_frequencies(self, role: str, outcomes: int) -> Doubles:
         events = self.all_events(role)
         return np.bincount(events.outcomes, events.weights, outcomes).astype(np.float64)

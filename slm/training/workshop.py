@@ -58,5 +58,5 @@ class Workshop:
         )
         network = Network(Context.parse(settings.context, role), shape, classes)
         random = np.random.default_rng([self.settings.seed, ROLES.index(role)])
-        initialise(network, self.data.train.outcome_counts(role, shape.outcomes), random)
+        initialise(network, self.data.train.outcome_frequencies(role, shape.outcomes), random)
         return Trainer(role, network, settings, self.data, self.team, random)
