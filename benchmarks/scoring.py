@@ -18,6 +18,7 @@ from torch.utils.mkldnn import to_mkldnn
 
 from benchmarks.peer import ONEDNN_CHOICES
 from benchmarks.timing import best_seconds, print_rates, seconds_of
+from slm.blocks import text_blocks
 from slm.corpus import Source, read_sentences
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.storage import load_model
@@ -100,7 +101,7 @@ def compare_scoring(model_path: str, test: str, threads: int, rounds: int) -> No
     )
     command = [sys.executable, "-m", "slm", "ppl", model_path, test, "--threads", str(threads)]
     rivals = {
-        "slm, scoring alone": partial(measure_perplexity, model, text, threads),
+        "slm, scoring alone": lambda: measure_perplexity(model, text_blocks(text), threads),
         "slm ppl, with start-up and reading": partial(
             subprocess.run, command, check=True, capture_output=True
         ),

@@ -44,9 +44,13 @@ class Context:
     items: tuple[Item, ...]
 
     @classmethod
-    def parse(cls, spec: str, role: str = "predictor") -> "Context":
-        """A tagger's context starts with the new word, unless the spec places `word` itself."""
-        items = [item for part in spec.split(",") for item in _parse_part(part.strip(), spec)]
+    def parse(cls, spec: str, role: str = "predictor", labels_first: bool = False) -> "Context":
+        """A tagger's context starts with the new word, unless the spec places `word` itself.
+
+        A count model drops items from the end, so its groups put each head's label before its word.
+        """
+        parts = (part.strip() for part in spec.split(","))
+        items = [item for part in parts for item in _parse_part(part, spec, labels_first)]
         if role == "tagger" and NEW_WORD not in items:
             items.insert(0, NEW_WORD)
         if role != "tagger" and NEW_WORD in items:
@@ -74,7 +78,7 @@ class Context:
         return ContextReader(self.items)
 
 
-def _parse_part(part: str, spec: str) -> list[Item]:
+def _parse_part(part: str, spec: str, labels_first: bool) -> list[Item]:
     if part == "word":
         return [NEW_WORD]
     if match := _HEAD_ITEM.fullmatch(part):
@@ -88,5 +92,6 @@ def _parse_part(part: str, spec: str) -> list[Item]:
                 f"the context {spec!r} has an unknown part, {group!r}", _HOW_TO_WRITE
             )
         source, fields = _GROUPS[match[2].upper()]
-        items += [Item(source, depth, field) for depth in range(int(match[1])) for field in fields]
+        order = fields[::-1] if labels_first else fields
+        items += [Item(source, depth, field) for depth in range(int(match[1])) for field in order]
     return items

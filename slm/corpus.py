@@ -2,11 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from slm.blocks import TextBlock, text_blocks
 from slm.errors import InputError, SettingError
 from slm.files import display_name, expand_paths, read_lines
 from slm.text.characters import split_at_spaces
@@ -95,6 +96,28 @@ def read_sentences(
         advice.conclude()
 
 
+def read_blocks(
+    source: Source, normaliser: Normaliser, tokeniser: Tokeniser | None = None, raw: bool = False
+) -> Iterator[TextBlock]:
+    """The tokens of `read_sentences`, empty sentences included, many times faster."""
+
+    def sentences() -> Iterator[Sequence[str]]:
+        advice = _RawAdvice(normaliser, tokeniser) if tokeniser and not raw else None
+        for path, record in _records(source):
+            if not isinstance(record, str):
+                yield _forms(record)
+            elif tokeniser and raw:
+                yield " ".join(tokeniser.split(record))
+            else:
+                if advice and not advice.concluded:
+                    advice.observe(path, record, split_sentence(record, normaliser))
+                yield record
+        if advice:
+            advice.conclude()
+
+    return (block.normalised(normaliser) for block in text_blocks(sentences()))
+
+
 def split_sentence(
     line: str, normaliser: Normaliser, tokeniser: Tokeniser | None = None, raw: bool = False
 ) -> Sentence:
@@ -172,10 +195,10 @@ class _RawAdvice:
         self._tokens = 0
         self._changed = 0
         self._example: tuple[str, str] | None = None
-        self._concluded = False
+        self.concluded = False
 
     def observe(self, path: str, line: str, sentence: Sentence) -> None:
-        if self._concluded:
+        if self.concluded:
             return
         tokenised = set(split_sentence(line, self._normaliser, self._tokeniser, raw=True).tokens)
         changed = [typed for word, typed in zip(*sentence, strict=True) if word not in tokenised]
@@ -188,13 +211,13 @@ class _RawAdvice:
 
     def conclude(self) -> None:
         enough = max(self._FEWEST_CHANGES, self._SHARE_CHANGED * self._tokens)
-        if self._example and self._changed >= enough and not self._concluded:
+        if self._example and self._changed >= enough and not self.concluded:
             path, typed = self._example
             logger.warning(
-                "%s: the text is not tokenised as the treebank was: %.0f%% of its words, such as "
-                "%r, would be split. Pass --raw to split them.",
+                "%s: the text is not tokenised: %.0f%% of its words, such as %r, would be split. "
+                "Pass --raw to split them.",
                 path,
                 100 * self._changed / self._tokens,
                 typed,
             )
-        self._concluded = True
+        self.concluded = True

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from slm.blocks import text_blocks
 from slm.config.overrides import Override
 from slm.corpus import Source, read_sentences, split_sentence
 from slm.evaluation.parsing import parse_sentences
@@ -81,6 +82,6 @@ def _write_treebank(folder: Path, seed: int) -> dict[str, Source]:
 def _show(model: StructuredModel, sentences: list[list[str]], threads: int) -> Showing:
     predictions = {prefix: dict(predict_next(model, prefix.split())) for prefix in PREFIXES}
     return Showing(
-        measure_perplexity(model, sentences, threads).ppl,
+        measure_perplexity(model, text_blocks(sentences), threads).ppl,
         {prefix: {verb: words[verb] for verb in VERBS} for prefix, words in predictions.items()},
     )

@@ -7,8 +7,7 @@ import click
 from slm.cli.options import Common, common_options, model_argument
 from slm.cli.output import print_fields, print_json
 from slm.models.container import FORMAT_VERSION
-from slm.models.storage import KIND, load_model
-from slm.neural.network import Network
+from slm.models.storage import load_parser
 
 
 @click.command("info", epilog="Example: slm info my.slm --json")
@@ -16,9 +15,9 @@ from slm.neural.network import Network
 @common_options
 def command(model_path: str, common: Common) -> None:
     """Describe a model. With --json, also its settings and learning curves."""
-    model = load_model(model_path)
+    model = load_parser(model_path)
     facts: dict[str, Any] = {
-        "kind": KIND,
+        "kind": "structured",
         "format_version": FORMAT_VERSION,
         "signature": model.signature,
         "normaliser": model.normaliser.name,
@@ -27,23 +26,14 @@ def command(model_path: str, common: Common) -> None:
         "moves": model.inventory.table.count,
         "depth": model.search.depth,
         "threshold": model.search.threshold,
-        "parameters": sum(network.size for network in model.networks.values()),
+        "parameters": sum(network.size for network in model.components.values()),
     }
     if common.as_json:
-        components = {role: network.to_json() for role, network in model.networks.items()}
+        components = {role: network.to_json() for role, network in model.components.items()}
         print_json({**facts, "components": components, "training": model.training})
         return
-    facts |= {role: _describe(network) for role, network in model.networks.items()}
+    facts |= {role: network.description for role, network in model.components.items()}
     for name, value in model.training.items():
         if not isinstance(value, dict):
             facts[name] = round(value, 2) if isinstance(value, float) else value
     print_fields(facts)
-
-
-def _describe(network: Network) -> str:
-    shape = network.shape
-    softmax = f"{shape.classes} classes" if shape.classes else "full softmax"
-    return (
-        f"reads {network.context.spec}; {shape.word_width}-wide words, "
-        f"{shape.hidden} {shape.activation} units, {softmax}"
-    )

@@ -40,7 +40,7 @@ def command(
     model = load_model(model_path).with_search(depth, threshold)
     model.prepare(common.threads)
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
-    if unknown := [word for word in dict.fromkeys(tokens) if word not in model.vocabulary]:
+    if unknown := [word for word in dict.fromkeys(tokens) if not model.knows(word)]:
         logger.info("Read as <unk>: %s", " ".join(unknown))
     words = predict_next(model, tokens)[: top or None]
     if common.as_json:

@@ -9,7 +9,7 @@ from slm.cli.progress import Ticker
 from slm.corpus import Source, read_forests, read_sentences
 from slm.errors import InputError
 from slm.evaluation.parsing import evaluate_parser, parse_sentences
-from slm.models.storage import load_model
+from slm.models.storage import load_parser
 from slm.models.structured import StructuredModel
 
 
@@ -41,7 +41,7 @@ def command(
     """Print the best parse of each sentence, one a line."""
     if evaluate and (nbest or binarised):
         raise click.UsageError("--evaluate scores the best tree: drop --nbest and --binarised.")
-    model = load_model(model_path).with_search(depth, threshold)
+    model = load_parser(model_path).with_search(depth, threshold)
     if evaluate:
         _evaluate(model, source, common)
         return

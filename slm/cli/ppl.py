@@ -7,7 +7,7 @@ from slm.cli import options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
-from slm.corpus import Source, read_sentences
+from slm.corpus import Source, read_blocks
 from slm.errors import InputError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.storage import load_model
@@ -41,11 +41,11 @@ def command(
 ) -> None:
     """Measure perplexity on text, or on the words of trees."""
     model = load_model(model_path).with_search(depth, threshold)
-    sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
+    text = read_blocks(source, model.normaliser, model.tokeniser, raw)
     ticker = Ticker(common.quiet)
     total = measure_perplexity(
         model,
-        (sentence.tokens for sentence in sentences),
+        text,
         common.threads,
         lambda so_far: ticker.tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}"),
     )

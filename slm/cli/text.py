@@ -29,7 +29,7 @@ def command(
     else:
         model = load_model(model_path)
         lines = (
-            " ".join(word if word in model.vocabulary else UNKNOWN for word in sentence.tokens)
+            " ".join(word if model.knows(word) else UNKNOWN for word in sentence.tokens)
             for sentence in read_sentences(source, model.normaliser, model.tokeniser, raw)
         )
     print_lines(lines, "sentences" if common.as_json else None)

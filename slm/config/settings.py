@@ -8,6 +8,7 @@ from slm.errors import SettingError
 
 ROLES = ("predictor", "tagger", "constructor")
 ACTIVATIONS = ("relu", "sigmoid")
+DISCOUNTS = ("modified", "heldout")
 DEFAULT_SEED = 1
 
 

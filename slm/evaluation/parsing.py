@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from slm.blocks import blocks
 from slm.corpus import Sentence
-from slm.evaluation.blocks import blocks
 from slm.evaluation.brackets import BracketScores
 from slm.models.structured import Parse, StructuredModel
 from slm.transitions import build

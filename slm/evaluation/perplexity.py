@@ -2,11 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from slm.evaluation.blocks import blocks
-from slm.models.protocol import LanguageModel
+import numpy as np
+
+from slm.arrays import Doubles
+from slm.blocks import TextBlock
+from slm.models.protocol import LanguageModel, Scores
 
 
 @dataclass
@@ -18,6 +21,13 @@ class Perplexity:
     logprob: float = 0.0  # natural; over all tokens, unknown ones as <unk>
     oov_logprob: float = 0.0
     seconds: float = 0.0  # scoring alone
+
+    def add(self, block: TextBlock, scores: Scores) -> None:
+        self.sentences += len(block)
+        self.words += len(block.tokens) - len(block)
+        self.oovs += int(scores.unknown.sum())
+        self.logprob = _summed_in_order(self.logprob, scores.logprobs)
+        self.oov_logprob = _summed_in_order(self.oov_logprob, scores.logprobs[scores.unknown])
 
     @property
     def tokens(self) -> int:
@@ -36,6 +46,11 @@ class Perplexity:
         return _perplexity(self.logprob - self.oov_logprob, self.tokens - self.oovs)
 
 
+def _summed_in_order(total: float, values: Doubles) -> float:
+    """So that no total depends on where blocks were cut."""
+    return float(np.cumsum(np.append(total, values))[-1])
+
+
 def _perplexity(logprob: float, tokens: int) -> float:
     try:
         return math.exp(-logprob / tokens)
@@ -45,26 +60,22 @@ def _perplexity(logprob: float, tokens: int) -> float:
 
 def measure_perplexity(
     model: LanguageModel,
-    sentences: Iterable[Sequence[str]],
+    text: Iterable[TextBlock],
     threads: int,
     after_block: Callable[[Perplexity], None] | None = None,
 ) -> Perplexity:
     """Streams normalised sentences. Sums are taken in their order, whatever the threads."""
     total = Perplexity()
-    for block in blocks(sentences, len):
-        scored = [words for words in block if words]
-        total.skipped += len(block) - len(scored)
+    for whole in text:
+        block = whole.without_empty_sentences()
+        total.skipped += len(whole) - len(block)
+        if not block:
+            continue
         model.prepare(threads)
         start = time.perf_counter()
-        scores = model.score(scored, threads)
+        scores = model.score_block(block, threads)
         total.seconds += time.perf_counter() - start
-        for words, logprobs in zip(scored, scores, strict=True):
-            unknown = [at for at, word in enumerate(words) if word not in model.vocabulary]
-            total.sentences += 1
-            total.words += len(words)
-            total.oovs += len(unknown)
-            total.logprob += float(logprobs.sum())
-            total.oov_logprob += float(logprobs[unknown].sum())
-        if after_block and scored:
+        total.add(block, scores)
+        if after_block:
             after_block(total)
     return total

@@ -21,6 +21,7 @@ from slm.files.arguments import STDIN, display_name
 
 MAX_LINE_LENGTH = 1 << 24
 
+_CHUNK_LENGTH = 1 << 13
 _SIGNATURE_LENGTH = 64
 _BZIP2_SIGNATURE = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)")
 # Decoding with "surrogateescape" turns each byte b that is not UTF-8 into U+DC00 + b.
@@ -107,31 +108,39 @@ def _encoding(signature: bytes) -> str:
 
 def _clean_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
     warned = False
-    for number, ended in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
-        line = ended.removesuffix("\n")
-        if "\0" in line:
-            raise InputError(
-                "this is a binary file, not text",
-                "Give a text file, plain or compressed with gzip, bzip2 or xz",
-                name,
-                number,
-            )
-        if len(line) > MAX_LINE_LENGTH:
-            raise InputError(
-                f"the line is longer than {MAX_LINE_LENGTH:,} characters",
-                "Put each sentence or tree on a line of its own",
-                name,
-                number,
-            )
-        if not line.isascii():
-            if _STRAY_BYTE.search(line):
-                line = _as_windows_1252(line, name, number)
-                if not warned:
-                    logger.warning("%s:%d: not UTF-8, so read as Windows-1252.", name, number)
-                    warned = True
-            # Files joined with `cat` have byte order marks on later lines too.
-            line = unicodedata.normalize("NFC", line.lstrip("\ufeff"))
-        yield line
+    first = 1
+    while chunk := text.read(_CHUNK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1):
+        lines = chunk.removesuffix("\n").split("\n")
+        if chunk.isascii() and "\0" not in chunk and len(chunk) <= MAX_LINE_LENGTH:
+            yield from lines
+        else:
+            for number, line in enumerate(lines, first):
+                _check_is_text(line, name, number)
+                if _STRAY_BYTE.search(line):
+                    line = _as_windows_1252(line, name, number)
+                    if not warned:
+                        logger.warning("%s:%d: not UTF-8, so read as Windows-1252.", name, number)
+                        warned = True
+                # Files joined with `cat` have byte order marks on later lines too.
+                yield unicodedata.normalize("NFC", line.lstrip("\ufeff"))
+        first += len(lines)
+
+
+def _check_is_text(line: str, name: str, number: int) -> None:
+    if "\0" in line:
+        raise InputError(
+            "this is a binary file, not text",
+            "Give a text file, plain or compressed with gzip, bzip2 or xz",
+            name,
+            number,
+        )
+    if len(line) > MAX_LINE_LENGTH:
+        raise InputError(
+            f"the line is longer than {MAX_LINE_LENGTH:,} characters",
+            "Put each sentence or tree on a line of its own",
+            name,
+            number,
+        )
 
 
 def _as_windows_1252(line: str, name: str, number: int) -> str:

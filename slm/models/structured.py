@@ -1,7 +1,7 @@
 """The structured language model: three components and the search that joins them."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,19 +10,26 @@ import numpy as np
 from slm._native.component import Component
 from slm._native.search import Beam, Search
 from slm._native.team import Team
-from slm.arrays import Doubles, Ids
+from slm.arrays import Doubles
+from slm.blocks import TextBlock
 from slm.config.settings import ROLES, SearchSettings
 from slm.inventory import Inventory
-from slm.machine import map_in_threads, stop_if_cancelled
+from slm.machine import Job, Result, map_in_threads, stop_if_cancelled
+from slm.models.protocol import LanguageModel, Scores
 from slm.neural.network import Network
+from slm.ngram.component import CountComponent
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
-from slm.text.vocabulary import END_ID, Vocabulary
+from slm.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
 from slm.transitions import Step
 from slm.trees.heads import HeadRules
 
 # The pool's cap, in stacks. It is loose, and only keeps a long sentence's cost for each word flat.
 POOL_STACKS = 12
+# A copy of the predictor that gives the words' probabilities, but has no say in the search.
+SECOND_STAGE = "second_stage"
+
+Estimate = Network | CountComponent
 
 
 class Parse(NamedTuple):
@@ -37,39 +44,35 @@ def outcome_counts(vocabulary: Vocabulary, inventory: Inventory) -> dict[str, in
 
 
 @dataclass(eq=False)
-class StructuredModel:
-    """A LanguageModel that can also parse. Threads may share one."""
+class StructuredModel(LanguageModel):
+    """A language model that can also parse."""
 
     normaliser: Normaliser
     tokeniser: Tokeniser
     head_rules: HeadRules
     vocabulary: Vocabulary
     inventory: Inventory
-    networks: Mapping[str, Network]  # by role
+    components: Mapping[str, Estimate]  # by role, and perhaps a SECOND_STAGE
     search: SearchSettings
     training: Mapping[str, Any]  # a record of how it was made, which no score depends on
 
     def __post_init__(self) -> None:
-        self._components: list[Component] = []
+        self._compiled: dict[str, Component] = {}
         self._lock = threading.Lock()
         self._local = threading.local()
 
     def with_search(self, depth: int | None, threshold: float | None) -> "StructuredModel":
-        """None keeps the model's own value."""
         search = SearchSettings(
             self.search.depth if depth is None else depth,
             self.search.threshold if threshold is None else threshold,
         )
         model = replace(self, search=search)
-        model._components, model._lock = self._components, self._lock
+        model._compiled, model._lock = self._compiled, self._lock
         return model
 
     @property
-    def signature(self) -> str:
-        return (
-            f"vocab:{self.vocabulary.size}-{self.vocabulary.digest}|norm:{self.normaliser.name}"
-            f"|depth:{self.search.depth}|threshold:{self.search.threshold:g}|eos:yes"
-        )
+    def method(self) -> str:
+        return f"depth:{self.search.depth}|threshold:{self.search.threshold:g}"
 
     @property
     def pool_size(self) -> int:
@@ -77,50 +80,64 @@ class StructuredModel:
 
     def prepare(self, threads: int) -> None:
         with self._lock:
-            if not self._components:
+            if not self._compiled:
                 team = Team(threads)
-                self._components += [self.networks[role].compile(team) for role in ROLES]
+                self._compiled |= {
+                    name: each.compile(team) for name, each in self.components.items()
+                }
 
     def start(self) -> Beam:
-        return self._search().start()
+        return self.searcher().start()
 
     def advance(self, state: Beam, word: str) -> tuple[Beam, float]:
-        return self._search().advance(state, self.vocabulary.ids([word])[0])
+        return self.searcher().advance(state, self.vocabulary.ids([word])[0])
 
-    def next_words(self, state: Beam) -> list[tuple[str, float]]:
-        probabilities = self._search().distribution(state)
-        order = np.argsort(-probabilities, kind="stable")
-        words = self.vocabulary.symbols[END_ID:]
-        return [(words[outcome], float(probabilities[outcome])) for outcome in order]
+    def finish(self, state: Beam) -> float:
+        return self.searcher().finish(state)
 
-    def score(self, sentences: Sequence[Sequence[str]], threads: int) -> list[Doubles]:
-        self.prepare(threads)
-        ids = list(map(self._ids, sentences))
-        return map_in_threads(lambda words: self._search().score(words), ids, threads)
+    def distribution(self, state: Beam) -> Doubles:
+        return self.searcher().distribution(state)
+
+    def score_block(self, block: TextBlock, threads: int) -> Scores:
+        words = block.ids(self.vocabulary)
+        sentences = [sentence[:-1] for sentence in block.by_sentence(words)]
+        logprobs = self.search_each(Search.score, sentences, threads)
+        return Scores(np.concatenate([np.zeros(0), *logprobs]), words == UNKNOWN_ID)
 
     def parse(
         self, sentences: Sequence[Sequence[str]], count: int, threads: int
     ) -> list[list[Parse]]:
         """For each sentence, up to `count` complete parses, best first."""
 
-        def best_parses(words: Sequence[str]) -> list[Parse]:
-            found = self._search().parse(self._ids(words), count)
-            return [Parse(self.inventory.decode(words, moves), logprob) for moves, logprob in found]
+        def best_parses(search: Search, words: Sequence[str]) -> list[Parse]:
+            found = search.parse(np.array(self.vocabulary.ids(words), np.int32), count)
+            return [
+                Parse(self.inventory.decode(words, numbers.tolist()), logprob)
+                for numbers, logprob in found
+            ]
 
+        return self.search_each(best_parses, sentences, threads)
+
+    def search_each(
+        self, work: Callable[[Search, Job], Result], jobs: Sequence[Job], threads: int
+    ) -> list[Result]:
         self.prepare(threads)
-        return map_in_threads(best_parses, sentences, threads)
+        return map_in_threads(lambda job: work(self.searcher(), job), jobs, threads)
 
-    def _ids(self, words: Sequence[str]) -> Ids:
-        return np.array(self.vocabulary.ids(words), np.int32)
-
-    def _search(self) -> Search:
+    def searcher(self) -> Search:
         """The calling thread's own scratch space."""
         if not hasattr(self._local, "search"):
             self.prepare(1)
-            predictor, tagger, constructor = self._components
+            predictor, tagger, constructor = (self._compiled[role] for role in ROLES)
             pruning = self.search.depth, self.search.threshold, self.pool_size
             self._local.search = Search(
-                self.inventory.table, predictor, tagger, constructor, *pruning, stop_if_cancelled
+                self.inventory.table,
+                predictor,
+                tagger,
+                constructor,
+                *pruning,
+                stop_if_cancelled,
+                self._compiled.get(SECOND_STAGE),
             )
         search: Search = self._local.search
         return search

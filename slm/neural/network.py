@@ -91,6 +91,24 @@ class Network:
     def size(self) -> int:
         return sum(values.size for values in self.parameters.values())
 
+    @property
+    def description(self) -> str:
+        shape = self.shape
+        softmax = f"{shape.classes} classes" if shape.classes else "full softmax"
+        return (
+            f"reads {self.context.spec}; {shape.word_width}-wide words, "
+            f"{shape.hidden} {shape.activation} units, {softmax}"
+        )
+
+    def fits(self, words: int, labels: int, outcomes: int) -> bool:
+        shape = self.shape
+        return (shape.words, shape.labels, shape.outcomes) == (words, labels, outcomes)
+
+    def copy(self) -> "Network":
+        network = Network(self.context, self.shape, self.classes)
+        network.parameters.flat[:] = self.parameters.flat
+        return network
+
     def compile(self, team: Team, table_bytes: int = TABLE_BYTES) -> CompiledNetwork:
         """For search, once training is over."""
         parameters, context, shape = self.parameters, self.context, self.shape

@@ -21,6 +21,7 @@ class Normaliser:
     keep_punctuation: bool = False
     keep_case: bool = False
     keep_numbers: bool = False
+    as_typed: bool = False  # changes nothing, not even quotes and `-LRB-`
 
     @classmethod
     def keeping(cls, names: Iterable[str]) -> "Normaliser":
@@ -33,6 +34,8 @@ class Normaliser:
 
     @property
     def name(self) -> str:
+        if self.as_typed:
+            return "none"
         kept = [name for name in KEEPABLE if getattr(self, f"keep_{name}")]
         return f"keep-{'+'.join(kept)}" if kept else "paper"
 
@@ -44,6 +47,9 @@ class Normaliser:
         return list(filter(None, map(cached_token_function(self), forms)))
 
 
+AS_TYPED = Normaliser(as_typed=True)
+
+
 @cache
 def cached_token_function(normaliser: Normaliser) -> Callable[[str], str | None]:
     """`normaliser.token` for inner loops: a form seen before runs no Python code."""
@@ -51,6 +57,8 @@ def cached_token_function(normaliser: Normaliser) -> Callable[[str], str | None]
 
 
 def _normalise(normaliser: Normaliser, form: str) -> str | None:
+    if normaliser.as_typed:
+        return form
     word = plain_spelling(form)
     if not word.strip() or (not normaliser.keep_punctuation and is_punctuation(word)):
         return None

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 
 from slm.errors import InputError, SettingError
@@ -9,7 +10,8 @@ from slm.files import display_name, read_lines
 from slm.text.characters import split_at_spaces
 from slm.text.normaliser import Normaliser
 
-RESERVED = NONE, START, END, UNKNOWN = ("<none>", "<s>", "</s>", "<unk>")
+# The symbol for a missing context item is spelled as no token can be.
+RESERVED = NONE, START, END, UNKNOWN = ("", "<s>", "</s>", "<unk>")
 NONE_ID, START_ID, END_ID, UNKNOWN_ID = range(len(RESERVED))
 
 
@@ -49,7 +51,7 @@ class Vocabulary:
         """The ordinary words and `<unk>`."""
         return len(self.words) + 1
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Four hex digits that depend on the set of words, as a perplexity does, not on ids."""
         return hashlib.sha256("\n".join(sorted(self.words)).encode()).hexdigest()[:4]

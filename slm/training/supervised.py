@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from slm._native.team import Team
+from slm.blocks import text_blocks
 from slm.config.overrides import Override, apply_overrides
 from slm.config.presets import PRESETS
 from slm.config.settings import ROLES, Settings
@@ -91,5 +92,5 @@ def train(
         record,
     )
     sentences = ([step.word for step in steps] for steps in treebank.held_out)
-    record["held_out_ppl"] = measure_perplexity(model, sentences, threads).ppl
+    record["held_out_ppl"] = measure_perplexity(model, text_blocks(sentences), threads).ppl
     return model

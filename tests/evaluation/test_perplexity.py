@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from slm.evaluation import blocks
+from slm import blocks
+from slm.blocks import text_blocks
 from slm.evaluation.perplexity import measure_perplexity
 from tests.oracles.exhaustive_search import search
 from tests.tiny import random_model, random_sentences
@@ -11,7 +12,7 @@ from tests.tiny import random_model, random_sentences
 def test_ends_count_as_tokens_and_unknown_words_are_accounted_for():
     model = random_model().with_search(10**5, math.inf)
     first, second = search(model, ["w1", "unseen"])[0], search(model, ["<unk>"])[0]
-    total = measure_perplexity(model, [["w1", "unseen"], [], ["<unk>"]], 1)
+    total = measure_perplexity(model, text_blocks([["w1", "unseen"], [], ["<unk>"]]), 1)
     assert (total.sentences, total.skipped, total.words, total.oovs, total.tokens) == (
         2,
         1,
@@ -29,6 +30,6 @@ def test_ends_count_as_tokens_and_unknown_words_are_accounted_for():
 def test_the_total_depends_on_neither_blocks_nor_threads(monkeypatch):
     model = random_model()
     sentences = random_sentences(model, 100, 20)
-    whole = measure_perplexity(model, sentences, 1).logprob
+    whole = measure_perplexity(model, text_blocks(sentences), 1).logprob
     monkeypatch.setattr(blocks, "BLOCK_TOKENS", 70)
-    assert measure_perplexity(model, iter(sentences), 3).logprob == whole
+    assert measure_perplexity(model, text_blocks(sentences), 3).logprob == whole

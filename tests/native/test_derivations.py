@@ -24,7 +24,7 @@ def examples_of(weighted_steps):
 
 
 def total_loss(examples):
-    networks, first = MODEL.networks, np.zeros(1, np.int32)
+    networks, first = MODEL.components, np.zeros(1, np.int32)
     return sum(
         plain.loss(networks[role], examples.events(role, networks[role].context.reader(), first))
         for role in ROLES

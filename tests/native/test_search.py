@@ -148,7 +148,7 @@ def test_states_never_change_and_step_as_sentences_score():
 
 def test_words_beyond_the_tables_score_as_those_in_them():
     model = random_model(words=300)
-    parts = [model.networks[role].compile(Team(1), table_bytes=1000) for role in ROLES]
+    parts = [model.components[role].compile(Team(1), table_bytes=1000) for role in ROLES]
     search = Search(model.inventory.table, *parts, 3, 6.91, model.pool_size)
     for words in random_sentences(model, 30, 20):
         found = search.score(np.array(model.vocabulary.ids(words), np.int32))
@@ -157,7 +157,7 @@ def test_words_beyond_the_tables_score_as_those_in_them():
 
 def test_the_pool_is_capped_even_when_scores_tie():
     model = random_model(RICH_CONTEXTS).with_search(2, math.inf)
-    for network in model.networks.values():
+    for network in model.components.values():
         network.parameters.flat[:] = 0
     state, sizes = model.start(), []
     for _ in range(60):
@@ -175,7 +175,7 @@ def test_a_very_long_sentence_neither_underflows_nor_recurses():
 
 def test_foreign_states_and_ids_are_refused():
     model = random_model()
-    parts = [model.networks[role].compile(Team(1)) for role in ROLES]
+    parts = [model.components[role].compile(Team(1)) for role in ROLES]
     search = Search(model.inventory.table, *parts, 3, 6.91, 30)
     for word in (2, len(model.vocabulary.symbols)):
         with pytest.raises(ValueError, match="outside"):

@@ -39,7 +39,7 @@ def read(item, stack, new_word):
 
 
 def ask(model, role, stack, new_word=None, legal=None):
-    network = model.networks[role]
+    network = model.components[role]
     context = [read(item, stack, new_word) for item in network.context.items]
     return plain.logprobs(network, context, legal)
 

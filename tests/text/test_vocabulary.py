@@ -9,7 +9,7 @@ COUNTS = {"<unk>": 9, "<s>": 9, "the": 5, "dog": 2, "cat": 2, "ant": 1}
 
 def test_the_size_counts_unk_and_ties_break_by_spelling():
     vocabulary = Vocabulary.most_frequent(COUNTS, 3)
-    assert vocabulary.symbols == ("<none>", "<s>", "</s>", "<unk>", "the", "cat")
+    assert vocabulary.symbols == ("", "<s>", "</s>", "<unk>", "the", "cat")
     assert vocabulary.size == 3
     assert Vocabulary.most_frequent(COUNTS, 100).words == ("the", "cat", "dog", "ant")
 

@@ -39,7 +39,7 @@ def trained(treebank, *settings, preset="default", threads=2, progress=None, **o
 
 
 def weights(model):
-    return np.concatenate([model.networks[role].parameters.flat for role in ROLES])
+    return np.concatenate([model.components[role].parameters.flat for role in ROLES])
 
 
 def held_out_losses(model, role="predictor"):

@@ -7,7 +7,7 @@ from cpython.buffer cimport (
     PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
 )
 from libc.limits cimport INT_MAX
-from libc.string cimport strcmp
+from libc.string cimport memcpy, strcmp
 
 import numpy as np
 
@@ -65,6 +65,14 @@ cdef int* ids_of(object array, Py_ssize_t count, int first, int last) except? NU
     for i in range(count):
         if not first <= ids[i] < last:
             raise ValueError(f"id {ids[i]} is outside [{first}, {last})")
+    return ids
+
+
+cdef object ids_from(const vector[int]& values):
+    """A copy, as an array."""
+    ids = np.empty(values.size(), np.int32)
+    if not values.empty():
+        memcpy(contiguous(ids, "i", values.size()), values.data(), values.size() * sizeof(int))
     return ids
 
 

@@ -1,14 +1,15 @@
 """Synchronous multi-stack search."""
 
+from cython.operator cimport dereference
 from libc.math cimport INFINITY, exp, log, log1p
-from libcpp.algorithm cimport nth_element
+from libcpp.algorithm cimport max_element, nth_element, reverse
 from libcpp.vector cimport vector
 
 from slm._native.arena cimport (
     END_WORD, NOTHING, START, Legal, MoveTable, Nodes, construct, is_leaf, legal_moves, reset,
     shift,
 )
-from slm._native.arrays cimport ids_of
+from slm._native.arrays cimport ids_from, ids_of
 from slm._native.component cimport Component
 from slm._native.futures cimport Futures
 from slm._native.kernels cimport active
@@ -83,11 +84,13 @@ cdef class Beam:
 cdef class Search:
     """One thread's scratch space for searching with three shared components.
 
+    A `second_stage` predictor gives the words' probabilities, while the first still ranks parses.
     Long work calls `poll` now and then, which may raise to stop it.
     """
 
     cdef MoveTable moves
     cdef Memo predictor, tagger, constructor
+    cdef Memo second_stage  # the predictor itself, if there is none
     cdef Futures futures
     cdef bint merging  # off when the parses themselves are wanted
     cdef int words
@@ -105,19 +108,22 @@ cdef class Search:
     def __cinit__(
         self, MoveTable moves not None, Component predictor not None, Component tagger not None,
         Component constructor not None, int depth, double threshold, size_t pool_size, poll=None,
+        Component second_stage=None,
     ):
+        parts = [predictor, tagger, constructor, second_stage or predictor]
         self.poll = poll
         self.moves, self.words = moves, predictor.outcomes + END_WORD
-        if tagger.outcomes != moves.tags or constructor.outcomes != moves.count or any(
-            part.words < self.words or part.labels < moves.labels
-            for part in (predictor, tagger, constructor)
+        outcomes = [predictor.outcomes, moves.tags, moves.count, predictor.outcomes]
+        if [part.outcomes for part in parts] != outcomes or any(
+            part.words < self.words or part.labels < moves.labels for part in parts
         ):
             raise ValueError("the components do not fit each other")
         if depth < 1 or pool_size < 1 or not threshold >= 0:
             raise ValueError("the beam would be empty")
         self.predictor, self.tagger = Memo(predictor), Memo(tagger)
         self.constructor = Memo(constructor)
-        self.futures = Futures([predictor.reader, tagger.reader, constructor.reader])
+        self.second_stage = Memo(second_stage) if second_stage else self.predictor
+        self.futures = Futures([part.reader for part in parts])
         self.threshold, self.pool_size = threshold, pool_size
         self.stack.configure(depth, threshold)
         self.next_stack.configure(depth, threshold)
@@ -127,24 +133,31 @@ cdef class Search:
         pool.assign(1, Hypothesis(0, START))
         return 0
 
-    cdef int ask_predictor(self, Nodes& nodes, Pool& pool) except -1 nogil:
-        cdef Legal every_word = Legal(0, self.predictor.outcomes)
+    cdef int ask(self, Memo predictor, Nodes& nodes, Pool& pool) except -1 nogil:
+        cdef Legal every_word = Legal(0, predictor.outcomes)
         cdef size_t i
-        self.predictor.clear()
+        predictor.clear()
         self.rows.resize(pool.size())
         for i in range(pool.size()):
-            self.rows[i] = self.predictor.request(nodes, pool[i].top, NOTHING, every_word)
+            self.rows[i] = predictor.request(nodes, pool[i].top, NOTHING, every_word)
         return 0
 
-    cdef double predict(self, Nodes& nodes, Pool& pool, int word) except? 1 nogil:
+    cdef double add_word(self, Memo predictor, Nodes& nodes, Pool& pool, int word) except? 1 nogil:
         """Adds the word to each score, and returns log Σ ρ(T) P(word | T)."""
         cdef double before = log_total(pool)
         cdef size_t i
-        self.ask_predictor(nodes, pool)
-        cdef const float* logprobs = self.predictor.logprobs(word - END_WORD)
+        self.ask(predictor, nodes, pool)
+        cdef const float* logprobs = predictor.logprobs(word - END_WORD)
         for i in range(pool.size()):
             pool[i].score += logprobs[self.rows[i]]
         return log_total(pool) - before
+
+    cdef double predict(self, Nodes& nodes, Pool& pool, int word) except? 1 nogil:
+        if self.second_stage is self.predictor or not self.merging:
+            return self.add_word(self.predictor, nodes, pool, word)
+        self.next_pool = pool
+        self.add_word(self.predictor, nodes, pool, word)
+        return self.add_word(self.second_stage, nodes, self.next_pool, word)
 
     cdef int extend(self, Nodes& nodes, Pool& pool, int word) except -1 nogil:
         """Replaces a pool that has predicted `word` by the pool after that word's null."""
@@ -291,6 +304,14 @@ cdef class Search:
         pool.resize(kept)
         return 0
 
+    cdef int count_work(self) except -1 nogil:
+        self.unpolled += self.pool.size()
+        if self.unpolled >= HYPOTHESES_BETWEEN_POLLS and self.poll is not None:
+            self.unpolled = 0
+            with gil:
+                self.poll()
+        return 0
+
     cdef object read_sentence(self, words, bint merging):
         """Leaves the complete parses in `self.pool`."""
         cdef Py_ssize_t length = len(words), i
@@ -303,11 +324,7 @@ cdef class Search:
             for i in range(length):
                 out[i] = self.predict(self.nodes, self.pool, ids[i])
                 self.extend(self.nodes, self.pool, ids[i])
-                self.unpolled += self.pool.size()
-                if self.unpolled >= HYPOTHESES_BETWEEN_POLLS and self.poll is not None:
-                    self.unpolled = 0
-                    with gil:
-                        self.poll()
+                self.count_work()
             out[length] = self.predict(self.nodes, self.pool, END_WORD)
         return logprobs
 
@@ -321,16 +338,61 @@ cdef class Search:
         ranked = sorted([(-self.pool[i].score, i) for i in range(self.pool.size())])[:count]
         return [(self.numbers_of(self.pool[i].top), -loss) for loss, i in ranked]
 
-    cdef list numbers_of(self, int top):
-        numbers = []
+    cdef object numbers_of(self, int top):
+        cdef vector[int] numbers
         cdef bint ends_word = True
         while top != START:
             if ends_word:
-                numbers.append(self.moves.null)
-            numbers.append(self.nodes[top].move)
+                numbers.push_back(self.moves.null)
+            numbers.push_back(self.nodes[top].move)
             ends_word = is_leaf(self.nodes, top)
             top = self.nodes[top].previous
-        return numbers[::-1]
+        reverse(numbers.begin(), numbers.end())
+        return ids_from(numbers)
+
+    def beam_contexts(self, words, double least_share):
+        """What the predictor reads before each word and </s>: positions, contexts and their ρ.
+
+        A position's best context is always there, and others if their ρ reaches `least_share`.
+        """
+        cdef Py_ssize_t length = len(words), position
+        cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef int width = self.predictor.reader.width, row
+        cdef vector[int] positions, contexts
+        cdef vector[double] shares, kept
+        cdef double bar
+        self.merging = True
+        with nogil:
+            self.begin(self.nodes, self.pool)
+            for position in range(length + 1):
+                self.share_among_contexts(self.predictor, self.nodes, self.pool, shares)
+                bar = min(least_share, dereference(max_element(shares.begin(), shares.end())))
+                for row in range(self.predictor.count):
+                    if shares[row] >= bar:
+                        positions.push_back(position)
+                        kept.push_back(shares[row])
+                        contexts.insert(
+                            contexts.end(),
+                            self.predictor.contexts.begin() + row * width,
+                            self.predictor.contexts.begin() + (row + 1) * width,
+                        )
+                if position < length:
+                    self.add_word(self.predictor, self.nodes, self.pool, ids[position])
+                    self.extend(self.nodes, self.pool, ids[position])
+                    self.count_work()
+        return ids_from(positions), ids_from(contexts).reshape(-1, width), np.array(kept)
+
+    cdef int share_among_contexts(
+        self, Memo predictor, Nodes& nodes, Pool& pool, vector[double]& shares
+    ) except -1 nogil:
+        """Sums ρ for each of the predictor's rows."""
+        cdef double total = log_total(pool)
+        cdef size_t i
+        self.ask(predictor, nodes, pool)
+        shares.assign(predictor.count, 0)
+        for i in range(pool.size()):
+            shares[self.rows[i]] += exp(pool[i].score - total)
+        return 0
 
     # Beams share an arena, so the methods below keep the GIL.
 
@@ -357,19 +419,21 @@ cdef class Search:
         self.extend(after.arena.nodes, after.pool, word)
         return after, logprob
 
+    def finish(self, Beam beam not None):
+        """The log probability of </s>."""
+        self.check_own(beam)
+        self.next_pool = beam.pool
+        return self.add_word(self.second_stage, beam.arena.nodes, self.next_pool, END_WORD)
+
     def distribution(self, Beam beam not None):
         """The probability of each of the predictor's outcomes."""
         self.check_own(beam)
         cdef size_t i, y, outcomes = self.predictor.outcomes
-        cdef double total = log_total(beam.pool)
         cdef vector[double] shares
         probabilities = np.zeros(outcomes)
         cdef double[::1] out = probabilities
-        self.ask_predictor(beam.arena.nodes, beam.pool)
-        shares.assign(self.predictor.count, 0)
-        for i in range(beam.pool.size()):
-            shares[self.rows[i]] += exp(beam.pool[i].score - total)
-        cdef const float* logprobs = self.predictor.distributions()
+        self.share_among_contexts(self.second_stage, beam.arena.nodes, beam.pool, shares)
+        cdef const float* logprobs = self.second_stage.distributions()
         for i in range(shares.size()):
             for y in range(outcomes):
                 out[y] += shares[i] * exp(logprobs[i * outcomes + y])

@@ -8,6 +8,8 @@ from slm._native.team cimport Team, product_alone, cut
 
 import numpy as np
 
+from slm._native.pairs import grouped
+
 cdef enum:
     CLASS_EVENTS = 96  # how many events of one class go through a product together
 
@@ -129,12 +131,6 @@ cdef void class_task(void* job, int group, int worker) noexcept nogil:
         count = min(CLASS_EVENTS, end - first)
         class_events(p, members, vectors, bias, p.events + first, count, worker)
         first += CLASS_EVENTS
-
-
-def grouped(labels, int count):
-    """The positions of `labels` in order of label, and where each label's run starts."""
-    starts = np.concatenate(([0], np.cumsum(np.bincount(labels, minlength=count))))
-    return np.argsort(labels, kind="stable").astype(np.int32), starts.astype(np.int32)
 
 
 cdef class Classes:

@@ -1,0 +1,3 @@
+from slm.arrays import Ids
+
+def number_tokens(sentences: list[str | list[str]]) -> tuple[list[str], Ids]: ...

@@ -1,0 +1,100 @@
+"""Sentences in blocks: large enough for threads and array operations, small enough for memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slm._native.lexicon import number_tokens
+from slm.arrays import Ids
+from slm.text.normaliser import Normaliser, cached_token_function
+from slm.text.vocabulary import END_ID, Vocabulary
+
+Entry = TypeVar("Entry")
+Values = TypeVar("Values", bound=NDArray[Any])
+
+BLOCK_TOKENS = 50_000
+
+
+def blocks(entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
+    block, tokens = [], 0
+    for entry in entries:
+        block.append(entry)
+        tokens += words(entry) + 1
+        if tokens >= BLOCK_TOKENS:
+            yield block
+            block, tokens = [], 0
+    if block:
+        yield block
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    """Sentences as running text. Work on spellings is done once for each of `words`."""
+
+    words: list[str]  # the first stands for the end of a sentence
+    tokens: Ids  # positions in `words`, with a 0 after each sentence
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sequence[str]]) -> "TextBlock":
+        """Each is a sequence of words, or a line to split, less any `<s>` and `</s>` around it."""
+        entries = [each if isinstance(each, str | list) else list(each) for each in sentences]
+        return cls(*number_tokens(entries))
+
+    def __len__(self) -> int:
+        """The number of sentences."""
+        return len(self.ends)
+
+    @cached_property
+    def ends(self) -> NDArray[np.intp]:
+        """One past each sentence's end token."""
+        return np.flatnonzero(self.tokens == 0) + 1
+
+    @property
+    def lengths(self) -> NDArray[np.intp]:
+        """Each sentence's tokens, its end included."""
+        return np.diff(self.ends, prepend=0)
+
+    def ids(self, vocabulary: Vocabulary) -> Ids:
+        """Each token's word id."""
+        ids = np.array(vocabulary.ids(self.words), np.int32)
+        ids[0] = END_ID
+        return ids.take(self.tokens)
+
+    def by_sentence(self, values: Values) -> list[Values]:
+        """Cuts an array that has a value for each token."""
+        ends = self.ends.tolist()
+        return [values[start:end] for start, end in zip([0, *ends], ends, strict=False)]  # type: ignore[misc]
+
+    def sentences(self) -> list[list[str]]:
+        spelled = np.array(self.words, object)[self.tokens]
+        return [words[:-1].tolist() for words in self.by_sentence(spelled)]
+
+    def selected(self, chosen: NDArray[np.bool_]) -> "TextBlock":
+        """The sentences for which `chosen` is true."""
+        if chosen.all():
+            return self
+        return TextBlock(self.words, self.tokens[np.repeat(chosen, self.lengths)])
+
+    def without_empty_sentences(self) -> "TextBlock":
+        return self.selected(self.lengths > 1)
+
+    def normalised(self, normaliser: Normaliser) -> "TextBlock":
+        """`words` may then have repeats, and an empty string for each dropped one."""
+        if normaliser.as_typed:
+            return self
+        changed = map(cached_token_function(normaliser), self.words[1:])
+        words = [self.words[0], *(word or "" for word in changed)]
+        return TextBlock(words, self.tokens[np.array(list(map(bool, words)))[self.tokens]])
+
+
+def text_blocks(sentences: Iterable[Sequence[str]]) -> Iterator[TextBlock]:
+    """Streams sentences, each a sequence of words or a line."""
+    return map(TextBlock.of, blocks(sentences, _rough_length))
+
+
+def _rough_length(sentence: Sequence[str]) -> int:
+    return len(sentence) // 5 if isinstance(sentence, str) else len(sentence)

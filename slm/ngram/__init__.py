@@ -1,0 +1,1 @@
+"""Count models over any ordered context: counting, smoothing, and the table that results."""
