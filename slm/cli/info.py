@@ -4,36 +4,78 @@ from typing import Any
 
 import click
 
-from slm.cli.options import Common, common_options, model_argument
-from slm.cli.output import print_fields, print_json
+from slm.cli.facts import print_facts
+from slm.cli.options import Common, common_options, model_argument, words_option
+from slm.cli.output import print_json
+from slm.models.arpa import ArpaModel
 from slm.models.container import FORMAT_VERSION
-from slm.models.storage import load_parser
+from slm.models.kenlm_binary import KenlmModel
+from slm.models.mixture import MixtureModel
+from slm.models.ngram import NgramModel
+from slm.models.outside import OutsideModel
+from slm.models.protocol import LanguageModel
+from slm.models.references import referenced_path
+from slm.models.storage import load_model
+from slm.models.structured import StructuredModel
 
 
 @click.command("info", epilog="Example: slm info my.slm --json")
 @model_argument
+@words_option
 @common_options
-def command(model_path: str, common: Common) -> None:
+def command(model_path: str, words: str | None, common: Common) -> None:
     """Describe a model. With --json, also its settings and learning curves."""
-    model = load_parser(model_path)
-    facts: dict[str, Any] = {
-        "kind": "structured",
-        "format_version": FORMAT_VERSION,
+    model = load_model(model_path, words)
+    facts = _facts(model)
+    if not isinstance(model, OutsideModel):
+        facts = {"kind": facts["kind"], "format_version": FORMAT_VERSION, **facts}
+    if common.as_json:
+        print_json(facts)
+        return
+    if isinstance(model, StructuredModel):
+        facts |= {role: component.description for role, component in model.components.items()}
+    for number, member in enumerate(facts.get("members", ()), 1):
+        place = f", kept in {member['path']}" if member["path"] else ""
+        facts[f"member {number}"] = f"{member['model']} ({member['kind']}{place})"
+    print_facts(facts | {k: v for k, v in facts.get("training", {}).items() if k not in facts})
+
+
+def _facts(model: LanguageModel) -> dict[str, Any]:
+    is_unlisted = isinstance(model, KenlmModel) and not model.has_words
+    shared = {
         "signature": model.signature,
         "normaliser": model.normaliser.name,
-        "vocab_size": model.vocabulary.size,
-        "tags": model.inventory.table.tags,
-        "moves": model.inventory.table.count,
-        "depth": model.search.depth,
-        "threshold": model.search.threshold,
-        "parameters": sum(network.size for network in model.components.values()),
+        "tokeniser": model.tokeniser is not None,
+        "vocab_size": None if is_unlisted else model.vocabulary.size,
     }
-    if common.as_json:
-        components = {role: network.to_json() for role, network in model.components.items()}
-        print_json({**facts, "components": components, "training": model.training})
-        return
-    facts |= {role: network.description for role, network in model.components.items()}
-    for name, value in model.training.items():
-        if not isinstance(value, dict):
-            facts[name] = round(value, 2) if isinstance(value, float) else value
-    print_fields(facts)
+    own = _own_facts(model)
+    return {"kind": own["kind"], **shared, **own}
+
+
+def _own_facts(model: LanguageModel) -> dict[str, Any]:
+    if isinstance(model, StructuredModel):
+        return {
+            "kind": "structured",
+            "tags": model.inventory.table.tags,
+            "moves": model.inventory.table.count,
+            "depth": model.search.depth,
+            "threshold": model.search.threshold,
+            "parameters": sum(component.size for component in model.components.values()),
+            "components": {role: each.to_json() for role, each in model.components.items()},
+            "training": model.training,
+        }
+    if isinstance(model, NgramModel):
+        return {
+            "kind": "arpa" if isinstance(model, ArpaModel) else "ngram",
+            "order": model.order,
+            "ngrams": model.backoff.entry_counts,
+            "training": model.training,
+        }
+    if isinstance(model, KenlmModel):
+        return {"kind": "kenlm", "order": model.order}
+    assert isinstance(model, MixtureModel)
+    members = [
+        {"model": name, "path": referenced_path(member), **_facts(member)}
+        for name, member in zip(model.names, model.members, strict=True)
+    ]
+    return {"kind": "mixture", "weights": model.weights, "members": members}

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
     metavar="N",
     help="0 lists every word. Default: 10.",
 )
+@options.words_option
 @options.search_options
 @options.raw_option(default=True)
 @options.common_options
@@ -31,20 +32,21 @@ def command(
     model_path: str,
     prefix: str,
     top: int,
+    words: str | None,
     depth: int | None,
     threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
     """Predict the word after the start of a sentence."""
-    model = load_model(model_path).with_search(depth, threshold)
+    model = load_model(model_path, words).with_search(depth, threshold)
     model.prepare(common.threads)
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
     if unknown := [word for word in dict.fromkeys(tokens) if not model.knows(word)]:
         logger.info("Read as <unk>: %s", " ".join(unknown))
-    words = predict_next(model, tokens)[: top or None]
+    ranked = predict_next(model, tokens)[: top or None]
     if common.as_json:
-        print_json({"prefix": tokens, "words": words})
+        print_json({"prefix": tokens, "words": ranked})
     else:
-        for word, probability in words:
+        for word, probability in ranked:
             print(f"{word}\t{probability:.6g}")

@@ -54,15 +54,19 @@ def common_options(command: Command) -> Command:
     return run
 
 
+format_option = click.option(
+    "--format", "file_format", type=click.Choice(FORMATS), help="Default: by content."
+)
+skip_bad_option = click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
+
+
 def source_options(metavar: str = "FILE...", required: bool = True) -> Callable[[Command], Command]:
     """The input files and how to read them. Gives `source`."""
 
     def decorate(command: Command) -> Command:
         @click.argument("files", nargs=-1, required=required, metavar=metavar)
-        @click.option(
-            "--format", "file_format", type=click.Choice(FORMATS), help="Default: by content."
-        )
-        @click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
+        @format_option
+        @skip_bad_option
         @functools.wraps(command)
         def run(
             files: tuple[str, ...], file_format: str | None, skip_bad: bool, **others: Any
@@ -120,3 +124,6 @@ head_rules_option = click.option(
     help="Head rules in place of the English ones.",
 )
 model_argument = click.argument("model_path", metavar="MODEL")
+words_option = click.option(
+    "--words", metavar="FILE", help="The words of a KenLM binary, which cannot list its own."
+)

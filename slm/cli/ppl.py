@@ -1,73 +1,122 @@
 """`slm ppl`."""
 
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
 import click
 
-from slm._native.kernels import instruction_set
+from slm.blocks import TextBlock
 from slm.cli import options
 from slm.cli.options import Common
-from slm.cli.output import print_fields, print_json
+from slm.cli.output import print_json
+from slm.cli.ppl_report import json_fields, print_report
 from slm.cli.progress import Ticker
+from slm.config.settings import DEFAULT_SEED
 from slm.corpus import Source, read_blocks
-from slm.errors import InputError
-from slm.evaluation.perplexity import measure_perplexity
-from slm.models.storage import load_model
+from slm.errors import InputError, SettingError
+from slm.evaluation.mixing import Comparison, compare_members, tune_mixture
+from slm.evaluation.perplexity import Perplexity, measure_perplexity
+from slm.evaluation.srilm import SrilmReport
+from slm.files import expand_paths
+from slm.models.mixture import WEIGHT_TOLERANCE, MixtureModel
+from slm.models.outside import LN_10
+from slm.models.protocol import Scores
+from slm.models.storage import load_mixture, load_model
 
-_JSON_FIELDS = (
-    "sentences",
-    "skipped",
-    "words",
-    "oovs",
-    "tokens",
-    "logprob10",
-    "ppl",
-    "ppl_no_oov",
-    "seconds",
-)
+logger = logging.getLogger(__name__)
 
 
-@click.command("ppl", epilog="Example: slm ppl my.slm test.txt")
+@click.command("ppl", epilog="Example: slm ppl my.slm test.txt --mix 5gram.slm --tune dev.txt")
 @options.model_argument
 @options.source_options()
+@click.option("--mix", multiple=True, metavar="MODEL", help="Interpolate with this model too.")
+@click.option(
+    "--mix-weight",
+    "mix_weights",
+    multiple=True,
+    type=float,
+    metavar="W",
+    help="The weight of each --mix model; MODEL has the rest. Default: all equal.",
+)
+@click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
+@click.option("--per-word", is_flag=True, help="Print each word's score as SRILM's -debug 2 does.")
+@options.words_option
 @options.search_options
 @options.raw_option(default=False)
 @options.common_options
 def command(
     model_path: str,
     source: Source,
+    mix: tuple[str, ...],
+    mix_weights: tuple[float, ...],
+    tune: str | None,
+    per_word: bool,
+    words: str | None,
     depth: int | None,
     threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
     """Measure perplexity on text, or on the words of trees."""
-    model = load_model(model_path).with_search(depth, threshold)
-    text = read_blocks(source, model.normaliser, model.tokeniser, raw)
-    ticker = Ticker(common.quiet)
-    total = measure_perplexity(
-        model,
-        text,
-        common.threads,
-        lambda so_far: ticker.tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}"),
-    )
-    if not total.sentences:
+    if mix_weights and tune:
+        raise click.UsageError("Give --mix-weight or --tune, not both.")
+    if mix_weights and len(mix_weights) != len(mix):
+        raise click.UsageError("Give one --mix-weight for each --mix, or none.")
+    weights = _all_weights(mix_weights) if mix_weights else None
+    expand_paths([*source.paths, *filter(None, [tune])])
+    model = (
+        load_mixture([model_path, *mix], weights, words) if mix else load_model(model_path, words)
+    ).with_search(depth, threshold)
+    if raw and not model.tokeniser:
+        logger.warning("The model has no tokeniser, so --raw changes nothing.")
+        raw = False
+
+    def read(source: Source) -> Iterator[TextBlock]:
+        return read_blocks(source, model.normaliser, model.tokeniser, raw)
+
+    if tune is not None:
+        if not isinstance(model, MixtureModel):
+            raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")
+        dev = replace(source, paths=(tune,))
+        model = tune_mixture(model, read(dev), common.threads, dev.name)
+    ticker, srilm = Ticker(common.quiet), SrilmReport(model)
+    scored: list[Any] = []
+
+    def tick(so_far: Perplexity) -> None:
+        ticker.tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}")
+
+    def show_words(block: TextBlock, scores: Scores) -> None:
+        if common.as_json:
+            pairs = zip(block.sentences(), block.by_sentence(scores.logprobs / LN_10), strict=True)
+            scored.extend({"words": each, "logprobs10": row.tolist()} for each, row in pairs)
+        else:
+            print("\n".join(srilm.sentences(block, scores)))
+
+    hooks = tick, show_words if per_word else None
+    if isinstance(model, MixtureModel):
+        seed = DEFAULT_SEED if common.seed is None else common.seed
+        result = compare_members(model, read(source), common.threads, seed, *hooks)
+    else:
+        result = Comparison(measure_perplexity(model, read(source), common.threads, *hooks), [])
+    if not result.mixture.sentences:
         raise InputError("there are no words to score", "Give text or trees", source.name)
-    signature = f"{model.signature}|raw:{'yes' if raw else 'no'}"
     if common.as_json:
-        fields = {name: getattr(total, name) for name in _JSON_FIELDS}
-        print_json({**fields, "weights": [1.0], "signature": signature, "isa": instruction_set()})
-        return
-    skipped = f" ({total.skipped:,} more had no words)" if total.skipped else ""
-    speed = f"{total.tokens / total.seconds:,.0f} tokens/s, {instruction_set()}"
-    print_fields(
-        {
-            "perplexity": f"{total.ppl:.2f} (over all tokens, unknown words as <unk>)",
-            "without unknown words": f"{total.ppl_no_oov:.2f}",
-            "sentences": f"{total.sentences:,}{skipped}",
-            "words": f"{total.words:,}",
-            "unknown words": f"{total.oovs:,} ({total.oovs / total.words:.1%})",
-            "tokens": f"{total.tokens:,} (words and sentence ends)",
-            "log10 probability": f"{total.logprob10:.2f}",
-            "scoring time": f"{total.seconds:.2f} s ({speed})",
-            "signature": signature,
-        }
-    )
+        print_json(json_fields(model, result, raw) | ({"per_word": scored} if per_word else {}))
+    elif per_word:
+        print(srilm.summary(source.name))
+    else:
+        print_report(model, result, raw)
+
+
+def _all_weights(mix_weights: tuple[float, ...]) -> list[float]:
+    for weight in mix_weights:
+        if not 0 <= weight <= 1:
+            raise SettingError(f"--mix-weight cannot be {weight:g}", "Make it from 0 to 1")
+    if sum(mix_weights) > 1 + WEIGHT_TOLERANCE:
+        raise SettingError(
+            f"the --mix-weight values sum to {sum(mix_weights):g}, which exceeds 1",
+            "Make them sum to 1 at most: the first model has the rest",
+        )
+    return [max(0.0, 1 - sum(mix_weights)), *mix_weights]

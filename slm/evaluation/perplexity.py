@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
 from slm.models.protocol import LanguageModel, Scores
+
+ScoreObserver = Callable[[TextBlock, Scores], None]
 
 
 @dataclass
@@ -21,6 +23,15 @@ class Perplexity:
     logprob: float = 0.0  # natural; over all tokens, unknown ones as <unk>
     oov_logprob: float = 0.0
     seconds: float = 0.0  # scoring alone
+
+    def score(self, model: LanguageModel, block: TextBlock, threads: int) -> Scores:
+        """Adds the block's scores, and the time that they took."""
+        model.prepare(threads)
+        start = time.perf_counter()
+        scores = model.score_block(block, threads)
+        self.seconds += time.perf_counter() - start
+        self.add(block, scores)
+        return scores
 
     def add(self, block: TextBlock, scores: Scores) -> None:
         self.sentences += len(block)
@@ -58,24 +69,28 @@ def _perplexity(logprob: float, tokens: int) -> float:
         return math.inf
 
 
+def scorable_blocks(text: Iterable[TextBlock], total: Perplexity) -> Iterator[TextBlock]:
+    """Leaves out the sentences with no words, and counts them in `total`."""
+    for whole in text:
+        block = whole.without_empty_sentences()
+        total.skipped += len(whole) - len(block)
+        if block:
+            yield block
+
+
 def measure_perplexity(
     model: LanguageModel,
     text: Iterable[TextBlock],
     threads: int,
     after_block: Callable[[Perplexity], None] | None = None,
+    observe: ScoreObserver | None = None,
 ) -> Perplexity:
     """Streams normalised sentences. Sums are taken in their order, whatever the threads."""
     total = Perplexity()
-    for whole in text:
-        block = whole.without_empty_sentences()
-        total.skipped += len(whole) - len(block)
-        if not block:
-            continue
-        model.prepare(threads)
-        start = time.perf_counter()
-        scores = model.score_block(block, threads)
-        total.seconds += time.perf_counter() - start
-        total.add(block, scores)
+    for block in scorable_blocks(text, total):
+        scores = total.score(model, block, threads)
+        if observe:
+            observe(block, scores)
         if after_block:
             after_block(total)
     return total

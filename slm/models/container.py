@@ -37,7 +37,7 @@ def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays:
 
 def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     """Refuses a file that is not whole, or is from a later version."""
-    if not _opens_as_model(path):
+    if not opens_as_model(path):
         raise ModelFileError(
             "this is not an slm model, or its start is damaged",
             "Give an uncompressed file that `slm train` wrote, before any other file",
@@ -72,16 +72,20 @@ def check_destination(path: str | PathLike[str]) -> None:
     check_writable(path)
     # After `-o trees/*.mrg`, the "model" is the first of the user's trees.
     is_occupied = file.is_file() and file.stat().st_size > 0
-    if is_occupied and file.suffix != ".slm" and not _opens_as_model(path):
+    if is_occupied and file.suffix != ".slm" and not opens_as_model(path):
         raise OutputError(
             "this file exists and is not a model", "Choose another path, or delete it first", path
         )
 
 
-def _opens_as_model(path: str | PathLike[str]) -> bool:
+def opens_as_model(path: str | PathLike[str]) -> bool:
+    return first_bytes(path, _LENGTH_BYTES + len(_OPENING))[_LENGTH_BYTES:] == _OPENING
+
+
+def first_bytes(path: str | PathLike[str], count: int) -> bytes:
     try:
         with Path(path).open("rb") as stream:
-            return stream.read(_LENGTH_BYTES + len(_OPENING))[_LENGTH_BYTES:] == _OPENING
+            return stream.read(count)
     except OSError as error:
         raise ModelFileError(
             f"the model cannot be read ({error.strerror})", "Check the path", path

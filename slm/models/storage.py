@@ -1,22 +1,64 @@
-"""Saves a model as one file that holds everything needed to use it, and loads it."""
+"""Saves a model as one file, and loads a model of any kind."""
 
+from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 
 from slm.errors import InputError, ModelFileError, SlmError
-from slm.models.container import RESTORE, read_container, write_container
+from slm.files import display_name, read_lines
+from slm.models import kenlm_binary
+from slm.models.container import (
+    RESTORE,
+    first_bytes,
+    read_container,
+    write_container,
+)
+from slm.models.kenlm_binary import KenlmModel
+from slm.models.mixture import MixtureModel
 from slm.models.protocol import LanguageModel
+from slm.models.references import MemberError, check_not_referenced
 from slm.models.stored_forms import Stored, UnknownKindError, restore, stored_form
 from slm.models.structured import StructuredModel
+from slm.text.characters import split_at_spaces
+
+File = str | PathLike[str]
 
 
-def save_model(model: LanguageModel, path: str | PathLike[str]) -> None:
-    write_container(path, *stored_form(model))
+def save_model(model: LanguageModel, path: File) -> None:
+    check_not_referenced(path, model)
+    write_container(path, *stored_form(model, Path(path).resolve().parent))
 
 
-def load_model(path: str | PathLike[str]) -> LanguageModel:
+def load_model(path: File, words: File | None = None) -> LanguageModel:
+    """Any kind, told apart by content. `words` lists a KenLM binary's words; others ignore it."""
+    if first_bytes(path, len(kenlm_binary.MAGIC)) == kenlm_binary.MAGIC:
+        return _load_binary(path, words)
+    return _load_stored(path)
+
+
+def load_mixture(
+    paths: Sequence[File], weights: Sequence[float] | None = None, words: File | None = None
+) -> MixtureModel:
+    members = [load_model(path, words) for path in paths]
+    mixture = MixtureModel(members, weights, list(map(display_name, paths)))
+    mixture.report_differences()
+    return mixture
+
+
+def _load_binary(path: File, words: File | None) -> KenlmModel:
+    if words is None:
+        return KenlmModel(path)
+    model = KenlmModel(path, (word for line in read_lines(words) for word in split_at_spaces(line)))
+    model.warn_of_missing_words()
+    return model
+
+
+def _load_stored(path: File) -> LanguageModel:
     stored = Stored(*read_container(path))
     try:
-        return restore(stored)
+        return restore(stored, Path(path).resolve().parent)
+    except MemberError as error:
+        raise ModelFileError(error.cause, error.remedy, path) from None
     except UnknownKindError as error:
         raise ModelFileError(
             f"this slm has no {error.args[0]!r} models or components", "Upgrade slm", path
@@ -27,7 +69,7 @@ def load_model(path: str | PathLike[str]) -> LanguageModel:
         ) from None
 
 
-def load_parser(path: str | PathLike[str]) -> StructuredModel:
+def load_parser(path: File) -> StructuredModel:
     model = load_model(path)
     if not isinstance(model, StructuredModel):
         raise InputError(

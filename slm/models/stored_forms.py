@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from slm.config.settings import ROLES, SearchSettings
+from slm.errors import InputError
 from slm.inventory import Inventory
+from slm.models.arpa import ArpaModel
 from slm.models.container import Arrays
+from slm.models.kenlm_binary import KenlmModel
+from slm.models.mixture import MixtureModel
 from slm.models.ngram import NgramModel
 from slm.models.protocol import LanguageModel
+from slm.models.references import MemberError, follow_reference, reference_to, referenced_path
 from slm.models.structured import SECOND_STAGE, Estimate, StructuredModel, outcome_counts
 from slm.neural.network import Network
 from slm.ngram.backoff import Backoff
@@ -32,26 +38,37 @@ class Stored(NamedTuple):
     arrays: Arrays
 
 
-def stored_form(model: LanguageModel) -> Stored:
+def stored_form(model: LanguageModel, folder: Path = Path()) -> Stored:
+    """`folder` is that of the model's file, from which any other file is found."""
     reading = {
         "normaliser": asdict(model.normaliser),
         "tokeniser": model.tokeniser and model.tokeniser.to_json(),
     }
-    if isinstance(model, StructuredModel):
+    if path := referenced_path(model):
+        fields, arrays = _store_reference(model, path, folder)
+    elif isinstance(model, StructuredModel):
         fields, arrays = _store_structured(model)
     elif isinstance(model, NgramModel):
         fields, arrays = _store_ngram(model)
+    elif isinstance(model, MixtureModel):
+        fields, arrays = _store_mixture(model, folder)
     else:
         raise TypeError(f"a {type(model).__name__} cannot be stored")
     return Stored({**fields, **reading}, arrays)
 
 
-def restore(stored: Stored) -> LanguageModel:
+def restore(stored: Stored, folder: Path = Path()) -> LanguageModel:
     """Parts that do not fit together raise whichever built-in error finds them out."""
-    restorers = {"structured": _restore_structured, "ngram": _restore_ngram}
-    if stored.fields["kind"] not in restorers:
-        raise UnknownKindError(stored.fields["kind"])
-    return restorers[stored.fields["kind"]](*stored)
+    match stored.fields["kind"]:
+        case "structured":
+            return _restore_structured(*stored)
+        case "ngram" | "arpa":
+            return _restore_ngram(*stored)
+        case "mixture":
+            return _restore_mixture(*stored, folder)
+        case "arpa_file" | "kenlm_file":
+            return _restore_reference(stored.fields, folder)
+    raise UnknownKindError(stored.fields["kind"])
 
 
 def prefixed(parts: Mapping[str, Arrays]) -> Arrays:
@@ -110,18 +127,52 @@ def _store_ngram(model: NgramModel) -> Stored:
         "order": model.order,
         "training": model.training,
     }
+    if isinstance(model, ArpaModel):
+        fields |= {"kind": "arpa", "has_unknown": model.has_unknown}
     return Stored(fields, model.backoff.arrays())
 
 
 def _restore_ngram(fields: dict[str, Any], arrays: Arrays) -> NgramModel:
     backoff = Backoff.restore(arrays, int(fields["order"]) - 1)
-    return NgramModel(
-        _normaliser(fields),
-        _tokeniser(fields),
-        _vocabulary(fields),
-        backoff,
-        dict(fields["training"]),
-    )
+    parts = _normaliser(fields), _tokeniser(fields), _vocabulary(fields), backoff
+    if fields["kind"] == "arpa":
+        return ArpaModel(*parts, {}, None, bool(fields["has_unknown"]))
+    return NgramModel(*parts, dict(fields["training"]))
+
+
+def _store_mixture(model: MixtureModel, folder: Path) -> Stored:
+    members = [stored_form(member, folder) for member in model.members]
+    fields = {
+        "kind": "mixture",
+        "members": [member.fields for member in members],
+        "names": [Path(name).name for name in model.names],
+        "weights": model.weights,
+    }
+    return Stored(fields, prefixed({str(at): member.arrays for at, member in enumerate(members)}))
+
+
+def _restore_mixture(fields: dict[str, Any], arrays: Arrays, folder: Path) -> MixtureModel:
+    members = [
+        restore(Stored(member, unprefixed(arrays, str(at))), folder)
+        for at, member in enumerate(fields["members"])
+    ]
+    return MixtureModel(members, fields["weights"], list(map(str, fields["names"])))
+
+
+def _store_reference(model: LanguageModel, path: str, folder: Path) -> Stored:
+    fields = {"kind": "arpa_file", **reference_to(path, folder)}
+    if isinstance(model, KenlmModel):
+        words = model.vocabulary.words if model.has_words else None
+        fields |= {"kind": "kenlm_file", "vocabulary": words}
+    return Stored(fields, {})
+
+
+def _restore_reference(fields: dict[str, Any], folder: Path) -> LanguageModel:
+    path = follow_reference(fields, folder)
+    try:
+        return KenlmModel(path, fields["vocabulary"])
+    except InputError as error:
+        raise MemberError(f"in the mixture's member {path}, {error.cause}", error.remedy) from None
 
 
 def _normaliser(fields: dict[str, Any]) -> Normaliser:

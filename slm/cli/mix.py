@@ -1,0 +1,70 @@
+"""`slm mix`."""
+
+import click
+
+from slm.cli import options
+from slm.cli.options import Common
+from slm.cli.output import print_json
+from slm.corpus import Source, read_blocks
+from slm.evaluation.mixing import tune_mixture
+from slm.files import expand_paths
+from slm.models.container import check_destination
+from slm.models.mixture import checked_weights
+from slm.models.references import check_not_referenced
+from slm.models.storage import load_mixture, save_model
+
+
+@click.command("mix", epilog="Example: slm mix my.slm 5gram.slm --tune dev.txt -o mixture.slm")
+@click.argument("model_paths", nargs=-1, required=True, metavar="MODEL...")
+@click.option("--output", "-o", required=True, metavar="MIXTURE", help="The file to write.")
+@click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
+@click.option(
+    "--weight",
+    "weights",
+    multiple=True,
+    type=float,
+    metavar="W",
+    help="In place of --tune: one for each model, in order.",
+)
+@options.format_option
+@options.skip_bad_option
+@options.words_option
+@options.search_options
+@options.raw_option(default=False)
+@options.common_options
+def command(
+    model_paths: tuple[str, ...],
+    output: str,
+    tune: str | None,
+    weights: tuple[float, ...],
+    file_format: str | None,
+    skip_bad: bool,
+    words: str | None,
+    depth: int | None,
+    threshold: float | None,
+    raw: bool,
+    common: Common,
+) -> None:
+    """Interpolate models, and save the mixture as one model."""
+    if len(model_paths) < 2:
+        raise click.UsageError("Give two or more models to mix.")
+    if bool(tune) == bool(weights):
+        raise click.UsageError("Give either --tune DEV, or a --weight for each model.")
+    if tune:
+        expand_paths([tune])
+    else:
+        checked_weights(weights, len(model_paths))
+    check_destination(output)
+    mixture = load_mixture(model_paths, weights or None, words).with_search(depth, threshold)
+    check_not_referenced(output, mixture)
+    if tune:
+        dev = Source((tune,), file_format, skip_bad)
+        text = read_blocks(dev, mixture.normaliser, mixture.tokeniser, raw)
+        mixture = tune_mixture(mixture, text, common.threads, dev.name)
+    save_model(mixture, output)
+    if common.as_json:
+        fields = {"members": mixture.names, "weights": mixture.weights}
+        print_json({"model": output, **fields, "signature": mixture.signature})
+    else:
+        for name, weight in zip(mixture.names, mixture.weights, strict=True):
+            print(f"{weight:.4f}  {name}")

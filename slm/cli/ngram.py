@@ -1,0 +1,110 @@
+"""`slm ngram`."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import click
+
+from slm.blocks import TextBlock
+from slm.cli import options
+from slm.cli.facts import print_facts
+from slm.cli.options import Common
+from slm.cli.output import print_json
+from slm.cli.progress import Ticker
+from slm.config.settings import DISCOUNTS
+from slm.corpus import Source, read_blocks
+from slm.errors import InputError
+from slm.evaluation.perplexity import measure_perplexity
+from slm.files import expand_paths
+from slm.models.container import check_destination
+from slm.models.storage import load_model, save_model
+from slm.text.normaliser import AS_TYPED
+from slm.text.tokeniser import Tokeniser
+from slm.text.vocabulary import Vocabulary
+from slm.training.ngrams import HIGHEST_ORDER, train_ngram
+
+
+@click.command("ngram", epilog="Example: slm ngram train.txt --order 5 -o 5gram.arpa")
+@options.source_options()
+@click.option(
+    "--output", "-o", required=True, metavar="OUT", help="ARPA if it ends in .arpa or .arpa.gz."
+)
+@click.option(
+    "--order", type=click.IntRange(1, HIGHEST_ORDER), default=3, metavar="N", help="Default: 3."
+)
+@click.option(
+    "--discounts",
+    type=click.Choice(DISCOUNTS),
+    default="modified",
+    help="KenLM's three for each order (the default), or one fitted on held-out text.",
+)
+@click.option("--dev", metavar="FILE", help="Held-out text, whose perplexity is reported.")
+@click.option("--like", metavar="MODEL", help="Borrow its normaliser, tokeniser and vocabulary.")
+@click.option("--own-vocab", is_flag=True, help="With --like: keep every word of the text.")
+@click.option("--vocab", metavar="FILE", help="The words to keep, one a line; others are <unk>.")
+@options.words_option
+@options.raw_option(default=False)
+@options.common_options
+def command(
+    source: Source,
+    output: str,
+    order: int,
+    discounts: str,
+    dev: str | None,
+    like: str | None,
+    own_vocab: bool,
+    vocab: str | None,
+    words: str | None,
+    raw: bool,
+    common: Common,
+) -> None:
+    """Estimate a Kneser-Ney n-gram model."""
+    if own_vocab and vocab:
+        raise click.UsageError("Give --own-vocab or --vocab, not both.")
+    started = time.perf_counter()
+    expand_paths([*source.paths, *filter(None, [dev, vocab])])
+    check_destination(output)
+    normaliser, tokeniser, vocabulary = AS_TYPED, None, None
+    if like is not None:
+        lender = load_model(like, words)
+        normaliser, tokeniser = lender.normaliser, lender.tokeniser
+        vocabulary = None if own_vocab or vocab else lender.vocabulary
+        del lender
+    if vocab is not None:
+        vocabulary = Vocabulary.read(vocab, normaliser, {})
+    splitter = tokeniser or Tokeniser.english()
+
+    def read(source: Source) -> Iterator[TextBlock]:
+        return read_blocks(source, normaliser, splitter, raw)
+
+    held_out = None if dev is None else list(read(replace(source, paths=(dev,))))
+    if held_out is not None and not any(block.without_empty_sentences() for block in held_out):
+        raise InputError("there are no words to score", "Give text or trees", dev)
+    ticker = Ticker(common.quiet)
+    model = train_ngram(
+        read(source),
+        order,
+        discounts,
+        dev=held_out,
+        vocabulary=vocabulary,
+        normaliser=normaliser,
+        tokeniser=splitter if raw else tokeniser,
+        name=source.name,
+        after_block=lambda count: ticker.tick(f"Counted {count:,} words."),
+    )
+    save_model(model, output)
+    facts = {
+        "model": output,
+        "order": order,
+        "vocab_size": model.vocabulary.size,
+        "ngrams": model.backoff.entry_counts,
+        **model.training,
+    }
+    if held_out:
+        facts["dev_ppl"] = measure_perplexity(model, held_out, common.threads).ppl
+    facts |= {"seconds": time.perf_counter() - started, "signature": model.signature}
+    if common.as_json:
+        print_json(facts)
+    else:
+        print_facts(facts)
