@@ -1,19 +1,23 @@
-"""Trains a model and a words-only control on a synthetic treebank, and compares them."""
+"""Compares a model with a trigram, their mixture and a control, on a synthetic treebank."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from slm.blocks import text_blocks
+from slm.blocks import TextBlock
 from slm.config.overrides import Override
-from slm.corpus import Source, read_sentences, split_sentence
+from slm.corpus import Source, read_blocks, split_sentence
+from slm.evaluation.mixing import tune_mixture
 from slm.evaluation.parsing import parse_sentences
 from slm.evaluation.perplexity import measure_perplexity
 from slm.evaluation.prediction import predict_next
 from slm.files import atomic_output
+from slm.models.mixture import MixtureModel
+from slm.models.protocol import LanguageModel
 from slm.models.storage import save_model
 from slm.models.structured import StructuredModel
 from slm.synthetic import generate_treebank
 from slm.text.normaliser import Normaliser
+from slm.training.ngrams import train_ngram
 from slm.training.progress import Progress
 from slm.training.supervised import Recipe, train
 from slm.training.treebank import Treebank
@@ -40,14 +44,17 @@ class Showing:
 
 @dataclass(frozen=True)
 class Demo:
+    trigram: Showing
     slm: Showing
+    mixture: Showing
+    trigram_weight: float
     control: Showing
     sentence: str
     parse: str
 
 
 def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
-    """Leaves the trees and both models in the folder."""
+    """Leaves the trees and the models in the folder."""
     progress.note(f"Generating {sum(TREES.values()):,} synthetic trees.")
     sources = _write_treebank(folder, seed)
     treebank = Treebank.read(sources["train"], sources["dev"], Normaliser(), HeadRules.english())
@@ -63,8 +70,29 @@ def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
     control = trained("control", Override("predictor.context", CONTROL_CONTEXT))
     sentence = f"{PREFIXES[0]} {VERBS[0]}"
     (trees,) = parse_sentences(model, [split_sentence(sentence, model.normaliser)], 1, False, 1)
-    test = [each.tokens for each in read_sentences(sources["test"], treebank.normaliser)]
-    return Demo(_show(model, test, threads), _show(control, test, threads), sentence, trees[0].tree)
+    text = {split: list(read_blocks(sources[split], model.normaliser)) for split in TREES}
+    progress.note("Counting trigram.slm, and tuning mixture.slm.")
+    trigram = train_ngram(
+        text["train"],
+        discounts="heldout",
+        dev=text["dev"],
+        vocabulary=model.vocabulary,
+        normaliser=model.normaliser,
+        tokeniser=model.tokeniser,
+    )
+    mixture = MixtureModel([model, trigram], names=["demo.slm", "trigram.slm"])
+    mixture = tune_mixture(mixture, text["dev"], threads)
+    save_model(trigram, folder / "trigram.slm")
+    save_model(mixture, folder / "mixture.slm")
+    return Demo(
+        trigram=_show(trigram, text["test"], threads),
+        slm=_show(model, text["test"], threads),
+        mixture=_show(mixture, text["test"], threads),
+        trigram_weight=mixture.weights[1],
+        control=_show(control, text["test"], threads),
+        sentence=sentence,
+        parse=trees[0].tree,
+    )
 
 
 def _write_treebank(folder: Path, seed: int) -> dict[str, Source]:
@@ -79,9 +107,9 @@ def _write_treebank(folder: Path, seed: int) -> dict[str, Source]:
     return sources
 
 
-def _show(model: StructuredModel, sentences: list[list[str]], threads: int) -> Showing:
+def _show(model: LanguageModel, text: list[TextBlock], threads: int) -> Showing:
     predictions = {prefix: dict(predict_next(model, prefix.split())) for prefix in PREFIXES}
     return Showing(
-        measure_perplexity(model, text_blocks(sentences), threads).ppl,
+        measure_perplexity(model, text, threads).ppl,
         {prefix: {verb: words[verb] for verb in VERBS} for prefix, words in predictions.items()},
     )

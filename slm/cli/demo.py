@@ -17,7 +17,8 @@ from slm.files import make_folder
 _REAL_CORPUS = """\
   slm corpora get craft
   slm train data/craft/train.mrg --dev data/craft/dev.mrg -o craft.slm
-  slm ppl craft.slm data/craft/test.mrg"""
+  slm ngram data/craft/train.mrg --like craft.slm --order 5 -o 5gram.slm
+  slm ppl craft.slm data/craft/test.mrg --mix 5gram.slm --tune data/craft/dev.mrg"""
 
 
 @click.command("demo", epilog="Example: slm demo --out demo")
@@ -46,12 +47,18 @@ def _print_demo(demo: Demo) -> None:
     print("The data is synthetic: trees from a small grammar in which a verb agrees with a distant")
     print("subject. The figures show how the model works, not how well it does on real text.")
     print(f"\nPerplexity on {TREES['test']:,} test sentences (lower is better)")
-    print(f"  {'structured model':<28}{demo.slm.ppl:6.2f}")
-    print(f"  {f'words-only control ({CONTROL_CONTEXT})':<28}{demo.control.ppl:6.2f}")
+    showings = {
+        "Kneser-Ney trigram": demo.trigram,
+        "structured model": demo.slm,
+        f"mixture ({demo.trigram_weight:.0%} trigram)": demo.mixture,
+        f"words-only control ({CONTROL_CONTEXT})": demo.control,
+    }
+    for name, showing in showings.items():
+        print(f"  {name:<28}{showing.ppl:6.2f}")
     print(f'\nThe parse of "{demo.sentence}"\n  {demo.parse}')
     print("\nA prediction that needs syntax: the probability of each verb")
     for prefix in PREFIXES:
         print(f"  {prefix} ...")
-        for name, showing in (("structured model", demo.slm), ("words-only control", demo.control)):
+        for name, showing in showings.items():
             figures = "   ".join(f"{verb} {showing.verbs[prefix][verb]:.4f}" for verb in VERBS)
-            print(f"    {name:<20}{figures}")
+            print(f"    {name:<26}{figures}")

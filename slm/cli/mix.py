@@ -8,6 +8,7 @@ from slm.cli.output import print_json
 from slm.corpus import Source, read_blocks
 from slm.evaluation.mixing import tune_mixture
 from slm.files import expand_paths
+from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
 from slm.models.mixture import checked_weights
 from slm.models.references import check_not_referenced
@@ -50,6 +51,8 @@ def command(
         raise click.UsageError("Give two or more models to mix.")
     if bool(tune) == bool(weights):
         raise click.UsageError("Give either --tune DEV, or a --weight for each model.")
+    if arpa_ending(output):
+        raise click.UsageError("A mixture cannot be written as ARPA: give a name such as mix.slm.")
     if tune:
         expand_paths([tune])
     else:

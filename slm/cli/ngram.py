@@ -16,7 +16,8 @@ from slm.config.settings import DISCOUNTS
 from slm.corpus import Source, read_blocks
 from slm.errors import InputError
 from slm.evaluation.perplexity import measure_perplexity
-from slm.files import expand_paths
+from slm.files import check_writable, expand_paths
+from slm.models.arpa import arpa_ending, save_arpa
 from slm.models.container import check_destination
 from slm.models.storage import load_model, save_model
 from slm.text.normaliser import AS_TYPED
@@ -64,7 +65,8 @@ def command(
         raise click.UsageError("Give --own-vocab or --vocab, not both.")
     started = time.perf_counter()
     expand_paths([*source.paths, *filter(None, [dev, vocab])])
-    check_destination(output)
+    is_arpa = arpa_ending(output) is not None
+    (check_writable if is_arpa else check_destination)(output)
     normaliser, tokeniser, vocabulary = AS_TYPED, None, None
     if like is not None:
         lender = load_model(like, words)
@@ -93,7 +95,7 @@ def command(
         name=source.name,
         after_block=lambda count: ticker.tick(f"Counted {count:,} words."),
     )
-    save_model(model, output)
+    (save_arpa if is_arpa else save_model)(model, output)
     facts = {
         "model": output,
         "order": order,

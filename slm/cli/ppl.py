@@ -21,9 +21,9 @@ from slm.evaluation.perplexity import Perplexity, measure_perplexity
 from slm.evaluation.srilm import SrilmReport
 from slm.files import expand_paths
 from slm.models.mixture import WEIGHT_TOLERANCE, MixtureModel
-from slm.models.outside import LN_10
 from slm.models.protocol import Scores
 from slm.models.storage import load_mixture, load_model
+from slm.ngram.backoff import LN_10
 
 logger = logging.getLogger(__name__)
 

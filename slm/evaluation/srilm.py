@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from slm.blocks import TextBlock
 from slm.models.mixture import simple_members
-from slm.models.outside import LN_10, OutsideModel
+from slm.models.outside import OutsideModel
 from slm.models.protocol import LanguageModel, Scores
+from slm.ngram.backoff import LN_10
 from slm.text.characters import NO_BREAK_SPACE
 from slm.text.vocabulary import END, START, UNKNOWN
 

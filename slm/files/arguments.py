@@ -19,6 +19,14 @@ def display_name(path: str | os.PathLike[str]) -> str:
     return "<stdin>" if path == STDIN else os.fspath(path)
 
 
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether this is standard input or a pipe, which can be read only once."""
+    try:
+        return path == STDIN or Path(path).is_fifo()
+    except OSError:
+        return False
+
+
 def expand_paths(arguments: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Replaces each folder by the files beneath it. A missing file is found out before any work."""
     files: list[str] = []

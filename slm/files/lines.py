@@ -33,6 +33,10 @@ _WINDOWS_1252 = {
 logger = logging.getLogger(__name__)
 
 
+class NotTextError(InputError):
+    """The file's bytes are in no encoding that is read."""
+
+
 def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     """Every line, blank ones too, without its ending and with accents composed. `-` is stdin."""
     name = display_name(path)
@@ -43,7 +47,7 @@ def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
             )
             yield from _clean_lines(_decoded(_decompressed(stream)), name)
     except UnicodeError as error:
-        raise InputError(
+        raise NotTextError(
             "the file starts as UTF-16 or UTF-32 but does not go on so", "Save it as UTF-8", name
         ) from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
@@ -128,7 +132,7 @@ def _clean_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
 
 def _check_is_text(line: str, name: str, number: int) -> None:
     if "\0" in line:
-        raise InputError(
+        raise NotTextError(
             "this is a binary file, not text",
             "Give a text file, plain or compressed with gzip, bzip2 or xz",
             name,
@@ -146,7 +150,7 @@ def _check_is_text(line: str, name: str, number: int) -> None:
 def _as_windows_1252(line: str, name: str, number: int) -> str:
     line = line.translate(_WINDOWS_1252)
     if _STRAY_BYTE.search(line):
-        raise InputError(
+        raise NotTextError(
             "the text is neither UTF-8 nor Windows-1252", "Save it as UTF-8", name, number
         )
     return line

@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from slm.errors import ModelFileError, OutputError
-from slm.files import STDIN, atomic_output, check_writable
+from slm.files import atomic_output, check_writable, is_stream
 
 FORMAT_VERSION = 1
 # One key: safetensors writes several in no fixed order, and equal models should be equal files.
@@ -67,7 +67,7 @@ def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
 def check_destination(path: str | PathLike[str]) -> None:
     """Refuses, before any long work, a path where a model cannot or should not go."""
     file = Path(path)
-    if path == STDIN or file.is_fifo():
+    if is_stream(path):
         raise OutputError("a model cannot be written to a stream", "Give the name of a file", path)
     check_writable(path)
     # After `-o trees/*.mrg`, the "model" is the first of the user's trees.

@@ -11,8 +11,10 @@ import numpy as np
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
 from slm.errors import InputError, ModelFileError
-from slm.models.outside import LN_10, UNLISTED_UNKNOWN_LOGPROB10, OutsideModel
+from slm.models.outside import OutsideModel
 from slm.models.protocol import Scores
+from slm.ngram.arpa_reader import UNLISTED_UNKNOWN_LOGPROB10
+from slm.ngram.backoff import LN_10
 from slm.text.normaliser import AS_TYPED
 from slm.text.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 
@@ -90,7 +92,8 @@ class KenlmModel(OutsideModel):
 
     def distribution(self, state: Any) -> Doubles:
         logprobs10 = self._logprobs10(state, (END, UNKNOWN, *self.vocabulary.words))
-        return np.exp(LN_10 * np.array(logprobs10), dtype=np.float64)
+        probabilities: Doubles = 10 ** np.array(logprobs10)
+        return probabilities
 
     def score_block(self, block: TextBlock, threads: int) -> Scores:
         """On one thread, since the package keeps the interpreter's lock."""

@@ -5,11 +5,13 @@ from os import PathLike
 from pathlib import Path
 
 from slm.errors import InputError, ModelFileError, SlmError
-from slm.files import display_name, read_lines
+from slm.files import NotTextError, display_name, is_stream, read_lines
 from slm.models import kenlm_binary
+from slm.models.arpa import load_arpa
 from slm.models.container import (
     RESTORE,
     first_bytes,
+    opens_as_model,
     read_container,
     write_container,
 )
@@ -19,9 +21,13 @@ from slm.models.protocol import LanguageModel
 from slm.models.references import MemberError, check_not_referenced
 from slm.models.stored_forms import Stored, UnknownKindError, restore, stored_form
 from slm.models.structured import StructuredModel
+from slm.ngram.arpa_sections import NotArpaError
 from slm.text.characters import split_at_spaces
 
 File = str | PathLike[str]
+
+# Bytes that are not text, any later than this, are damage to a text file.
+_HEADER_LINES = 5
 
 
 def save_model(model: LanguageModel, path: File) -> None:
@@ -31,9 +37,22 @@ def save_model(model: LanguageModel, path: File) -> None:
 
 def load_model(path: File, words: File | None = None) -> LanguageModel:
     """Any kind, told apart by content. `words` lists a KenLM binary's words; others ignore it."""
-    if first_bytes(path, len(kenlm_binary.MAGIC)) == kenlm_binary.MAGIC:
-        return _load_binary(path, words)
-    return _load_stored(path)
+    # A stream can be read only once, and only an ARPA file can come from one.
+    if not is_stream(path):
+        if opens_as_model(path):
+            return _load_stored(path)
+        if first_bytes(path, len(kenlm_binary.MAGIC)) == kenlm_binary.MAGIC:
+            return _load_binary(path, words)
+    try:
+        return load_arpa(path)
+    except (NotArpaError, NotTextError) as error:
+        if isinstance(error, NotTextError) and (error.line or 0) > _HEADER_LINES:
+            raise
+        raise ModelFileError(
+            "this is not an slm model, an ARPA file or a KenLM binary, or its start is damaged",
+            "Give the model before any other file; only ARPA may be compressed or piped",
+            display_name(path),
+        ) from None
 
 
 def load_mixture(

@@ -4,6 +4,7 @@ log P(y | context) is the entry's, if the context lists y. Otherwise it is the c
 plus log P(y | the context without its last symbol). Logarithms are natural.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 from slm._native.backoff import BackoffTable
 from slm._native.pairs import grouped
 from slm.arrays import Floats, Ids
+
+LN_10 = math.log(10)
 
 
 class Level(NamedTuple):

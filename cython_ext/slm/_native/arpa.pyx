@@ -1,0 +1,163 @@
+"""The n-gram lines of an ARPA file: `logprob10 word... [backoff10]`."""
+
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.math cimport fabs, llround
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from slm._native.arrays cimport floats_of, ids_from, ids_of
+from slm._native.lexicon cimport Lexicon, Spelling, after_spaces, take_token
+
+import numpy as np
+
+cdef extern from "Python.h":
+    # Unlike strtod, it ignores the locale.
+    double PyOS_string_to_double(const char* text, char** end, void* overflow) except? -1
+
+cdef enum:
+    DECIMALS = 7
+
+cdef double IMPOSSIBLE = -99  # stands for log 0, as in SRILM
+cdef double LARGEST = 1e6
+
+
+class LineError(ValueError):
+    """Its arguments are the cause and the remedy."""
+
+
+cdef class SectionReader:
+    """Reads each order's section in turn. The unigrams number the words, from 1."""
+
+    cdef Lexicon lexicon
+    cdef list borrowed
+    cdef vector[Spelling] fields
+    cdef public Py_ssize_t line  # the number of the last line read
+    cdef readonly Py_ssize_t clamped, first_clamped  # log probabilities above 0, and a line
+
+    def __cinit__(self):
+        self.lexicon, self.borrowed = Lexicon(), []
+
+    def words(self):
+        return self.lexicon.words()[1:]
+
+    def read(self, lines, int order):
+        """The words' numbers, log probabilities and backoffs, and the `\\\\` line after them."""
+        cdef vector[int] words
+        cdef vector[float] values
+        cdef str text, closing = None
+        for text in lines:
+            self.line += 1
+            self.split(text)
+            if self.fields.empty() or self.fields[0].start[0] == c"#":
+                continue
+            if self.fields[0].start[0] == c"\\":
+                closing = text
+                break
+            if order == 1:
+                self.borrowed.append(text)
+            self.parse(order, words, values)
+        pairs = np.zeros((0, 2), np.float32)
+        if values.size():
+            pairs = np.array(<float[:values.size()]>values.data()).reshape(-1, 2)
+        return ids_from(words).reshape(-1, order), pairs[:, 0], pairs[:, 1], closing
+
+    cdef int split(self, str text) except -1:
+        cdef Py_ssize_t length
+        cdef const char* at = PyUnicode_AsUTF8AndSize(text, &length)
+        cdef const char* end = at + length
+        cdef Spelling token
+        self.fields.clear()
+        at = after_spaces(at, end)
+        while at < end:
+            at = take_token(at, end, &token)
+            self.fields.push_back(token)
+        return 0
+
+    cdef int parse(self, int order, vector[int]& words, vector[float]& values) except -1:
+        cdef int at, number, count = self.fields.size()
+        if not order + 1 <= count <= order + 2:
+            raise LineError(
+                f"a {order}-gram's line has {order + 1} or {order + 2} fields, and this {count}",
+                "Give a log probability, the words and any backoff, or copy the file again",
+            )
+        cdef double logprob10 = number_in(self.fields[0])
+        if logprob10 > 0:
+            self.clamped, self.first_clamped = self.clamped + 1, self.first_clamped or self.line
+        values.push_back(min(logprob10, 0))
+        values.push_back(number_in(self.fields[order + 1]) if count > order + 1 else 0)
+        for at in range(1, order + 1):
+            if order == 1:
+                number = self.lexicon.add(self.fields[at])
+            else:
+                number = self.lexicon.find(self.fields[at])
+            if not number:
+                raise LineError(
+                    f"the word {quoted(self.fields[at])} is not among the 1-grams",
+                    "Add it there, or remove this line, and correct the count",
+                )
+            words.push_back(number)
+        return 0
+
+
+cdef double number_in(const Spelling& field) except? -1:
+    cdef char* end = NULL
+    cdef double value = 0
+    try:
+        value = PyOS_string_to_double(field.start, &end, NULL)
+    except ValueError:
+        end = NULL
+    if end != field.start + field.length or not value < LARGEST:
+        raise LineError(
+            f"{quoted(field)} stands where a logarithm should", "Write a number such as -1.25"
+        )
+    return IMPOSSIBLE if value < -LARGEST else value
+
+
+cdef str quoted(const Spelling& field):
+    return repr(PyUnicode_DecodeUTF8(field.start, field.length, NULL)[:60])
+
+
+cdef class LineWriter:
+    cdef vector[string] spellings
+
+    def __cinit__(self, spellings):
+        self.spellings = [spelling.encode() for spelling in spellings]
+
+    def lines(self, words, logprobs10, backoffs10):
+        """A backoff of 0 is left out, except on a unigram.  words: (lines, order)"""
+        cdef Py_ssize_t rows = len(words), order = words.shape[1], row, at
+        cdef const int* word = ids_of(words, rows * order, 0, self.spellings.size())
+        cdef const float* logprob10 = floats_of(logprobs10, rows)
+        cdef const float* backoff10 = floats_of(backoffs10, rows)
+        cdef string text
+        for row in range(rows):
+            append_number(text, min(logprob10[row], 0))
+            for at in range(order):
+                text.push_back(c" " if at else c"\t")
+                text.append(self.spellings[word[row * order + at]])
+            if order == 1 or backoff10[row]:
+                text.push_back(c"\t")
+                append_number(text, backoff10[row])
+            text.push_back(c"\n")
+        return <bytes>text
+
+
+cdef int append_number(string& text, double value) except -1:
+    if not fabs(value) <= LARGEST:
+        raise ValueError(f"{value} is not a logarithm")
+    cdef unsigned long long rest = llround(fabs(value) * 1e7)
+    cdef bint is_negative = rest and value < 0
+    cdef char digits[32]
+    cdef int first = 32, place = 0
+    while rest or place <= DECIMALS:
+        if place == DECIMALS and first < 32:
+            first -= 1
+            digits[first] = c"."
+        if rest % 10 or first < 32 or place >= DECIMALS:
+            first -= 1
+            digits[first] = c"0" + rest % 10
+        rest, place = rest // 10, place + 1
+    if is_negative:
+        text.push_back(c"-")
+    text.append(digits + first, 32 - first)
+    return 0

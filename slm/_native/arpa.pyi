@@ -1,0 +1,16 @@
+from collections.abc import Iterable, Iterator
+
+from slm.arrays import Floats, Ids
+
+class LineError(ValueError): ...
+
+class SectionReader:
+    line: int
+    clamped: int
+    first_clamped: int
+    def words(self) -> list[str]: ...
+    def read(self, lines: Iterator[str], order: int) -> tuple[Ids, Floats, Floats, str | None]: ...
+
+class LineWriter:
+    def __init__(self, spellings: Iterable[str]) -> None: ...
+    def lines(self, words: Ids, logprobs10: Floats, backoffs10: Floats) -> bytes: ...
