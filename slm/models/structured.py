@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slm._native.beam import Beam
 from slm._native.component import Component
-from slm._native.search import Beam, Search
+from slm._native.search import Search
 from slm._native.team import Team
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
 from slm.config.settings import ROLES, SearchSettings
 from slm.inventory import Inventory
 from slm.machine import Job, Result, map_in_threads, stop_if_cancelled
+from slm.models.prefixes import runs_of_relatives
 from slm.models.protocol import LanguageModel, Scores
 from slm.neural.network import Network
 from slm.ngram.component import CountComponent
@@ -99,10 +101,22 @@ class StructuredModel(LanguageModel):
         return self.searcher().distribution(state)
 
     def score_block(self, block: TextBlock, threads: int) -> Scores:
+        """Searches a prefix once, however many of the sentences start with it."""
         words = block.ids(self.vocabulary)
         sentences = [sentence[:-1] for sentence in block.by_sentence(words)]
-        logprobs = self.search_each(Search.score, sentences, threads)
-        return Scores(np.concatenate([np.zeros(0), *logprobs]), words == UNKNOWN_ID)
+        logprobs = np.empty(len(words))
+        places = block.by_sentence(logprobs)
+        runs, similar = runs_of_relatives(sentences, threads)
+        waiting = iter(runs)  # runs differ in size, so each thread takes one when it is free
+
+        def score_runs(search: Search, _: int) -> None:
+            for run in waiting:
+                scores = search.score_run([sentences[number] for number in run], similar)
+                for number, values in zip(run, scores, strict=True):
+                    places[number][:] = values
+
+        self.search_each(score_runs, range(min(threads, len(runs))), threads)
+        return Scores(logprobs, words == UNKNOWN_ID)
 
     def parse(
         self, sentences: Sequence[Sequence[str]], count: int, threads: int

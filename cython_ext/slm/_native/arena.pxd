@@ -1,6 +1,7 @@
 # Partial parses as immutable nodes. A parse is the number of its top node, and shares the rest.
 # Search and training both make moves and read contexts through these functions alone.
 
+from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
 cdef enum:
@@ -112,3 +113,13 @@ cdef inline void read_context(
     cdef int i
     for i in range(reader.width):
         symbols[i] = read_item(reader.items[i], nodes.data(), top, new_word)
+
+
+cdef inline size_t context_slot(
+    uint32_t digest, const int* symbols, size_t width, int bits
+) noexcept nogil:
+    """A place in a hash table. `digest` is whatever else belongs to the key."""
+    cdef size_t i
+    for i in range(width):
+        digest = digest * 1021U + <uint32_t>symbols[i]
+    return <uint32_t>(digest * 2654435761U) >> (32 - bits)

@@ -5,13 +5,15 @@ from slm._native.component cimport Scorer
 
 
 cdef class Memo:
-    cdef Scorer scorer
+    cdef Scorer scorer  # one of the next two
+    cdef Scorer plain, recalling
     cdef ContextReader reader
     cdef int outcomes, count, evaluated
     cdef vector[int] contexts, slots
     cdef vector[Legal] legal
     cdef vector[float] results
 
+    cdef void recall(self, bint on) noexcept
     cdef void clear(self) noexcept nogil
     cdef int request(self, Nodes& nodes, int top, int new_word, Legal legal) except -1 nogil
     cdef const float* logprobs(self, int outcome) except NULL nogil

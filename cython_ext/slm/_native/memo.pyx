@@ -1,38 +1,41 @@
 """Collects the contexts that hypotheses ask about, and evaluates each distinct one once."""
 
-from libc.stdint cimport uint32_t
 from libc.string cimport memcmp
 
-from slm._native.arena cimport read_context
+from slm._native.arena cimport context_slot, read_context
 from slm._native.component cimport MAX_ROWS, Component
+from slm._native.recall cimport RecallingScorer
 
 cdef enum:
     SLOT_BITS = 10
 
 
 cdef class Memo:
-    def __cinit__(self, Component component not None):
-        self.scorer, self.reader = component.scorer(), component.reader
-        self.outcomes = component.outcomes
+    def __cinit__(self, Component component not None, bint whole):
+        """`whole` says that it will mostly be asked for distributions."""
+        self.scorer = self.plain = component.scorer()
+        self.recalling = RecallingScorer(component, self.plain, whole)
+        self.reader, self.outcomes = component.reader, component.outcomes
         self.slots.assign(1 << SLOT_BITS, 0)
         self.results.resize(1)
+
+    cdef void recall(self, bint on) noexcept:
+        """Whether answers outlast `clear`."""
+        self.scorer = self.recalling if on else self.plain
 
     cdef void clear(self) noexcept nogil:
         self.count = self.evaluated = 0
 
     cdef int request(self, Nodes& nodes, int top, int new_word, Legal legal) except -1 nogil:
         """The row at which this parse's result will stand."""
-        cdef size_t width = self.reader.width, i
-        cdef uint32_t digest = 0
+        cdef size_t width = self.reader.width
         if self.legal.size() == <size_t>self.count:
             self.legal.resize(2 * self.count + MAX_ROWS)
             self.contexts.resize(self.legal.size() * width)
         cdef int* context = self.contexts.data() + self.count * width
         read_context(self.reader, nodes, top, new_word, context)
-        for i in range(width):
-            digest = digest * 1021U + <uint32_t>context[i]
         # A slot is only a hint: a stale or overwritten one costs an evaluation, not an error.
-        cdef int* slot = &self.slots[<uint32_t>(digest * 2654435761U) >> (32 - SLOT_BITS)]
+        cdef int* slot = &self.slots[context_slot(0, context, width, SLOT_BITS)]
         cdef int row = slot[0]
         if (
             row < self.count

@@ -1,15 +1,17 @@
 """Synchronous multi-stack search."""
 
 from cython.operator cimport dereference
-from libc.math cimport INFINITY, exp, log, log1p
-from libcpp.algorithm cimport max_element, nth_element, reverse
+from libc.math cimport INFINITY, exp, log1p
+from libcpp.algorithm cimport max_element, nth_element
 from libcpp.vector cimport vector
 
 from slm._native.arena cimport (
-    END_WORD, NOTHING, START, Legal, MoveTable, Nodes, construct, is_leaf, legal_moves, reset,
-    shift,
+    END_WORD, NOTHING, START, Legal, MoveTable, Nodes, construct, legal_moves, reset, shift,
 )
 from slm._native.arrays cimport ids_from, ids_of
+from slm._native.beam cimport (
+    Beam, Hypothesis, Pool, Workspace, best_score, log_total, ranked_parses,
+)
 from slm._native.component cimport Component
 from slm._native.futures cimport Futures
 from slm._native.kernels cimport active
@@ -42,43 +44,13 @@ cdef double TAGGING_SHARE = 0.75
 cdef enum:
     HYPOTHESES_BETWEEN_POLLS = 10000  # some 30 ms of work
 
-cdef struct Hypothesis:
-    double score  # log P(words, parse)
-    int top
 
-# The hypotheses that have taken null, from most exposed heads to fewest.
-ctypedef vector[Hypothesis] Pool
-
-
-cdef double best_score(const Pool& pool) noexcept nogil:
-    cdef double best = -INFINITY
-    cdef size_t i
-    for i in range(pool.size()):
-        best = max(best, pool[i].score)
-    return best
-
-
-cdef double log_total(const Pool& pool) noexcept nogil:
-    cdef double best = best_score(pool), total = 0
-    cdef size_t i
-    for i in range(pool.size()):
-        total += exp(pool[i].score - best)
-    return best + log(total)
-
-
-cdef class Arena:
-    cdef Nodes nodes
-
-
-cdef class Beam:
-    """The pool after some words. It never changes, and shares its nodes with its relatives."""
-
-    cdef Arena arena
-    cdef Pool pool
-    cdef MoveTable moves
-
-    def __len__(self):
-        return self.pool.size()
+def common_length(const int[::1] one, const int[::1] other):
+    """How many words two sentences start with alike."""
+    cdef Py_ssize_t length = 0, most = min(one.shape[0], other.shape[0])
+    while length < most and one[length] == other[length]:
+        length += 1
+    return length
 
 
 cdef class Search:
@@ -98,6 +70,9 @@ cdef class Search:
     cdef size_t pool_size
     cdef Nodes nodes
     cdef Pool pool, next_pool
+    cdef vector[Pool] path_pools  # after 0, 1, 2... words, as far as a later sentence needs them
+    cdef vector[size_t] path_sizes  # of `nodes`, at those points
+    cdef Workspace workspace  # the nodes of beams
     cdef Stack stack, next_stack
     cdef double floor  # what scores less than this cannot reach the next pool
     cdef vector[int] rows
@@ -120,13 +95,20 @@ cdef class Search:
             raise ValueError("the components do not fit each other")
         if depth < 1 or pool_size < 1 or not threshold >= 0:
             raise ValueError("the beam would be empty")
-        self.predictor, self.tagger = Memo(predictor), Memo(tagger)
-        self.constructor = Memo(constructor)
-        self.second_stage = Memo(second_stage) if second_stage else self.predictor
+        self.predictor, self.tagger = Memo(predictor, False), Memo(tagger, True)
+        self.constructor = Memo(constructor, True)
+        self.second_stage = Memo(second_stage, False) if second_stage else self.predictor
         self.futures = Futures([part.reader for part in parts])
         self.threshold, self.pool_size = threshold, pool_size
+        self.workspace = Workspace()
         self.stack.configure(depth, threshold)
         self.next_stack.configure(depth, threshold)
+
+    cdef void recall(self, bint on) noexcept:
+        self.predictor.recall(on)
+        self.second_stage.recall(on)
+        self.tagger.recall(on)
+        self.constructor.recall(on)
 
     cdef int begin(self, Nodes& nodes, Pool& pool) except -1 nogil:
         reset(nodes)
@@ -312,18 +294,36 @@ cdef class Search:
                 self.poll()
         return 0
 
-    cdef object read_sentence(self, words, bint merging):
-        """Leaves the complete parses in `self.pool`."""
+    cdef int retrace(self, size_t position) except -1 nogil:
+        """Goes back to where the previous sentence stood after this many words."""
+        if position:
+            self.pool = self.path_pools[position]
+            self.nodes.resize(self.path_sizes[position])
+        else:
+            self.begin(self.nodes, self.pool)
+        self.path_pools.resize(position + 1)
+        self.path_sizes.resize(position + 1)
+        return 0
+
+    cdef object read_sentence(self, words, bint merging, Py_ssize_t done=0, Py_ssize_t kept=0):
+        """Leaves the complete parses in `self.pool`.
+
+        The first `done` words are the previous sentence's, and their results are left unset.
+        The next sentence may then start from any of the first `kept`.
+        """
         cdef Py_ssize_t length = len(words), i
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
         logprobs = np.empty(length + 1)
         cdef double[::1] out = logprobs
         self.merging = merging
         with nogil:
-            self.begin(self.nodes, self.pool)
-            for i in range(length):
+            self.retrace(done)
+            for i in range(done, length):
                 out[i] = self.predict(self.nodes, self.pool, ids[i])
                 self.extend(self.nodes, self.pool, ids[i])
+                if i < kept:
+                    self.path_pools.push_back(self.pool)
+                    self.path_sizes.push_back(self.nodes.size())
                 self.count_work()
             out[length] = self.predict(self.nodes, self.pool, END_WORD)
         return logprobs
@@ -332,23 +332,29 @@ cdef class Search:
         """The log probability of each word, and of </s>, given the words before it."""
         return self.read_sentence(words, True)
 
+    def score_run(self, list sentences not None, bint similar):
+        """`score` for each. What one shares with the start of the one before is searched once.
+
+        If they are `similar` in later words too, it pays to remember the components' answers.
+        """
+        cdef Py_ssize_t count = len(sentences), done = 0, kept, i
+        scores = []
+        self.recall(similar)
+        try:
+            for i in range(count):
+                kept = common_length(sentences[i], sentences[i + 1]) if i + 1 < count else 0
+                scores.append(self.read_sentence(sentences[i], True, done, kept))
+                if done:
+                    scores[i][:done] = scores[i - 1][:done]
+                done = kept
+        finally:
+            self.recall(False)
+        return scores
+
     def parse(self, words, int count):
         """The best (numbers, log P(words, parse)) pairs, in the form that Derivations takes."""
         self.read_sentence(words, False)
-        ranked = sorted([(-self.pool[i].score, i) for i in range(self.pool.size())])[:count]
-        return [(self.numbers_of(self.pool[i].top), -loss) for loss, i in ranked]
-
-    cdef object numbers_of(self, int top):
-        cdef vector[int] numbers
-        cdef bint ends_word = True
-        while top != START:
-            if ends_word:
-                numbers.push_back(self.moves.null)
-            numbers.push_back(self.nodes[top].move)
-            ends_word = is_leaf(self.nodes, top)
-            top = self.nodes[top].previous
-        reverse(numbers.begin(), numbers.end())
-        return ids_from(numbers)
+        return ranked_parses(self.moves, self.nodes, self.pool, count)
 
     def beam_contexts(self, words, double least_share):
         """What the predictor reads before each word and </s>: positions, contexts and their ρ.
@@ -394,47 +400,71 @@ cdef class Search:
             shares[self.rows[i]] += exp(pool[i].score - total)
         return 0
 
-    # Beams share an arena, so the methods below keep the GIL.
-
     def start(self):
-        cdef Beam beam = Beam()
-        beam.arena, beam.moves = Arena(), self.moves
-        self.begin(beam.arena.nodes, beam.pool)
+        cdef Beam beam = Beam.__new__(Beam)
+        self.workspace.serials.clear()
+        self.begin(self.workspace.nodes, beam.pool)
+        beam.segment, beam.moves = self.workspace.seal(None), self.moves
         return beam
 
-    cdef int check_own(self, Beam beam) except -1:
+    cdef int take_up(self, Beam beam) except -1:
+        """Puts the beam's nodes in the workspace, and a copy of its pool in `self.pool`."""
         if beam.moves is not self.moves:
             raise ValueError("this state belongs to another model")
+        self.workspace.load(beam.segment)
+        self.pool, self.merging = beam.pool, True
         return 0
 
     def advance(self, Beam beam not None, int word):
         """The beam after one more word, and that word's log probability."""
-        self.check_own(beam)
+        cdef Beam after = Beam.__new__(Beam)
+        cdef double logprob
         if not END_WORD < word < self.words:
             raise ValueError(f"no word has the id {word}")
-        cdef Beam after = Beam()
-        after.arena, after.moves, after.pool = beam.arena, beam.moves, beam.pool
-        self.merging = True
-        logprob = self.predict(after.arena.nodes, after.pool, word)
-        self.extend(after.arena.nodes, after.pool, word)
+        self.take_up(beam)
+        with nogil:
+            logprob = self.predict(self.workspace.nodes, self.pool, word)
+            self.extend(self.workspace.nodes, self.pool, word)
+        after.segment, after.moves = self.workspace.seal(beam.segment), self.moves
+        after.pool = self.pool
         return after, logprob
 
     def finish(self, Beam beam not None):
         """The log probability of </s>."""
-        self.check_own(beam)
-        self.next_pool = beam.pool
-        return self.add_word(self.second_stage, beam.arena.nodes, self.next_pool, END_WORD)
+        cdef double logprob
+        self.take_up(beam)
+        with nogil:
+            logprob = self.add_word(self.second_stage, self.workspace.nodes, self.pool, END_WORD)
+        return logprob
 
     def distribution(self, Beam beam not None):
         """The probability of each of the predictor's outcomes."""
-        self.check_own(beam)
         cdef size_t i, y, outcomes = self.predictor.outcomes
         cdef vector[double] shares
+        cdef const float* logprobs
         probabilities = np.zeros(outcomes)
         cdef double[::1] out = probabilities
-        self.share_among_contexts(self.second_stage, beam.arena.nodes, beam.pool, shares)
-        cdef const float* logprobs = self.second_stage.distributions()
-        for i in range(shares.size()):
-            for y in range(outcomes):
-                out[y] += shares[i] * exp(logprobs[i * outcomes + y])
+        self.take_up(beam)
+        with nogil:
+            self.share_among_contexts(self.second_stage, self.workspace.nodes, self.pool, shares)
+            logprobs = self.second_stage.distributions()
+            for i in range(shares.size()):
+                for y in range(outcomes):
+                    out[y] += shares[i] * exp(logprobs[i * outcomes + y])
         return probabilities
+
+    def word_by_parse(self, Beam beam not None, int word):
+        """log P(word | T) for each of the beam's parses, in the order of `log_weights`."""
+        if not END_WORD <= word < self.words:
+            raise ValueError(f"no word has the id {word}")
+        cdef const float* logprobs
+        self.take_up(beam)
+        with nogil:
+            self.ask(self.second_stage, self.workspace.nodes, self.pool)
+            logprobs = self.second_stage.logprobs(word - END_WORD)
+        return np.array([logprobs[row] for row in self.rows])
+
+    def partial_parses(self, Beam beam not None, int count):
+        """As `parse`, for the words so far. A parse stands for all that were merged into it."""
+        self.take_up(beam)
+        return ranked_parses(self.moves, self.workspace.nodes, self.pool, count)
