@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from benchmarks.peer import ONEDNN_CHOICES
 from benchmarks.timing import best_seconds, print_rates
-from slm._native.team import Team
 from slm.config.presets import PRESETS
 from slm.config.settings import NetworkSettings
 from slm.corpus import Source
@@ -22,8 +21,8 @@ from slm.inventory import Inventory
 from slm.neural.network import Network
 from slm.text.normaliser import Normaliser
 from slm.text.vocabulary import Vocabulary
+from slm.training.supervised import treebank_data, treebank_workshop
 from slm.training.treebank import Treebank
-from slm.training.workshop import Workshop
 from slm.trees.heads import HeadRules
 
 EVENTS = 40_000
@@ -86,19 +85,18 @@ def compare_training(trees: str, threads: int, rounds: int) -> None:
     settings = PRESETS["paper"](counts.total())
     vocabulary = Vocabulary.most_frequent(counts, settings.vocab_size)
     inventory = Inventory.collect(treebank.train, settings.chain_count)
-    trainer = Workshop(treebank, settings, vocabulary, inventory, Team(threads)).trainer(
-        "predictor"
-    )
+    examples, data = treebank_data(treebank, settings, vocabulary, inventory)
+    workshop = treebank_workshop(examples, settings, vocabulary, inventory, threads)
+    trainer = workshop.trainer("predictor", data)
     predictor, context = settings.predictor, trainer.network.context
-    batches = list(islice(trainer.batches(), EVENTS // predictor.batch))
+    batches = list(islice(trainer.batches(examples), EVENTS // predictor.batch))
     tensors = []
-    for examples, sentences in batches:
-        contexts, outcomes, _, _ = examples.events("predictor", trainer.reader, sentences)
+    for contexts, outcomes, _, _ in batches:
         parts = contexts[:, context.word_columns], contexts[:, context.label_columns], outcomes
         tensors.append(tuple(torch.tensor(part).long().contiguous() for part in parts))
 
     def fit() -> float:
-        return sum(trainer.step(*batch, predictor.rate)[0] for batch in batches)
+        return sum(trainer.step(batch, predictor.rate) for batch in batches)
 
     choices = product((False, True), ONEDNN_CHOICES)
     peers = [Peer(trainer.network, predictor, *choice) for choice in choices]

@@ -44,37 +44,39 @@ class TrainingDisplay(Progress):
         self._bar = bar
         self._ticker = Ticker(quiet=False)
         self._plan: Mapping[str, Stage] = {}
-        self._steps: dict[str, int] = {}
 
     def note(self, message: str) -> None:
         self._ticker.say(message)
 
     def planned(self, plan: Mapping[str, Stage]) -> None:
-        self._plan, self._steps = plan, dict.fromkeys(plan, 0)
+        self._plan = plan
         stages = (
-            f"{role} {stage.steps:,} steps ({stage.epochs:.3g} epochs)"
-            for role, stage in plan.items()
+            f"{name} {steps:,} steps ({epochs:.3g} epochs)"
+            if epochs
+            else f"{name} {steps:,} shards"
+            for name, (steps, epochs, _) in plan.items()
         )
         total = sum(stage.seconds for stage in plan.values())
         self.note(f"Plan: {', '.join(stages)}.")
         self.note(f"Estimated time: {duration(total)}, or less if held-out loss stops falling.")
         if self._bar:
+            for task in self._bar.task_ids:
+                self._bar.remove_task(task)
             self._bar.add_task("", total=total)
 
-    def step(self, role: str) -> None:
-        self._steps[role] += 1
-        stage = self._plan[role]
+    def step(self, stage: str, number: int) -> None:
+        steps, _, seconds = self._plan[stage]
         if not self._bar:
-            self._ticker.tick(f"{role}: step {self._steps[role]:,} of {stage.steps:,}")
+            self._ticker.tick(f"{stage}: step {number:,} of {steps:,}")
             return
-        roles = list(self._plan)
-        done = sum(self._plan[earlier].seconds for earlier in roles[: roles.index(role)])
-        done += stage.seconds * self._steps[role] / stage.steps
-        self._bar.update(self._bar.task_ids[-1], description=role, completed=done)
+        names = list(self._plan)
+        done = sum(self._plan[earlier].seconds for earlier in names[: names.index(stage)])
+        done += seconds * number / steps
+        self._bar.update(self._bar.task_ids[-1], description=stage, completed=done)
 
-    def epoch(self, role: str, epoch: Epoch) -> None:
+    def epoch(self, stage: str, epoch: Epoch) -> None:
         self.note(
-            f"{role} epoch {epoch.number}: loss {epoch.train_loss:.4f}, "
+            f"{stage} epoch {epoch.number}: loss {epoch.train_loss:.4f}, "
             f"held-out {epoch.held_out_loss:.4f}{' (best)' if epoch.is_best else ''}"
         )
 

@@ -1,9 +1,10 @@
 """`slm train`."""
 
 import json
-import math
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,37 +12,71 @@ from slm.cli import options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import duration, training_progress
-from slm.config.overrides import Override, flatten, read_overrides
+from slm.config.overrides import Override, flatten
 from slm.config.presets import PRESETS
+from slm.config.settings import COMPONENTS
 from slm.corpus import Source
-from slm.files import expand_paths
-from slm.models.container import check_destination
-from slm.models.storage import save_model
 from slm.text.normaliser import Normaliser
-from slm.text.vocabulary import Vocabulary
-from slm.training.supervised import TYPICAL_WORDS, Recipe, train
-from slm.training.treebank import Treebank
-from slm.trees.heads import HeadRules
+from slm.training.pipeline import train_model
+from slm.training.recipe import TYPICAL_WORDS, Recipe
+from slm.training.request import Request
+
+_EXAMPLES = """\b
+Examples:
+  slm train train.mrg --dev dev.mrg -o my.slm
+  slm train train.mrg --text my.txt --raw -o my.slm
+  slm train --init my.slm --text other.txt --raw -o other.slm"""
 
 
-@click.command("train", epilog="Example: slm train train.mrg --dev dev.mrg -o my.slm")
+@click.command("train", epilog=_EXAMPLES)
 @options.source_options("TREES...", required=False)
 @click.option("-o", "--output", metavar="MODEL", help="Where to write the model.  [required]")
-@click.option("--dev", metavar="FILE", help="Held-out trees. Default: a slice of TREES.")
-@click.option("--preset", type=click.Choice(list(PRESETS)), default="default", show_default=True)
-@click.option("--components", type=click.Choice(["neural"]), default="neural", expose_value=False)
+@click.option(
+    "--dev",
+    multiple=True,
+    metavar="FILE",
+    help="Held-out trees or text. Default: a slice of the input.",
+)
+@click.option("--text", multiple=True, metavar="FILE", help="Plain text to learn from, by EM.")
+@options.raw_option(default=False)
+@click.option("--init", metavar="MODEL", help="Go on from this model.")
+@click.option(
+    "--em",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Iterations of N-best EM. Default: 1 or 2 with --text, and otherwise 0.",
+)
+@click.option(
+    "--second-stage",
+    is_flag=True,
+    default=None,
+    help="Add a predictor trained on the search's own beams. Scoring is slower with it.",
+)
+@click.option("--preset", type=click.Choice(list(PRESETS)), help="Default: default, or --init's.")
+@click.option(
+    "--components",
+    type=click.Choice(COMPONENTS),
+    help="Neural networks (the default), Kneser-Ney or deleted interpolation.",
+)
 @click.option("--context", metavar="SPEC", help="What the predictor reads, such as 3H-1OP-4W.")
-@click.option("--vocab-size", type=int, metavar="N", help="Counting <unk>. Default: 10000.")
+@click.option(
+    "--vocab-size",
+    type=int,
+    metavar="N",
+    help="Counting <unk>. Default: 10000, or enough for 98% of --text.",
+)
 @click.option("--vocab", metavar="FILE", help="The vocabulary, a word a line.")
+@click.option("--keep-vocab", is_flag=True, help="Add none of the words of --text.")
 @options.keep_option
-@options.head_rules_option
+@click.option("--head-rules", metavar="FILE", help="Head rules in place of the English ones.")
 @click.option("--epochs", type=click.IntRange(1), metavar="N", help="The most for each component.")
 @click.option(
     "--minutes",
     type=click.FloatRange(0, min_open=True),
     metavar="M",
-    help="Shorten training to end in about this time.",
+    help="Shorten the whole run to end in about this time.",
 )
+@click.option("--resume", is_flag=True, help="Go on from where this same command was stopped.")
 @options.search_options
 @click.option("--config", metavar="TOML", help="A file of settings.")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
@@ -49,66 +84,48 @@ from slm.trees.heads import HeadRules
 @options.common_options
 def command(
     source: Source,
-    output: str | None,
-    dev: str | None,
-    preset: str,
-    context: str | None,
-    vocab_size: int | None,
-    vocab: str | None,
     normaliser: Normaliser,
-    head_rules: HeadRules,
-    epochs: int | None,
-    minutes: float | None,
-    depth: int | None,
-    threshold: float | None,
-    config: str | None,
     assignments: tuple[str, ...],
     list_settings: bool,
     common: Common,
+    **flags: Any,
 ) -> None:
-    """Train a structured language model on bracketed or CoNLL-U trees."""
+    """Train a structured language model on bracketed or CoNLL-U trees, and on plain text."""
     start = time.monotonic()
-    flags = {
-        "predictor.context": context,
-        "vocab_size": vocab_size,
-        "epochs": epochs,
-        "search.depth": depth,
-        "search.threshold": threshold,
-        "seed": common.seed,
-    }
-    overrides = read_overrides(config) if config else []
-    overrides += [Override(key, value) for key, value in flags.items() if value is not None]
-    recipe = Recipe(preset, [*overrides, *map(Override.parse, assignments)])
-    if list_settings:
-        _print_settings(recipe, common.as_json)
-        return
-    if not source.paths or output is None:
-        raise click.UsageError("Give TREES to train on, and -o MODEL.")
-    if vocab and vocab_size:
+    if flags["vocab"] and flags["vocab_size"]:
         raise click.UsageError("Give --vocab or --vocab-size, not both.")
-    if minutes is not None and math.isnan(minutes):
-        raise click.UsageError("--minutes takes a number.")
-    expand_paths([*source.paths, *filter(None, (dev, vocab))])  # a missing file is found out now
-    check_destination(output)
-
-    with training_progress(common.quiet) as progress:
-        progress.note("Reading the trees.")
-        held_out = None if dev is None else replace(source, paths=(dev,))
-        treebank = Treebank.read(source, held_out, normaliser, head_rules)
-        vocabulary = Vocabulary.read(vocab, normaliser, treebank.word_counts()) if vocab else None
-        deadline = start + 60 * minutes if minutes else None
-        model = train(treebank, recipe, common.threads, progress, vocabulary, deadline)
-    save_model(model, output)
-
-    seconds, ppl = time.monotonic() - start, model.training["held_out_ppl"]
+    request = Request(
+        trees=source.paths,
+        format=source.format,
+        skip_bad=source.skip_bad,
+        normaliser=None if normaliser == Normaliser() else normaliser,
+        seed=common.seed,
+        overrides=list(map(Override.parse, assignments)),
+        **flags,
+    )
+    if list_settings:
+        _print_settings(request.recipe(), common.as_json)
+        return
+    if request.output is None:
+        raise click.UsageError("Give TREES to train on, and -o MODEL.")
+    try:
+        with training_progress(common.quiet) as progress:
+            model = train_model(request, common.threads, progress)
+    except KeyboardInterrupt:
+        if Path(f"{request.output}.checkpoint").is_dir():
+            click.echo("To go on from here, repeat the command with --resume.", err=True)
+        raise
+    seconds, record = time.monotonic() - start, model.training
     if common.as_json:
         print_json(
-            {"model": output, **model.training, "seconds": seconds, "signature": model.signature}
+            {"model": request.output, **record, "seconds": seconds, "signature": model.signature}
         )
-    else:
-        print_fields(
-            {"model": output, "held-out perplexity": f"{ppl:.2f}", "time": duration(seconds)}
-        )
+        return
+    kept = {"EM iteration kept": record["em_kept"]} if "em_kept" in record else {}
+    ppl = f"{record['held_out_ppl']:.2f}"
+    print_fields(
+        {"model": request.output, **kept, "held-out perplexity": ppl, "time": duration(seconds)}
+    )
 
 
 def _print_settings(recipe: Recipe, as_json: bool) -> None:

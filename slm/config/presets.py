@@ -9,6 +9,7 @@ import numpy as np
 
 from slm.config.settings import (
     DEFAULT_SEED,
+    EmSettings,
     NetworkSettings,
     PredictorSettings,
     SearchSettings,
@@ -51,7 +52,7 @@ def _default(words: int) -> Settings:
         rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
         weight_decay=0.1,
         batch=_batch(words, 256, 512, 1024, 1024, 2048),
-        epochs=round(_scaled(words, 20, 12, 7, 5, 2)),
+        epochs=round(_scaled(words, 20, 12, 7, 5, 1)),
         patience=4,
         averaging=_scaled(words, 5, 3, 1, 0.5, 0.1),
     )
@@ -74,6 +75,16 @@ def _default(words: int) -> Settings:
         tagger=tagger,
         constructor=constructor,
         search=SearchSettings(depth=3, threshold=6.0),
+        em=EmSettings(
+            parses=10,
+            depth=10 if words < 2_000_000 else 5,
+            draw=True,
+            epoch_share=0.3,
+            rate_share=0.3,
+            second_stage=False,
+            keep_best=True,
+        ),
+        discounts="modified",
         vocab_size=10_000,
         chain_count=10,
         match_unknown_rate=True,
@@ -105,6 +116,7 @@ def _fast(words: int) -> Settings:
         tagger=lighter(default.tagger, "2H-1W-1P", 32, 48),
         constructor=lighter(default.constructor, "3H-2T-1OP-1W", 32, 80),
         search=SearchSettings(depth=3, threshold=4.5),
+        em=replace(default.em, depth=3),
     )
 
 
@@ -128,13 +140,28 @@ def _paper(words: int) -> Settings:
         patience=3,
         averaging=0.0,
     )
+    default = _default(words)
     return replace(
-        _default(words),
+        default,
         predictor=PredictorSettings(**asdict(network), softmax="full", classes=0, tied=False),
         tagger=replace(network, context="2H"),
         constructor=replace(network, context="3H"),
         search=SearchSettings(depth=10, threshold=6.91),
+        em=replace(default.em, depth=10, draw=False, epoch_share=0.6, rate_share=1.0),
+        discounts="heldout",
         match_unknown_rate=False,
+    )
+
+
+def for_counts(settings: Settings) -> Settings:
+    """The "h-2" contexts of Xu, Chelba and Jelinek (2002), and the depth that counts can afford."""
+    return replace(
+        settings,
+        predictor=replace(settings.predictor, context="2H"),
+        tagger=replace(settings.tagger, context="word,2L"),
+        constructor=replace(settings.constructor, context="3L,h0.word,h-1.word"),
+        search=SearchSettings(depth=10, threshold=6.91),
+        em=replace(settings.em, draw=False),
     )
 
 

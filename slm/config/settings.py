@@ -8,6 +8,7 @@ from slm.errors import SettingError
 
 ROLES = ("predictor", "tagger", "constructor")
 ACTIVATIONS = ("relu", "sigmoid")
+COMPONENTS = ("neural", "kn", "di")
 DISCOUNTS = ("modified", "heldout")
 DEFAULT_SEED = 1
 
@@ -68,11 +69,25 @@ class PredictorSettings(NetworkSettings):
 
 
 @dataclass(frozen=True)
+class EmSettings(_Checked):
+    parses: int = _between(1, 10_000)  # kept for each sentence
+    depth: int = _between(1, 1_000_000)  # of the search that finds them
+    draw: bool = _one_of(True, False)  # one parse by weight for each pass, in place of all
+    # A network that goes on learning takes these shares of its epochs and of its rate.
+    epoch_share: float = _between(0, 1000)
+    rate_share: float = _between(0, 1000)
+    second_stage: bool = _one_of(True, False)
+    keep_best: bool = _one_of(True, False)  # or else the last iteration
+
+
+@dataclass(frozen=True)
 class Settings(_Checked):
     predictor: PredictorSettings
     tagger: NetworkSettings
     constructor: NetworkSettings
     search: SearchSettings
+    em: EmSettings
+    discounts: str = _one_of(*DISCOUNTS)  # of Kneser-Ney components
     vocab_size: int = _between(2)
     chain_count: int = _between(1)  # a rarer unary chain keeps only its top label
     match_unknown_rate: bool = _one_of(True, False)

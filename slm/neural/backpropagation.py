@@ -52,6 +52,18 @@ class Backpropagation:
 
         They may be the network's own parameters: each is read before it is added to.
         """
+        logprobs = self.logprobs(events, gradients, dropout, scale)
+        with np.errstate(all="ignore"):  # the trainer deals with a loss that is not finite
+            return -float((logprobs * events.weights).sum(dtype=np.float64))
+
+    def logprobs(
+        self,
+        events: Events,
+        gradients: Parameters | None = None,
+        dropout: Dropout = NO_DROPOUT,
+        scale: float = 1.0,
+    ) -> Floats:
+        """As `loss`, but returns each event's log probability."""
         values, team, activation = self.network.parameters, self.team, self.network.shape.activation
         x = self._embed_forward(events.contexts)  # (events, inputs)
         layers.dropout(team, x, dropout.inputs, dropout.input_key)
@@ -70,8 +82,7 @@ class Backpropagation:
             back = self._dense_backward("hidden_weights", x, back, gradients)
             layers.dropout(team, back, dropout.inputs, dropout.input_key)
             self._embed_backward(events.contexts, back, gradients)
-        with np.errstate(all="ignore"):  # the trainer deals with a loss that is not finite
-            return -float((logprobs * events.weights).sum(dtype=np.float64))
+        return logprobs
 
     def _dense_backward(
         self, name: str, x: Floats, y_gradient: Floats, gradients: Parameters

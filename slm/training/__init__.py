@@ -1,1 +1,1 @@
-"""From a treebank to a model."""
+"""From trees and text to a model."""

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slm._native.arena import ContextReader
 from slm._native.derivations import Derivations
@@ -17,8 +19,45 @@ from slm.transitions import Step
 LEADING_IDS = (NONE_ID, START_ID, END_ID)
 
 
+class Part(Protocol):
+    """A part of a corpus that fits in memory. Its size is known before it is read."""
+
+    def __len__(self) -> int:
+        """Its sentences."""
+
+    def count(self, role: str) -> int:
+        """About how much its events weigh."""
+
+
+class Shard(Part, Protocol):
+    """A part that has parses."""
+
+    def load(self, random: np.random.Generator) -> "Examples": ...
+
+
+def batch_count(shard: Part, role: str, size: int) -> int:
+    return min(math.ceil(shard.count(role) / size), len(shard))
+
+
+def cut_into_batches(
+    sizes: NDArray[np.int64], count: int, random: np.random.Generator | None
+) -> list[Ids]:
+    """Sentence numbers, in `count` runs of about equal size; shuffled if `random` is given."""
+    sentences = np.arange(len(sizes), dtype=np.int32)
+    if random:
+        random.shuffle(sentences)
+    ends = np.cumsum(sizes[sentences])
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)[1:-1], "right")
+    # Long sentences can bring cuts together. Spread them, so that every run has a sentence.
+    least = np.arange(1, count)
+    spare = np.clip(np.maximum.accumulate(cuts - least), 0, len(sentences) - count)
+    return np.split(sentences, least + spare)
+
+
 @dataclass(frozen=True)
 class Examples:
+    """A shard that is in memory."""
+
     derivations: Derivations
     words: Ids  # LEADING_IDS, then every sentence's words
 
@@ -41,21 +80,16 @@ class Examples:
     def count(self, role: str) -> int:
         return int(self.derivations.event_counts(role).sum())
 
-    def batch_count(self, role: str, size: int) -> int:
-        return min(math.ceil(self.count(role) / size), len(self.derivations))
+    def __len__(self) -> int:
+        return len(self.derivations)
 
-    def batches(self, role: str, size: int, random: np.random.Generator | None = None) -> list[Ids]:
-        """Sentence numbers, in runs of about `size` events; shuffled if `random` is given."""
-        sentences = np.arange(len(self.derivations), dtype=np.int32)
-        if random:
-            random.shuffle(sentences)
-        ends = np.cumsum(self.derivations.event_counts(role)[sentences])
-        count = self.batch_count(role, size)
-        cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)[1:-1], "right")
-        # Long sentences can bring cuts together. Spread them, so that every run has a sentence.
-        least = np.arange(1, count)
-        spare = np.clip(np.maximum.accumulate(cuts - least), 0, len(sentences) - count)
-        return np.split(sentences, least + spare)
+    def load(self, random: np.random.Generator) -> "Examples":
+        return self
+
+    def batches(
+        self, role: str, count: int, random: np.random.Generator | None = None
+    ) -> list[Ids]:
+        return cut_into_batches(self.derivations.event_counts(role), count, random)
 
     def events(self, role: str, reader: ContextReader, sentences: Ids) -> Events:
         return Events(*self.derivations.read_events(role, reader, sentences, self.words))
@@ -68,3 +102,12 @@ class Examples:
     def outcome_frequencies(self, role: str, outcomes: int) -> Doubles:
         events = self.all_events(role)
         return np.bincount(events.outcomes, events.weights, outcomes).astype(np.float64)
+
+
+class TrainingData(NamedTuple):
+    train: Sequence[Shard]
+    held_out: Examples
+    hiding_chances: Doubles  # by word id
+
+    def count(self, role: str) -> int:
+        return sum(shard.count(role) for shard in self.train)

@@ -1,38 +1,60 @@
-"""Times a short probe, and fixes how many steps each component gets."""
+"""Times a short probe, and fixes how many steps each stage gets."""
 
 import math
 import statistics
 import time
-from collections.abc import Mapping
-from itertools import islice
+from collections.abc import Callable, Mapping
+from itertools import islice, pairwise
 
+from slm.models.stored_forms import Stored
+from slm.training.checkpoint import Checkpoint
+from slm.training.parse_trainer import ParseTrainer
 from slm.training.progress import Stage
-from slm.training.trainer import Trainer
+
+Plan = Mapping[str, Stage]
 
 _PROBE_STEPS = 12
 _FORWARD_SHARE = 1 / 3  # of a training step's time
 
 
-def make_plan(probes: Mapping[str, Trainer], seconds: float | None) -> dict[str, Stage]:
-    """The probes' networks are spent. Only a limit of `seconds` lets the clock change the steps."""
-    full = {role: _full_stage(trainer) for role, trainer in probes.items()}
-    needed = sum(stage.seconds for stage in full.values())
-    if seconds is None or needed <= seconds:
-        return full
-    share = max(seconds, 0) / needed
-    return {
-        role: Stage(max(1, math.floor(steps * share)), epochs * share, estimate * share)
-        for role, (steps, epochs, estimate) in full.items()
+def seconds_for_each_event(probe: ParseTrainer) -> float:
+    """The probe's network is spent."""
+    times: list[float] = []
+    for events in islice(probe.batches(probe.data.train[0]), _PROBE_STEPS):
+        times += [] if times else [time.perf_counter()]
+        probe.step(events, 0.0)
+        times.append(time.perf_counter())
+    step = statistics.median(end - start for start, end in pairwise(times))
+    return step * probe.steps_per_epoch / probe.events_per_epoch
+
+
+def full_stage(
+    steps_per_epoch: int, epochs: int, events: int, held_out_events: int, seconds_each: float
+) -> Stage:
+    seconds = epochs * seconds_each * (events + _FORWARD_SHARE * held_out_events)
+    return Stage(epochs * steps_per_epoch, epochs, seconds)
+
+
+def seconds_of(plan: Plan) -> float:
+    return sum(stage.seconds for stage in plan.values())
+
+
+def shortened(plan: Plan, seconds: float | None) -> Plan:
+    """Only a limit of `seconds` lets the clock change the steps. The parser's stay as they are."""
+    flexible = {name: stage for name, stage in plan.items() if stage.epochs}
+    if seconds is None or seconds_of(plan) <= seconds or not flexible:
+        return plan
+    share = max(0, 1 - (seconds_of(plan) - seconds) / seconds_of(flexible))
+    shorter = {
+        name: Stage(
+            max(1, math.floor(steps * share)), max(epochs * share, epochs / steps), cost * share
+        )
+        for name, (steps, epochs, cost) in flexible.items()
     }
+    return {**plan, **shorter}
 
 
-def _full_stage(trainer: Trainer) -> Stage:
-    times = []
-    for examples, sentences in islice(trainer.batches(), _PROBE_STEPS):
-        start = time.perf_counter()
-        trainer.step(examples, sentences, 0.0)
-        times.append(time.perf_counter() - start)
-    epochs = trainer.settings.epochs
-    checks = trainer.data.held_out.batch_count(trainer.role, trainer.settings.batch)
-    epoch_seconds = statistics.median(times) * (trainer.steps_per_epoch + _FORWARD_SHARE * checks)
-    return Stage(epochs * trainer.steps_per_epoch, epochs, epochs * epoch_seconds)
+def kept_plan(checkpoint: Checkpoint, name: str, make: Callable[[], Plan]) -> Plan:
+    """A resumed run follows the plan of the first."""
+    stored = checkpoint.remembered(name, lambda: Stored({"stages": list(make().items())}, {}))
+    return {stage: Stage(*sizes) for stage, sizes in stored.fields["stages"]}

@@ -14,10 +14,10 @@ class Epoch(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """The training of one component."""
+    """The training of one component, or a pass of the parser, whose steps are shards."""
 
     steps: int
-    epochs: float
+    epochs: float  # 0 for the parser
     seconds: float  # estimated
 
 
@@ -28,10 +28,10 @@ class Progress:
         """A fact about the run."""
 
     def planned(self, plan: Mapping[str, Stage]) -> None:
-        """Before the first step, with a stage for each role."""
+        """Before the first step, with the stages by name and in their order."""
 
-    def step(self, role: str) -> None:
-        """After each batch."""
+    def step(self, stage: str, number: int) -> None:
+        """After each batch or shard."""
 
-    def epoch(self, role: str, epoch: Epoch) -> None:
+    def epoch(self, stage: str, epoch: Epoch) -> None:
         """After each held-out check."""

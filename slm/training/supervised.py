@@ -2,42 +2,33 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from functools import cache
+from typing import Any
 
+import numpy as np
+
+from slm._native.softmax import Classes
 from slm._native.team import Team
-from slm.blocks import text_blocks
-from slm.config.overrides import Override, apply_overrides
-from slm.config.presets import PRESETS
 from slm.config.settings import ROLES, Settings
-from slm.contexts import Context
 from slm.evaluation.perplexity import measure_perplexity
 from slm.inventory import Inventory
-from slm.models.structured import StructuredModel
-from slm.text.vocabulary import Vocabulary
-from slm.training.plan import make_plan
+from slm.models.structured import Estimate, StructuredModel, outcome_counts
+from slm.neural.initialise import cluster_words
+from slm.neural.network import Network
+from slm.text.vocabulary import UNKNOWN_ID, Vocabulary
+from slm.training.checkpoint import Checkpoint
+from slm.training.counting import estimate_counts
+from slm.training.examples import Examples, TrainingData
+from slm.training.plan import Plan, full_stage, kept_plan, seconds_for_each_event, shortened
 from slm.training.progress import Progress
-from slm.training.treebank import Treebank
-from slm.training.workshop import Workshop
+from slm.training.recipe import Recipe
+from slm.training.treebank import Treebank, words_of
+from slm.training.unknown_words import counts_by_stretch, hiding_chances
+from slm.training.workshop import Effort, Workshop
+from slm.transitions import Step
 
-TYPICAL_WORDS = 400_000
 _BUDGET_FOR_STEPS = 0.9  # of the time that is left; the rest is for the held-out perplexity
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A preset and changes to it. Making one checks them, before any corpus is read."""
-
-    preset: str = "default"
-    overrides: Sequence[Override] = ()
-
-    def __post_init__(self) -> None:
-        settings = self.settings(TYPICAL_WORDS)
-        for role in ROLES:
-            Context.parse(settings.network(role).context, role)
-
-    def settings(self, words: int) -> Settings:
-        return apply_overrides(PRESETS[self.preset](words), self.overrides)
 
 
 def train(
@@ -47,50 +38,121 @@ def train(
     progress: Progress,
     vocabulary: Vocabulary | None = None,
     deadline: float | None = None,
+    start: StructuredModel | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> StructuredModel:
-    """With a `deadline`, a time.monotonic() value, the plan is shortened to meet it."""
+    """With a `deadline`, a time.monotonic() value, the plan is shortened to meet it.
+
+    A model to `start` from brings its words, tags and moves, and its networks go on learning.
+    """
     counts = treebank.word_counts()
-    settings = recipe.settings(counts.total())
-    vocabulary = vocabulary or Vocabulary.most_frequent(counts, settings.vocab_size)
-    inventory = Inventory.collect(treebank.train, settings.chain_count)
-    held_out_tags = Counter(step.tag for steps in treebank.held_out for step in steps)
-    inventory.warn_of_foreign_tags(held_out_tags, "held-out trees")
+    if start:
+        settings = recipe.continuing(start, counts.total()).settings(counts.total())
+        vocabulary, inventory = start.vocabulary, start.inventory
+        inventory.warn_of_foreign_tags(_tags(treebank.train), "new trees")
+    else:
+        settings = recipe.settings(counts.total())
+        vocabulary = vocabulary or Vocabulary.most_frequent(counts, settings.vocab_size)
+        inventory = Inventory.collect(treebank.train, settings.chain_count)
+    inventory.warn_of_foreign_tags(_tags(treebank.held_out), "held-out trees")
     progress.note(
         f"Training on {len(treebank.train):,} trees ({counts.total():,} words), "
         f"with {len(treebank.held_out):,} held out: a vocabulary of {vocabulary.size:,}, "
         f"{len(inventory.tags):,} tags and {inventory.table.count:,} moves."
     )
-    workshop = Workshop(treebank, settings, vocabulary, inventory, Team(threads))
-    # Where no sentence offers a choice of moves, the constructor has nothing to learn.
-    roles = [role for role in ROLES if workshop.data.train.count(role)]
-    plan = make_plan(
-        {role: workshop.trainer(role) for role in roles},
-        None if deadline is None else _BUDGET_FOR_STEPS * (deadline - time.monotonic()),
-    )
-    progress.planned(plan)
-    networks, histories = {}, {}
-    for role in ROLES:
-        trainer = workshop.trainer(role)
-        histories[role] = trainer.fit(plan[role].steps, progress) if role in plan else []
-        networks[role] = trainer.network
-    record = {
+    record: dict[str, Any] = {
         "preset": recipe.preset,
         "settings": asdict(settings),
         "trees": len(treebank.train),
         "words": counts.total(),
         "held_out_trees": len(treebank.held_out),
-        "epochs": {role: [epoch._asdict() for epoch in histories[role]] for role in ROLES},
     }
+    examples, data = treebank_data(treebank, settings, vocabulary, inventory)
+    components: dict[str, Estimate] = {}
+    if recipe.is_neural:
+        workshop = treebank_workshop(examples, settings, vocabulary, inventory, threads, start)
+        checkpoint = checkpoint or Checkpoint()
+        plan = kept_plan(checkpoint, "trees plan", lambda: _plan(workshop, data, deadline))
+        progress.planned(plan)
+        record["epochs"] = {}
+        for role in ROLES:
+            trainer = workshop.trainer(role, data)
+            epochs = (
+                trainer.fit(role, plan[role].steps, progress, checkpoint) if role in plan else []
+            )
+            record["epochs"][role] = [epoch._asdict() for epoch in epochs]
+            components[role] = trainer.network
+    else:
+        for role, outcomes in outcome_counts(vocabulary, inventory).items():
+            components[role] = estimate_counts(role, recipe.components, settings, data, outcomes)
     model = StructuredModel(
         treebank.normaliser,
-        treebank.tokeniser,
+        start.tokeniser if start else treebank.tokeniser,
         treebank.head_rules,
         vocabulary,
         inventory,
-        networks,
+        components,
         settings.search,
         record,
     )
-    sentences = ([step.word for step in steps] for steps in treebank.held_out)
-    record["held_out_ppl"] = measure_perplexity(model, text_blocks(sentences), threads).ppl
+    record["held_out_ppl"] = measure_perplexity(model, words_of(treebank.held_out), threads).ppl
     return model
+
+
+def treebank_data(
+    treebank: Treebank, settings: Settings, vocabulary: Vocabulary, inventory: Inventory
+) -> tuple[Examples, TrainingData]:
+    """The training trees, alone and as the one shard of the data."""
+    examples = Examples.from_treebank(treebank.train, vocabulary, inventory)
+    held_out = Examples.from_treebank(treebank.held_out, vocabulary, inventory)
+    rate = float(np.mean(held_out.text == UNKNOWN_ID)) if settings.match_unknown_rate else None
+    chances = hiding_chances(counts_by_stretch(examples.text, len(vocabulary.symbols)), rate)
+    return examples, TrainingData([examples], held_out, chances)
+
+
+def treebank_workshop(
+    examples: Examples,
+    settings: Settings,
+    vocabulary: Vocabulary,
+    inventory: Inventory,
+    threads: int,
+    start: StructuredModel | None = None,
+) -> Workshop:
+    outcomes = outcome_counts(vocabulary, inventory)
+
+    @cache
+    def classes() -> Classes:
+        text = examples.all_events("predictor").outcomes
+        return cluster_words(text, outcomes["predictor"], settings.predictor.classes)
+
+    earlier = start.components if start else {}
+    return Workshop(
+        settings,
+        vocabulary,
+        inventory,
+        Team(threads),
+        classes,
+        lambda role: examples.outcome_frequencies(role, outcomes[role]),
+        {role: each for role, each in earlier.items() if isinstance(each, Network)},
+        Effort(settings.em.epoch_share, settings.em.rate_share),
+    )
+
+
+def _plan(workshop: Workshop, data: TrainingData, deadline: float | None) -> Plan:
+    plan = {}
+    # Where no sentence offers a choice of moves, the constructor has nothing to learn.
+    for role in filter(data.count, ROLES):
+        probe = workshop.trainer(role, data)
+        plan[role] = full_stage(
+            probe.steps_per_epoch,
+            probe.settings.epochs,
+            data.count(role),
+            data.held_out.count(role),
+            seconds_for_each_event(probe),
+        )
+    seconds = None if deadline is None else _BUDGET_FOR_STEPS * (deadline - time.monotonic())
+    return shortened(plan, seconds)
+
+
+def _tags(trees: list[list[Step]]) -> Counter[str]:
+    return Counter(step.tag for steps in trees for step in steps)

@@ -1,72 +1,86 @@
-"""Fits one network to weighted derivations, keeping the weights that do best on held-out ones."""
+"""Fits one network to weighted events, keeping the weights that do best on held-out ones."""
 
 import logging
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from slm._native.team import Team
-from slm.arrays import Doubles, Ids
 from slm.config.settings import NetworkSettings
 from slm.errors import TrainingError
+from slm.models.container import Arrays
+from slm.models.stored_forms import Stored
 from slm.neural.averaging import WeightAverage
-from slm.neural.backpropagation import Backpropagation, Dropout
+from slm.neural.backpropagation import Backpropagation, Dropout, Events
 from slm.neural.network import Network
 from slm.neural.optimisers import OPTIMISERS
 from slm.text.vocabulary import UNKNOWN_ID
-from slm.training.examples import Examples
+from slm.training.checkpoint import Checkpoint
+from slm.training.examples import Part, batch_count
 from slm.training.progress import Epoch, Progress
-from slm.training.unknown_words import hide_words
 
 logger = logging.getLogger(__name__)
+
+Kind = TypeVar("Kind", bound=Part)
 
 _WARM_UP_STEPS = 50
 _DIVERGENCE = 3  # times the loss of guessing evenly
 
 
-class TrainingData(NamedTuple):
-    train: Examples
-    held_out: Examples
-    hiding_chances: Doubles  # by word id
+@dataclass
+class _Run:
+    """How far a fit has come."""
+
+    step: int = 0
+    shards: int = 0  # passed so far, over all epochs
+    loss: float = 0.0  # in this epoch
+    weight: float = 0.0
+    history: list[Epoch] = field(default_factory=list)
+    is_over: bool = False
 
 
-class Trainer:
+class Trainer(ABC, Generic[Kind]):
+    """A subclass says how a part of the corpus becomes events."""
+
     def __init__(
         self,
         role: str,
         network: Network,
         settings: NetworkSettings,
-        data: TrainingData,
+        parts: Sequence[Kind],
         team: Team,
         random: np.random.Generator,
     ) -> None:
         self.role = role
         self.network = network
         self.settings = settings
-        self.data = data
+        self.parts = parts
         self.team = team
         self.random = random
-        self.reader = network.context.reader()
         self.backpropagation = Backpropagation(network, team)
-        self.steps_per_epoch = data.train.batch_count(role, settings.batch)
-        mean_batch = data.train.count(role) / max(1, self.steps_per_epoch)
+        self.steps_per_epoch = sum(batch_count(each, role, settings.batch) for each in parts)
+        self.events_per_epoch = sum(each.count(role) for each in parts)
+        mean_batch = self.events_per_epoch / max(1, self.steps_per_epoch)
         self.optimiser = OPTIMISERS[settings.optimiser](
             network.parameters, settings.weight_decay, mean_batch, team
         )
 
-    def batches(self) -> Iterator[tuple[Examples, Ids]]:
-        """Endless, shuffled, and with other words hidden in each pass."""
-        while True:
-            examples = hide_words(self.data.train, self.data.hiding_chances, self.random)
-            for sentences in examples.batches(self.role, self.settings.batch, self.random):
-                yield examples, sentences
+    @abstractmethod
+    def batches(self, part: Kind) -> Iterator[Events]:
+        """One pass: shuffled, and with other words hidden each time."""
 
-    def step(self, examples: Examples, sentences: Ids, rate: float) -> tuple[float, float]:
-        """Learns from one batch, and returns its loss and its weight."""
+    @abstractmethod
+    def held_out_loss(self) -> float:
+        """Nats for each event."""
+
+    def step(self, events: Events, rate: float) -> float:
+        """Learns from one batch, and returns its loss."""
         settings = self.settings
-        events = examples.events(self.role, self.reader, sentences)
         if settings.word_dropout:
             columns = self.network.context.word_columns
             words = events.contexts[:, columns]
@@ -76,56 +90,71 @@ class Trainer:
             )
         keys = self.random.integers(1 << 32, size=2).tolist()
         dropout = Dropout(settings.input_dropout, settings.dropout, *keys)
-        loss = self.optimiser.step(
+        return self.optimiser.step(
             rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)
         )
-        return loss, float(events.weights.sum())
 
-    def held_out_loss(self) -> float:
-        """Nats for each event. If the held-out trees have no event, the training ones stand in."""
-        examples = self.data.held_out if self.data.held_out.count(self.role) else self.data.train
-        loss = weight = 0.0
-        for sentences in examples.batches(self.role, self.settings.batch):
-            events = examples.events(self.role, self.reader, sentences)
-            loss += self.backpropagation.loss(events)
-            weight += float(events.weights.sum())
-        return loss / weight
+    def fit(
+        self, stage: str, steps: int, progress: Progress, checkpoint: Checkpoint
+    ) -> list[Epoch]:
+        """Takes at most `steps` steps, and leaves the network at its best epoch.
 
-    def fit(self, steps: int, progress: Progress) -> list[Epoch]:
-        """Takes at most `steps` steps, and leaves the network at its best epoch."""
+        It goes on from whatever the checkpoint has under the name `stage`.
+        """
         values = self.network.parameters.flat
         average = WeightAverage(values, self.settings.averaging * self.steps_per_epoch, self.team)
-        diverged = _DIVERGENCE * math.log(1 + self.network.shape.outcomes)
-        best, best_loss = values.copy(), math.inf
-        history: list[Epoch] = []
-        batches = self.batches()
-        for first in range(0, steps, self.steps_per_epoch):
-            loss = weight = 0.0
-            for step in range(first, min(first + self.steps_per_epoch, steps)):
-                rate = self._rate(step, steps, history)
-                batch_loss, batch_weight = self.step(*next(batches), rate)
-                loss, weight = loss + batch_loss, weight + batch_weight
-                if not math.isfinite(loss):
+        best = values.copy()
+        state = {"best": best, "values": values, **average.state(), **self.optimiser.state()}
+        run = self._resumed(checkpoint.load(stage), state)
+        shards = self.parts
+        while not run.is_over:
+            for events in islice(self.batches(shards[run.shards % len(shards)]), steps - run.step):
+                run.loss += self.step(events, self._rate(run.step, steps, run.history))
+                run.weight += float(events.weights.sum())
+                run.step += 1
+                if not math.isfinite(run.loss):
                     break
                 average.count_step()
-                progress.step(self.role)
-            with average.in_place():
-                held_out = self.held_out_loss()
-                is_finite = math.isfinite(held_out) and np.isfinite(values).all()
-                if not (is_finite and loss <= diverged * weight):
-                    self._report_divergence(len(history))
-                    break
-                epoch = Epoch(
-                    len(history) + 1, loss / (weight or 1), held_out, held_out < best_loss
-                )
-                if epoch.is_best:
-                    best[:], best_loss = values, held_out
-            history.append(epoch)
-            progress.epoch(self.role, epoch)
-            if not any(recent.is_best for recent in history[-self.settings.patience :]):
-                break
+                progress.step(stage, run.step)
+            run.shards += 1
+            if run.shards % len(shards) == 0 or run.step == steps or not math.isfinite(run.loss):
+                with average.in_place():
+                    epoch = self._end_epoch(run, steps)
+                    if epoch and epoch.is_best:
+                        best[:] = values
+                if epoch:
+                    progress.epoch(stage, epoch)
+            if run.is_over or checkpoint.is_due():
+                fields = {**asdict(run), "random": self.random.bit_generator.state}
+                checkpoint.save(stage, fields, {"best": best} if run.is_over else state)
         values[:] = best
-        return history
+        return run.history
+
+    def _resumed(self, stored: Stored | None, state: Arrays) -> _Run:
+        if stored is None:
+            return _Run()
+        for name, array in stored.arrays.items():
+            state[name][...] = array
+        self.random.bit_generator.state = stored.fields.pop("random")
+        history = [Epoch(*epoch) for epoch in stored.fields.pop("history")]
+        return _Run(**stored.fields, history=history)
+
+    def _end_epoch(self, run: _Run, steps: int) -> Epoch | None:
+        """None if training has diverged."""
+        held_out = self.held_out_loss()
+        diverged = _DIVERGENCE * math.log(1 + self.network.shape.outcomes)
+        is_finite = math.isfinite(held_out) and np.isfinite(self.network.parameters.flat).all()
+        if not (is_finite and run.loss <= diverged * run.weight):
+            self._report_divergence(len(run.history))
+            run.is_over = True
+            return None
+        is_best = all(held_out < earlier.held_out_loss for earlier in run.history)
+        epoch = Epoch(len(run.history) + 1, run.loss / (run.weight or 1), held_out, is_best)
+        run.history.append(epoch)
+        run.loss = run.weight = 0.0
+        is_stuck = not any(recent.is_best for recent in run.history[-self.settings.patience :])
+        run.is_over = is_stuck or run.step == steps
+        return epoch
 
     def _rate(self, step: int, steps: int, history: list[Epoch]) -> float:
         if self.settings.schedule == "halving":

@@ -2,8 +2,11 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
+from slm.blocks import TextBlock, text_blocks
 from slm.corpus import Source, read_forests
 from slm.errors import InputError
 from slm.text.normaliser import Normaliser
@@ -28,12 +31,17 @@ class Treebank:
 
     @classmethod
     def read(
-        cls, train: Source, dev: Source | None, normaliser: Normaliser, head_rules: HeadRules
+        cls,
+        train: Source,
+        dev: Source | None,
+        normaliser: Normaliser,
+        head_rules: HeadRules,
+        most_trees: int | None = None,
     ) -> "Treebank":
         forms: Counter[str] = Counter()
         # The small file first, so that a fault in it is reported at once.
-        held_out = _derivations(dev, normaliser, head_rules, None) if dev else []
-        trees = _derivations(train, normaliser, head_rules, forms)
+        held_out = _derivations(dev, normaliser, head_rules, None, most_trees) if dev else []
+        trees = _derivations(train, normaliser, head_rules, forms, most_trees)
         if not dev:
             if len(trees) < 2:
                 raise InputError(
@@ -41,17 +49,28 @@ class Treebank:
                     "Give more trees, or --dev",
                     train.name,
                 )
-            trees, held_out = _hold_out(trees)
+            chosen = held_out_sentences(len(trees))
+            held_out = [trees[index] for index in sorted(chosen)]
+            trees = [steps for index, steps in enumerate(trees) if index not in chosen]
         return cls(trees, held_out, normaliser, Tokeniser.learn(forms), head_rules)
 
     def word_counts(self) -> Counter[str]:
         return Counter(step.word for steps in self.train for step in steps)
 
 
+def words_of(trees: Iterable[Sequence[Step]]) -> Iterator[TextBlock]:
+    return text_blocks([step.word for step in steps] for steps in trees)
+
+
 def _derivations(
-    source: Source, normaliser: Normaliser, head_rules: HeadRules, forms: Counter[str] | None
+    source: Source,
+    normaliser: Normaliser,
+    head_rules: HeadRules,
+    forms: Counter[str] | None,
+    most_trees: int | None,
 ) -> list[list[Step]]:
-    derivations = [derive(forest) for forest in read_forests(source, normaliser, head_rules, forms)]
+    forests = read_forests(source, normaliser, head_rules, forms)
+    derivations = list(map(derive, islice(forests, most_trees)))
     kept = [steps for steps in derivations if steps]
     if not kept:
         raise InputError(
@@ -64,13 +83,9 @@ def _derivations(
     return kept
 
 
-def _hold_out(trees: list[list[Step]]) -> tuple[list[list[Step]], list[list[Step]]]:
+def held_out_sentences(count: int) -> set[int]:
     """A few unbroken runs: they span the corpus's genres, yet are much like unseen documents."""
-    wanted = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(trees))))
+    wanted = max(1, min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * count)))
     runs = min(_HELD_OUT_RUNS, wanted)
-    ends = [len(trees) * (run + 1) // runs for run in range(runs)]
-    chosen = {index for end in ends for index in range(end - wanted // runs, end)}
-    return (
-        [steps for index, steps in enumerate(trees) if index not in chosen],
-        [trees[index] for index in sorted(chosen)],
-    )
+    ends = [count * (run + 1) // runs for run in range(runs)]
+    return {index for end in ends for index in range(end - wanted // runs, end)}

@@ -1,54 +1,89 @@
-"""Makes each role's untrained network, and its trainer."""
+"""Makes each role's network, new or continued, and its trainer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from slm._native.softmax import Classes
 from slm._native.team import Team
-from slm.config.settings import ROLES, Settings
+from slm.arrays import Doubles
+from slm.config.settings import ROLES, NetworkSettings, Settings
 from slm.contexts import Context
 from slm.inventory import Inventory
 from slm.models.structured import outcome_counts
-from slm.neural.initialise import cluster_words, initialise
+from slm.neural.initialise import initialise
 from slm.neural.network import Network, Shape
-from slm.text.vocabulary import UNKNOWN_ID, Vocabulary
-from slm.training.examples import Examples
-from slm.training.trainer import Trainer, TrainingData
-from slm.training.treebank import Treebank
-from slm.training.unknown_words import hiding_chances
+from slm.text.vocabulary import Vocabulary
+from slm.training.examples import TrainingData
+from slm.training.parse_trainer import ParseTrainer
 
 
+class Effort(NamedTuple):
+    """The shares of its epochs and of its rate that a continued network takes."""
+
+    epochs: float = 1.0
+    rate: float = 1.0
+
+    def applied(self, settings: NetworkSettings) -> NetworkSettings:
+        return replace(
+            settings,
+            epochs=max(1, round(self.epochs * settings.epochs)),
+            averaging=min(1.0, self.epochs) * settings.averaging,
+            rate=self.rate * settings.rate,
+        )
+
+
+@dataclass(frozen=True)
 class Workshop:
-    def __init__(
-        self,
-        treebank: Treebank,
-        settings: Settings,
-        vocabulary: Vocabulary,
-        inventory: Inventory,
-        team: Team,
-    ) -> None:
-        self.settings = settings
-        self.team = team
-        self.words = len(vocabulary.symbols)
-        self.labels = inventory.table.labels
-        self.outcomes = outcome_counts(vocabulary, inventory)
-        train = Examples.from_treebank(treebank.train, vocabulary, inventory)
-        held_out = Examples.from_treebank(treebank.held_out, vocabulary, inventory)
-        rate = float(np.mean(held_out.text == UNKNOWN_ID)) if settings.match_unknown_rate else None
-        self.data = TrainingData(train, held_out, hiding_chances(train.text, self.words, rate))
-        self.classes: Classes | None = None
-        if settings.predictor.softmax == "classes":
-            text = train.all_events("predictor").outcomes
-            self.classes = cluster_words(
-                text, self.outcomes["predictor"], settings.predictor.classes
-            )
+    """A network in `earlier` is continued if it has the form that the settings ask for."""
 
-    def trainer(self, role: str) -> Trainer:
+    settings: Settings
+    vocabulary: Vocabulary
+    inventory: Inventory
+    team: Team
+    classes: Callable[[], Classes]  # asked for only if a new predictor needs them
+    frequencies: Callable[[str], Doubles]  # of a role's outcomes, for a new network
+    earlier: Mapping[str, Network] = field(default_factory=dict)
+    effort: Effort = Effort()  # noqa: RUF009 - it is immutable
+    iteration: int = 0  # of EM; each has its own random choices
+
+    def trainer(self, role: str, data: TrainingData) -> ParseTrainer:
+        seed = [self.settings.seed, ROLES.index(role), self.iteration]
+        random = np.random.default_rng(seed)
+        if self._continues(role):
+            network = self.earlier[role].copy()
+        else:
+            classes = self.classes() if self._is_factored(role) else None
+            context = Context.parse(self.settings.network(role).context, role)
+            network = Network(context, self._shape(role, classes), classes)
+            initialise(network, self.frequencies(role), random)
+        return ParseTrainer(role, network, self.role_settings(role), data, self.team, random)
+
+    def role_settings(self, role: str) -> NetworkSettings:
         settings = self.settings.network(role)
-        classes = self.classes if role == "predictor" else None
-        shape = Shape(
-            self.words,
-            self.labels,
-            self.outcomes[role],
+        return self.effort.applied(settings) if self._continues(role) else settings
+
+    def _continues(self, role: str) -> bool:
+        network = self.earlier.get(role)
+        return (
+            network is not None
+            and network.context.items
+            == Context.parse(self.settings.network(role).context, role).items
+            and bool(network.classes) == self._is_factored(role)
+            and network.shape == self._shape(role, network.classes)
+        )
+
+    def _is_factored(self, role: str) -> bool:
+        return role == "predictor" and self.settings.predictor.softmax == "classes"
+
+    def _shape(self, role: str, classes: Classes | None) -> Shape:
+        settings = self.settings.network(role)
+        return Shape(
+            len(self.vocabulary.symbols),
+            self.inventory.table.labels,
+            outcome_counts(self.vocabulary, self.inventory)[role],
             settings.word_width,
             settings.label_width,
             settings.hidden,
@@ -56,7 +91,3 @@ class Workshop:
             tied=role == "predictor" and self.settings.predictor.tied,
             classes=classes.count if classes else 0,
         )
-        network = Network(Context.parse(settings.context, role), shape, classes)
-        random = np.random.default_rng([self.settings.seed, ROLES.index(role)])
-        initialise(network, self.data.train.outcome_frequencies(role, shape.outcomes), random)
-        return Trainer(role, network, settings, self.data, self.team, random)

@@ -158,7 +158,7 @@ def test_bad_training_input_stops_early_and_spares_old_files(
     Path("bad.mrg").write_text(content)
     Path("out.slm").write_text("old")
     result = run("train", "bad.mrg", "-o", "out.slm", *flags, status=1)
-    assert message in result.stderr.splitlines()[-1]
+    assert message in result.stderr.partition("Error: ")[2]
     assert "Plan" not in result.stderr
     assert {path.name: path.read_text() for path in Path().iterdir()} == {
         "bad.mrg": content,

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slm.text.vocabulary import Vocabulary
-from slm.training.examples import Examples
+from slm.training.examples import Examples, batch_count
 from slm.transitions import Step
 from tests.tiny import INVENTORY
 
@@ -12,8 +12,9 @@ from tests.tiny import INVENTORY
 def test_an_epoch_is_one_pass_in_the_planned_number_of_batches(lengths, size):
     treebank = [[Step("a", "NN", ())] * length for length in lengths]
     examples = Examples.from_treebank(treebank, Vocabulary(["a"]), INVENTORY)
-    batches = examples.batches("tagger", size, np.random.default_rng(0))
-    assert len(batches) == examples.batch_count("tagger", size)
+    count = batch_count(examples, "tagger", size)
+    batches = examples.batches("tagger", count, np.random.default_rng(0))
+    assert len(batches) == count
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
     for sentences in batches:
         assert 0 < sum(lengths[sentence] for sentence in sentences) <= size + max(lengths)

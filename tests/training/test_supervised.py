@@ -13,7 +13,8 @@ from slm.evaluation.parsing import evaluate_parser
 from slm.synthetic import generate_treebank
 from slm.text.normaliser import Normaliser
 from slm.training.progress import Progress
-from slm.training.supervised import Recipe, train
+from slm.training.recipe import Recipe
+from slm.training.supervised import train
 from slm.training.trainer import Trainer
 from slm.training.treebank import Treebank
 from slm.transitions import build
@@ -68,8 +69,8 @@ def test_early_stopping_keeps_the_best_epoch(treebank, monkeypatch):
     checked = []
     fit = Trainer.fit
 
-    def fit_and_check(self, steps, progress):
-        history = fit(self, steps, progress)
+    def fit_and_check(self, *arguments):
+        history = fit(self, *arguments)
         checked.append(self.held_out_loss())
         return history
 
@@ -83,11 +84,11 @@ def test_early_stopping_keeps_the_best_epoch(treebank, monkeypatch):
 def test_a_nan_loss_stops_training_and_keeps_the_last_good_weights(treebank, monkeypatch, caplog):
     step, steps = Trainer.step, []
 
-    def step_then_spoil(self, examples, sentences, rate):
+    def step_then_spoil(self, events, rate):
         steps.append(self.role == "predictor" and rate > 0)
         if sum(steps) == self.steps_per_epoch * 2 + 3 and steps[-1]:
             self.network.parameters["hidden_weights"][0, 0] = np.nan
-        return step(self, examples, sentences, rate)
+        return step(self, events, rate)
 
     monkeypatch.setattr(Trainer, "step", step_then_spoil)
     model = trained(treebank, "epochs=5")
@@ -112,7 +113,7 @@ def test_a_deadline_shortens_the_plan_and_the_plan_is_followed(treebank):
         def planned(self, plan):
             self.plan = plan
 
-        def step(self, role):
+        def step(self, stage, number):
             self.steps += 1
 
     for deadline, shortened in ((time.monotonic(), True), (time.monotonic() + 10**6, False)):

@@ -1,0 +1,139 @@
+"""A whole training run: trees first, then EM, with checkpoints and one budget of time."""
+
+import hashlib
+import json
+import math
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from slm._native.team import Team
+from slm.evaluation.perplexity import measure_perplexity
+from slm.models.container import check_destination
+from slm.models.storage import load_parser, save_model
+from slm.models.structured import StructuredModel
+from slm.training.checkpoint import Checkpoint, work_folder
+from slm.training.em import run_em
+from slm.training.em_plan import plan_em
+from slm.training.inputs import Inputs, check_files, read_inputs
+from slm.training.iteration import Em
+from slm.training.plan import kept_plan
+from slm.training.progress import Progress
+from slm.training.recipe import TYPICAL_WORDS, Recipe, words_learned
+from slm.training.request import Request
+from slm.training.shards import deal
+from slm.training.supervised import train
+from slm.training.text_vocabulary import text_vocabulary
+from slm.training.treebank import held_out_sentences
+from slm.training.workshop import Effort
+
+_LARGE_TEXT = 2_000_000  # words; a second iteration would add little to so much
+# Of the time that is left: for the trees when EM follows, and for EM's own planned work.
+_MOST_FOR_TREES = 0.6
+_BUDGET_FOR_EM = 0.92
+
+
+def train_model(request: Request, threads: int, progress: Progress) -> StructuredModel:
+    """Also saves the model, if the request has an `output`."""
+    deadline = time.monotonic() + 60 * request.minutes if request.minutes else None
+    check_files(request)
+    init = load_parser(request.init) if request.init else None
+    recipe = request.recipe(init)
+    has_em = bool(request.text or request.em or recipe.settings(TYPICAL_WORDS).em.second_stage)
+    if request.output is not None:
+        check_destination(request.output)
+    with work_folder(request.output) as folder:
+        progress.note(f"Reading the {'trees' if request.trees else 'text'}.")
+        inputs = read_inputs(request, init, has_em, folder)
+        checkpoint = Checkpoint(folder if request.output is not None or has_em else None)
+        checkpoint.begin(_fingerprint(request, recipe, inputs), request.resume)
+        model = init
+        if inputs.treebank and not (init and has_em):
+            share = _share_for_trees(inputs) if has_em else 1
+            until = deadline and time.monotonic() + share * (deadline - time.monotonic())
+            # With text to come, these trees only start a parser, so it needs their words alone.
+            vocabulary = None if request.text else inputs.vocabulary
+            model = train(
+                inputs.treebank, recipe, threads, progress, vocabulary, until, init, checkpoint
+            )
+        assert model is not None
+        if inputs.spool:
+            em = _prepare_em(request, recipe, inputs, model, Team(threads), progress, checkpoint)
+            model = _learn_from_text(request, em, deadline)
+            model = replace(model, training={**model.training, "preset": recipe.preset})
+        elif inputs.held_out:
+            ppl = measure_perplexity(model, inputs.held_out, threads).ppl
+            model = replace(model, training={**model.training, "held_out_ppl": ppl})
+        if request.output is not None:
+            save_model(model, request.output)
+    return model
+
+
+def _share_for_trees(inputs: Inputs) -> float:
+    assert inputs.treebank and inputs.spool
+    words = inputs.treebank.word_counts().total()
+    return min(_MOST_FOR_TREES, max(0.15, 1.2 * words / (words + inputs.spool.tokens)))
+
+
+def _prepare_em(
+    request: Request,
+    recipe: Recipe,
+    inputs: Inputs,
+    model: StructuredModel,
+    team: Team,
+    progress: Progress,
+    checkpoint: Checkpoint,
+) -> Em:
+    spool = inputs.spool
+    assert spool
+    aside = held_out_sentences(spool.sentences) if inputs.held_out is None else set()
+    counts = spool.word_counts(aside)
+    words = max(1, sum(counts.values()))
+    settings = recipe.continuing(model, words).settings(words)
+    vocabulary, effort = model.vocabulary, Effort(settings.em.epoch_share, settings.em.rate_share)
+    if request.text:
+        if not request.keep_vocab:
+            is_free = not recipe.sets("vocab_size")
+            size = max(settings.vocab_size, vocabulary.size if is_free else 0)
+            vocabulary = inputs.vocabulary or text_vocabulary(
+                counts, spool.has_unknown, vocabulary.words, size, is_free
+            )
+        # The less new text there is, the more of the old model is worth keeping.
+        rate = min(1, max(effort.rate, math.sqrt(words / words_learned(model))))
+        effort = Effort(1.0, rate)
+    dev = [block.ids(vocabulary) for block in inputs.held_out or []]
+    text = deal(spool, np.concatenate(dev) if dev else aside, vocabulary, settings.seed)
+    new_words = sum(word not in model.vocabulary for word in vocabulary.words)
+    progress.note(
+        f"EM on {sum(map(len, text.shards)):,} sentences ({text.words:,} words), with "
+        f"{len(text.held_out):,} tokens held out: a vocabulary of {vocabulary.size:,}, "
+        f"of which {new_words:,} are new."
+    )
+    return Em(
+        model, text, vocabulary, settings, recipe.components, effort, team, progress, checkpoint
+    )
+
+
+def _learn_from_text(request: Request, em: Em, deadline: float | None) -> StructuredModel:
+    iterations = request.em
+    if iterations is None:
+        iterations = 0 if not request.text else 1 if em.text.words > _LARGE_TEXT else 2
+    until = deadline and time.monotonic() + _BUDGET_FOR_EM * (deadline - time.monotonic())
+    plan = kept_plan(
+        em.checkpoint, "em plan", lambda: plan_em(em, iterations, request.em is None, until)
+    )
+    em.progress.planned(plan)
+    return run_em(em, plan)
+
+
+def _fingerprint(request: Request, recipe: Recipe, inputs: Inputs) -> str:
+    """Of all that decides the model. The budget is left out, since the plan is kept."""
+    digest = hashlib.sha256(inputs.digest().encode())
+    for path in filter(None, (request.init, request.head_rules)):
+        digest.update(Path(path).read_bytes() if Path(path).is_file() else b"")
+    changes = [(key, str(value)) for key, value, _ in recipe.overrides]
+    choices = recipe.preset, recipe.components, changes, request.em, request.keep_vocab
+    digest.update(json.dumps([choices, asdict(recipe.settings(TYPICAL_WORDS))]).encode())
+    return digest.hexdigest()

@@ -1,0 +1,89 @@
+"""What decides a run's settings: a preset, the kind of component, and a user's changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from slm.config.overrides import Override, apply_overrides
+from slm.config.presets import PRESETS, for_counts
+from slm.config.settings import COMPONENTS, ROLES, Settings
+from slm.contexts import Context
+from slm.errors import SettingError
+from slm.models.structured import StructuredModel
+from slm.neural.network import Network
+from slm.ngram.component import CountComponent
+
+TYPICAL_WORDS = 400_000
+# Text this many times what a model has learned from gets a predictor sized for it.
+_OUTGROWN = 1.5
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Making one checks it, before any corpus is read."""
+
+    preset: str = "default"
+    overrides: Sequence[Override] = ()
+    components: str = "neural"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("preset", PRESETS), ("components", COMPONENTS)):
+            if getattr(self, name) not in choices:
+                raise SettingError(
+                    f"{name} cannot be {getattr(self, name)!r}", f"Choose from {', '.join(choices)}"
+                )
+        settings = self.settings(TYPICAL_WORDS)
+        for role in ROLES:
+            Context.parse(settings.network(role).context, role)
+        if settings.em.second_stage and not self.is_neural:
+            raise SettingError("the second stage needs neural components", "Leave it out")
+
+    @property
+    def is_neural(self) -> bool:
+        return self.components == "neural"
+
+    def settings(self, words: int) -> Settings:
+        preset = PRESETS[self.preset](words)
+        return apply_overrides(preset if self.is_neural else for_counts(preset), self.overrides)
+
+    def sets(self, key: str) -> bool:
+        return any(override.key.replace("-", "_") == key for override in self.overrides)
+
+    def continuing(self, model: StructuredModel, words: int) -> "Recipe":
+        """For learning from `words` more. The model keeps its form, unless an override says not."""
+        if components_of(model) != self.components:
+            return self
+        kept: dict[str, object] = {
+            "search.depth": model.search.depth,
+            "search.threshold": model.search.threshold,
+        }
+        for name in ("discounts", "match_unknown_rate"):
+            if name in model.training.get("settings", {}):
+                kept[name] = model.training["settings"][name]
+        for role in ROLES:
+            component = model.components[role]
+            kept[f"{role}.context"] = component.context.spec
+            if isinstance(component, Network):
+                is_outgrown = role == "predictor" and words > _OUTGROWN * words_learned(model)
+                form = _form(component, role, sizes=not is_outgrown)
+                kept |= {f"{role}.{name}": value for name, value in form.items()}
+        inherited = [Override(key, value) for key, value in kept.items()]
+        return replace(self, overrides=[*inherited, *self.overrides])
+
+
+def _form(network: Network, role: str, sizes: bool) -> dict[str, object]:
+    shape = network.shape
+    names = ("activation", "label_width", *(("word_width", "hidden") if sizes else ()))
+    form = {name: getattr(shape, name) for name in names}
+    if role == "predictor":
+        form |= {"tied": shape.tied, "softmax": "classes" if shape.classes else "full"}
+    return form
+
+
+def components_of(model: StructuredModel) -> str:
+    predictor = model.components["predictor"]
+    return predictor.smoothing if isinstance(predictor, CountComponent) else "neural"
+
+
+def words_learned(model: StructuredModel) -> int:
+    """The size of the largest corpus that it was trained on."""
+    return max(1, *(int(model.training.get(name, 0)) for name in ("words", "text_words")))
