@@ -19,7 +19,8 @@ from slm.synthetic import generate_treebank
 from slm.text.normaliser import Normaliser
 from slm.training.ngrams import train_ngram
 from slm.training.progress import Progress
-from slm.training.supervised import Recipe, train
+from slm.training.recipe import Recipe
+from slm.training.supervised import train
 from slm.training.treebank import Treebank
 from slm.trees.heads import HeadRules
 

@@ -9,7 +9,19 @@ import click
 from slm import __version__
 from slm.errors import SlmError
 
-COMMANDS = ("demo", "corpora", "text", "trees", "train", "ppl", "next", "parse", "info")
+COMMANDS = (
+    "demo",
+    "corpora",
+    "text",
+    "trees",
+    "train",
+    "ngram",
+    "ppl",
+    "mix",
+    "next",
+    "parse",
+    "info",
+)
 _INTERRUPTED = 130
 
 
