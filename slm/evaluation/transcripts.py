@@ -1,0 +1,215 @@
+"""Reads references and hypotheses by utterance, and pairs them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from slm.errors import InputError
+from slm.evaluation.word_errors import Reference, WordErrors
+from slm.evaluation.word_graph import WordGraph
+from slm.files import display_name, expand_paths, read_lines
+from slm.files.json_values import json_text, json_values, starts_as_json
+from slm.text.characters import split_at_spaces
+
+FORMATS = ("kaldi", "trn", "json", "lines")
+ID_FIELDS = ("id", "utt_id", "uttid", "utt", "utterance_id", "utterance", "sentence_id", "key")
+REFERENCE_FIELDS = ("ref", "reference", "text")
+HYPOTHESIS_FIELDS = ("pred_text", "hyp", "hypothesis", "text")
+
+# Sphinx puts a score after the id.
+_TRN_ID = re.compile(r"\(\s*([^()\s][^()]*?)(?: -\d+)?\s*\)\s*$")
+_TRN_COMMENT = ";;"
+
+
+class Transcript(NamedTuple):
+    id: str
+    text: str
+    path: str
+    line: int
+    has_alternatives: bool = False
+
+    def graph(self) -> WordGraph:
+        if not self.has_alternatives:
+            return WordGraph.of(self.text)
+        try:
+            return WordGraph.with_alternatives(self.text)
+        except ValueError as error:
+            raise InputError(
+                f"in utterance {self.id!r}, {error}",
+                "Write alternatives as { one / other / @ }",
+                self.path,
+                self.line,
+            ) from None
+
+
+def plain_id(spelling: str) -> str:
+    """An id that can start a line of `id words`."""
+    return "_".join(split_at_spaces(spelling))
+
+
+def read_transcripts(
+    path: str,
+    file_format: str | None = None,
+    *,
+    numbered: bool = False,
+    fields: tuple[str, ...] = REFERENCE_FIELDS,
+) -> list[Transcript]:
+    """If the utterances are `numbered`, a file with no ids has one a line, from 0.
+
+    JSON has its text in one of the `fields`. If there are none, only ids are read.
+    """
+    transcripts: list[Transcript] = []
+    for file in expand_paths([path]):
+        lines, name = list(read_lines(file)), display_name(file)
+        chosen = file_format or _detect(lines, numbered)
+        if chosen == "json":
+            transcripts += _from_json(lines, name, fields)
+        else:
+            transcripts += {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
+    if not transcripts:
+        raise InputError("there are no utterances", "Give lines of `id words`", display_name(path))
+    return transcripts
+
+
+class References:
+    """Hands out each reference once, so that an utterance missing on either side is noticed."""
+
+    def __init__(self, transcripts: Iterable[Transcript], case_sensitive: bool = False) -> None:
+        self._case_sensitive = case_sensitive
+        self._unused: dict[str, list[Transcript]] = {}
+        self._used: set[str] = set()
+        for transcript in transcripts:
+            self._unused.setdefault(transcript.id.lower(), []).append(transcript)
+            self._path = transcript.path
+
+    def take(self, utterance: str) -> Reference:
+        """Ids match in any case, as in sclite, but an exact match comes first."""
+        transcript = self._find(plain_id(utterance)) or self._find_with_spaces(utterance)
+        if transcript is None:
+            raise InputError(
+                f"utterance {utterance!r} has "
+                + ("two hypotheses" if utterance in self._used else "no reference"),
+                "Give both files the same ids, each once",
+                self._path,
+            )
+        self._used.add(utterance)
+        return Reference(transcript.graph(), self._case_sensitive)
+
+    def check_all_taken(self) -> None:
+        left = [transcript for same in self._unused.values() for transcript in same]
+        if left:
+            fault = "two references" if left[0].id in self._used else "no hypothesis"
+            others = f", and {len(left) - 1:,} more are unmatched" if left[1:] else ""
+            raise InputError(
+                f"utterance {left[0].id!r} has {fault}{others}",
+                "Give both files the same ids, each once",
+                left[0].path,
+                left[0].line,
+            )
+
+    def _find(self, utterance: str) -> Transcript | None:
+        same = self._unused.get(utterance.lower())
+        if not same:
+            return None
+        return same.pop(next((n for n, each in enumerate(same) if each.id == utterance), 0))
+
+    def _find_with_spaces(self, utterance: str) -> Transcript | None:
+        """In `id words`, all but the first part of an id with spaces was read as words."""
+        first, *rest = split_at_spaces(utterance)
+        same = self._unused.get(first.lower(), [])
+        for number, transcript in enumerate(same):
+            words = split_at_spaces(transcript.text)
+            if words[: len(rest)] == rest:
+                return same.pop(number)._replace(text=" ".join(words[len(rest) :]))
+        return None
+
+
+def compare_files(
+    reference_path: str, hypothesis_path: str, file_format: str | None, case_sensitive: bool
+) -> dict[str, WordErrors]:
+    """Each utterance's errors, in the order of the hypotheses."""
+    hypotheses = read_transcripts(hypothesis_path, file_format, fields=HYPOTHESIS_FIELDS)
+    numbered = all(each.id == str(number) for number, each in enumerate(hypotheses))
+    references = References(
+        read_transcripts(reference_path, file_format, numbered=numbered), case_sensitive
+    )
+    errors = {each.id: references.take(each.id).errors(each.graph()) for each in hypotheses}
+    references.check_all_taken()
+    if len(errors) < len(hypotheses):
+        first = {each.id: each for each in reversed(hypotheses)}
+        again = next(each for each in hypotheses if each is not first[each.id])
+        raise InputError(
+            f"utterance {again.id!r} occurs twice",
+            "Give each id once; if these files have no ids, pass --format lines",
+            again.path,
+            again.line,
+        )
+    return errors
+
+
+def _detect(lines: list[str], numbered: bool) -> str:
+    filled = [line for line in lines if line.strip() and not line.startswith(_TRN_COMMENT)]
+    if starts_as_json(islice(filled, 3)):
+        return "json"
+    # Lines of Kaldi text can end in `(laughs)`, but not most of them, and each in its own way.
+    if 2 * len({found[1] for found in map(_TRN_ID.search, filled) if found}) > len(filled):
+        return "trn"
+    has_ids = all(any(map(str.isdigit, line.split()[0])) for line in filled)
+    return "lines" if numbered and not has_ids else "kaldi"
+
+
+def _kaldi(lines: list[str], name: str) -> Iterator[Transcript]:
+    for number, line in enumerate(lines, 1):
+        if line.strip() and not line.startswith(_TRN_COMMENT):
+            utterance, *words = split_at_spaces(line)
+            yield Transcript(utterance, " ".join(words), name, number)
+
+
+def _trn(lines: list[str], name: str) -> Iterator[Transcript]:
+    for number, line in enumerate(lines, 1):
+        if line.strip() and not line.startswith(_TRN_COMMENT):
+            found = _TRN_ID.search(line)
+            if not found:
+                raise InputError("this line of trn has no id", "End it with (id)", name, number)
+            yield Transcript(plain_id(found[1]), line[: found.start()], name, number, True)
+
+
+def _lines(lines: list[str], name: str) -> Iterator[Transcript]:
+    return (Transcript(str(number), line, name, number + 1) for number, line in enumerate(lines))
+
+
+def _from_json(lines: list[str], name: str, fields: tuple[str, ...]) -> Iterator[Transcript]:
+    """Records, as in a NeMo manifest, or one object keyed by id, as in mlm-scoring."""
+    records = list(json_values(lines, name))
+    ids = _record_ids([record if isinstance(record, dict) else {} for _, record in records])
+    whole = records[0][1] if len(records) == 1 else None
+    if fields and isinstance(whole, dict) and not whole.keys() & {*fields, "audio_filepath"}:
+        ids, records = list(whole), [(records[0][0], record) for record in whole.values()]
+    for utterance, (number, record) in zip(ids, records, strict=True):
+        text = first_field(record, fields) if isinstance(record, dict) else record
+        text = text if fields else ""
+        if not isinstance(text, str):
+            raise InputError(
+                f"utterance {utterance!r} has no transcript",
+                f"Put it in a field named {' or '.join(fields)}",
+                name,
+                number,
+            )
+        yield Transcript(plain_id(json_text(utterance)), json_text(text), name, number)
+
+
+def _record_ids(records: list[dict[str, Any]]) -> list[str]:
+    """Their own ids, or else the names of their audio files, or else numbers from 0."""
+    own = [first_field(record, ID_FIELDS) for record in records]
+    if None not in own:
+        return list(map(str, own))
+    stems = [PurePosixPath(str(record.get("audio_filepath", ""))).stem for record in records]
+    if all(stems) and len(set(stems)) == len(stems):
+        return stems
+    return list(map(str, range(len(records))))
+
+
+def first_field(record: Mapping[str, Any], names: Iterable[str]) -> Any:
+    return next((record[name] for name in names if name in record), None)
