@@ -1,71 +1,76 @@
-"""How much of the ideal speed-up prefix sharing gives on ESPnet n-best lists.
+"""How much faster n-best lists are scored in blocks than a hypothesis at a time.
 
-python benchmarks/prefix_sharing.py MODEL DECODE_DIR [--utterances N]
+python -m benchmarks.prefix_sharing MODEL LISTS
 """
 
-import argparse
-import time
-from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterable
+from itertools import islice
 
+import click
 import numpy as np
 
+from benchmarks.timing import best_seconds
 from slm._native.kernels import instruction_set
+from slm._native.search import Search
+from slm.arrays import Doubles, Ids
 from slm.blocks import TextBlock, blocks
-from slm.corpus import split_sentence
-from slm.files import read_lines
+from slm.machine import obey_forced_instruction_set
 from slm.models.storage import load_parser
-
-# Both ways are timed in turn, a block at a time, so that a busy machine slows them alike.
-REPEATS = 3
-
-
-def read_lists(model, folder):
-    lists = defaultdict(list)
-    for path in sorted(Path(folder).glob("*best_recog/text")):
-        for line in read_lines(path):
-            utterance, _, text = line.partition(" ")
-            words = split_sentence(text, model.normaliser, model.tokeniser, raw=True).tokens
-            lists[utterance].append(words)
-    return list(lists.values())
+from slm.rescoring.formats.detection import Decoded
+from slm.rescoring.formats.reading import Reading
+from slm.rescoring.scoring import Judge
 
 
-def score_alone(model, sentences):
-    return np.concatenate([model.searcher().score(ids) for ids in sentences])
+def distinct_prefixes(sentences: Iterable[Ids]) -> int:
+    """The nodes of their trie, less its root."""
+    nodes: dict[tuple[int, int], int] = {}
+    for sentence in sentences:
+        node = -1
+        for word in sentence.tolist():
+            node = nodes.setdefault((node, word), len(nodes))
+    return len(nodes)
 
 
-def timed(work, *arguments):
-    start = time.process_time()
-    return work(*arguments), time.process_time() - start
+@click.command(help=__doc__)
+@click.argument("model_path", metavar="MODEL")
+@click.argument("lists")
+@click.option("--threads", default=2, show_default=True)
+@click.option("--rounds", default=3, show_default=True, help="Each figure is the best of these.")
+@click.option("--utterances", type=int, help="Use only the first so many.")
+def main(model_path: str, lists: str, threads: int, rounds: int, utterances: int | None) -> None:
+    obey_forced_instruction_set()
+    model = load_parser(model_path)
+    model.prepare(threads)
+    judge = Judge(model, model_path)
+    chosen = islice(Decoded([lists]).utterances(Reading()), utterances)
+    text = [
+        TextBlock.of(judge.tokens(each.text) for nbest in block for each in nbest.hypotheses)
+        for block in blocks(chosen, lambda nbest: nbest.size)
+    ]
+    sentences = [
+        [sentence[:-1] for sentence in block.by_sentence(block.ids(model.vocabulary))]
+        for block in text
+    ]
+    scores: dict[str, list[Doubles]] = {}
 
+    def shared() -> None:
+        scores["shared"] = [model.score_block(block, threads).logprobs for block in text]
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("folder")
-    parser.add_argument("--utterances", type=int)
-    arguments = parser.parse_args()
-    model = load_parser(arguments.model)
-    model.prepare(1)
-    words = prefixes = alone_seconds = shared_seconds = 0
-    lists = read_lists(model, arguments.folder)[: arguments.utterances]
-    for turn in blocks(lists, lambda hypotheses: sum(map(len, hypotheses))):
-        block = TextBlock.of(hypothesis for hypotheses in turn for hypothesis in hypotheses)
-        sentences = [ids[:-1] for ids in block.by_sentence(block.ids(model.vocabulary))]
-        words += sum(map(len, sentences))
-        prefixes += len({ids[: end + 1].tobytes() for ids in sentences for end in range(len(ids))})
-        seconds = np.empty((2, REPEATS))
-        for repeat in range(REPEATS):
-            fresh = model.with_search(None, None)  # which remembers nothing of the last repeat
-            alone, seconds[0, repeat] = timed(score_alone, fresh, sentences)
-            shared, seconds[1, repeat] = timed(fresh.score_block, block, 1)
-            np.testing.assert_array_equal(shared.logprobs, alone)
-        alone_seconds += seconds[0].min()
-        shared_seconds += seconds[1].min()
-    ideal, speed_up = words / prefixes, alone_seconds / shared_seconds
-    print(f"{words:,} words, {prefixes:,} distinct prefixes, one thread, {instruction_set()}")
-    print(f"alone {alone_seconds:.2f} s, shared {shared_seconds:.2f} s, with identical scores")
-    print(f"speed-up {speed_up:.2f}: {speed_up / ideal:.2f} of the ideal {ideal:.2f}")
+    def alone() -> None:
+        scores["alone"] = [
+            each for block in sentences for each in model.search_each(Search.score, block, threads)
+        ]
+
+    seconds = best_seconds({"shared": shared, "alone": alone}, rounds)
+    if not np.array_equal(np.concatenate(scores["shared"]), np.concatenate(scores["alone"])):
+        raise click.ClickException("sharing changed the scores")
+    words = sum(len(sentence) for block in sentences for sentence in block)
+    prefixes = distinct_prefixes(sentence for block in sentences for sentence in block)
+    speed_up, ideal = seconds["alone"] / seconds["shared"], words / prefixes
+    print(f"{threads} threads; kernels: {instruction_set()}; the scores are equal, bit for bit")
+    print(f"alone: {seconds['alone']:.2f} s; shared: {seconds['shared']:.2f} s; {speed_up:.2f}×")
+    print(f"ideal: {words:,} words over {prefixes:,} distinct prefixes; {ideal:.2f}×")
+    print(f"speed-up over the ideal: {speed_up / ideal:.2f}")
 
 
 if __name__ == "__main__":

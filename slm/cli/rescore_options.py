@@ -1,0 +1,144 @@
+"""The flags of `slm rescore`, in groups."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from slm.cli.options import Command
+from slm.rescoring.formats.reading import Reading
+from slm.rescoring.lattice_search import NO_PRUNING, Pruning
+from slm.rescoring.weights import Choices
+
+_LARGEST = 1e9
+
+
+class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "number"
+
+    def __init__(self, positive: bool = False) -> None:
+        self._low = 1 / _LARGEST if positive else -_LARGEST
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number: float = click.FLOAT.convert(value, param, ctx)
+        if not self._low <= number <= _LARGEST:
+            self.fail(f"{value} is not between {self._low:g} and {_LARGEST:g}.", param, ctx)
+        return number
+
+
+def _number(flag: str, metavar: str, text: str, **others: Any) -> Callable[[Command], Command]:
+    return click.option(flag, metavar=metavar, help=text, **{"type": _Number(), **others})
+
+
+def weight_options(command: Command) -> Command:
+    """Gives `other_paths` and `choices`."""
+
+    @click.option(
+        "--with",
+        "other_paths",
+        multiple=True,
+        metavar="MODEL",
+        help="Add another model's score, with weights of its own.",
+    )
+    @_number(
+        "--lm-weight",
+        "W",
+        "Weight of ln P. Default: 0.3 of the decoder's LM scale, shared among the models. "
+        "Repeat it for each --with model.",
+        multiple=True,
+    )
+    @_number("--word-penalty", "P", "Added for each word. Default: 0.")
+    @_number(
+        "--unknown-penalty",
+        "P",
+        "Added for each unknown word. Default: -11.5 × the LM weight. Repeat it likewise.",
+        multiple=True,
+    )
+    @_number("--old-lm-weight", "W", "Multiplies the decoder's own LM score. Default: 1.")
+    @functools.wraps(command)
+    def run(
+        other_paths: tuple[str, ...],
+        lm_weight: tuple[float, ...],
+        unknown_penalty: tuple[float, ...],
+        word_penalty: float | None,
+        old_lm_weight: float | None,
+        **others: Any,
+    ) -> None:
+        models = 1 + len(other_paths)
+        choices = Choices(
+            _for_each_model("--lm-weight", lm_weight, models),
+            _for_each_model("--unknown-penalty", unknown_penalty, models),
+            word_penalty,
+            old_lm_weight,
+        )
+        command(other_paths=other_paths, choices=choices, **others)
+
+    return run
+
+
+def _for_each_model(flag: str, values: Sequence[float], models: int) -> list[float | None]:
+    if len(values) > models:
+        raise click.UsageError(f"Give {flag} at most once for MODEL and once for each --with.")
+    return [*values, *[None] * (models - len(values))]
+
+
+def reading_options(command: Command) -> Command:
+    """Gives `reading`."""
+
+    @_number(
+        "--acoustic-scale", "A", "Of the first pass. Default: 0.1 for Kaldi.", type=_Number(True)
+    )
+    @_number(
+        "--decoder-lm-scale",
+        "S",
+        "Of the first pass. Default: 8 for SRILM, and an SLF lattice's own.",
+        type=_Number(True),
+    )
+    @click.option("--symbols", metavar="FILE", help="Kaldi's words.txt. Default: beside INPUT.")
+    @click.option("--beam-size", type=click.IntRange(1), metavar="N", help="Rows in a NeMo list.")
+    @functools.wraps(command)
+    def run(
+        acoustic_scale: float | None,
+        decoder_lm_scale: float | None,
+        symbols: str | None,
+        beam_size: int | None,
+        **others: Any,
+    ) -> None:
+        # A Kaldi user may well take --words for the table, which does list a model's words too.
+        table = symbols or others["words"]
+        command(reading=Reading(acoustic_scale, decoder_lm_scale, table, beam_size), **others)
+
+    return run
+
+
+def pruning_options(command: Command) -> Command:
+    """Gives `pruning`."""
+
+    @click.option(
+        "--lattice-beam",
+        type=click.FloatRange(0),
+        default=Pruning().beam,
+        show_default=True,
+        metavar="NATS",
+        help="Drop paths this far below the best.",
+    )
+    @click.option(
+        "--lattice-paths",
+        type=click.IntRange(1, int(_LARGEST)),
+        default=Pruning().paths,
+        show_default=True,
+        metavar="N",
+        help="Paths kept at each node.",
+    )
+    @click.option("--no-prune", is_flag=True, help="Search lattices exactly.")
+    @functools.wraps(command)
+    def run(lattice_beam: float, lattice_paths: int, no_prune: bool, **others: Any) -> None:
+        if math.isnan(lattice_beam):
+            raise click.UsageError("--lattice-beam must be a number.")
+        command(pruning=NO_PRUNING if no_prune else Pruning(lattice_beam, lattice_paths), **others)
+
+    return run

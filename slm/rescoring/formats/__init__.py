@@ -1,0 +1,1 @@
+"""Decoders' files: a module for each format, which `detection` chooses among."""

@@ -1,0 +1,120 @@
+"""Plain TSV or CSV: a hypothesis a row, with or without a header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
+from typing import NamedTuple
+
+from slm.errors import InputError
+from slm.rescoring.formats.reading import Input, Reading, as_number, grouped, show_score
+from slm.rescoring.formats.records import has_score, read_hypothesis, read_id, roles, with_scores
+from slm.rescoring.lists import Hypothesis, NBest, Rescored
+
+_DELIMITERS = "\t;,"
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    names: list[str]
+    header: str | None  # its line
+
+
+def recognises(head: Sequence[str]) -> bool:
+    return _layout(head) is not None
+
+
+def read(source: Input, reading: Reading) -> Iterator[NBest]:
+    layout = _layout(source.head())
+    if layout is None:
+        raise InputError(
+            "the columns cannot be told apart", "Add a header of id, text and score", source.name
+        )
+    return grouped(_rows(source, layout, reading), source.name, reading.decoder_lm_scale or 1.0)
+
+
+def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
+    """Columns are added only where a header can name them. Paths of lattices get a new table."""
+    names: list[str] = []
+    for rescored in lists:
+        for verdict in rescored.verdicts():
+            layout, record = verdict.hypothesis.row or (
+                _Layout("\t", [], ""),
+                {"id": rescored.nbest.id, "text": verdict.hypothesis.text},
+            )
+            fields = with_scores(record, verdict)
+            if not names:
+                names = layout.names if layout.header is None else list(fields)
+                if layout.header is not None:
+                    yield "", _joined(names, layout.delimiter)
+            yield "", _joined([fields.get(name, "") for name in names], layout.delimiter)
+
+
+def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
+    lines = source.filled_lines()
+    if layout.header is not None:
+        lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
+    width = len(layout.names)
+    for number, line in lines:
+        cells = _cells(line, layout.delimiter)
+        if line == layout.header or not any(map(str.strip, cells)):
+            continue
+        record = dict(zip(layout.names, cells + [""] * width, strict=False))
+        utterance = read_id(record, source.name, number)
+        if any(map(str.strip, cells[width:])):
+            raise InputError(
+                f"a row of utterance {utterance!r} has {len(cells)} columns, not {width}",
+                f"Quote any text that contains {layout.delimiter!r}",
+                source.name,
+                number,
+            )
+        hypothesis = read_hypothesis(record, utterance, source.name, number, reading)
+        yield utterance, hypothesis._replace(row=(layout, record))
+
+
+def _layout(head: Sequence[str]) -> _Layout | None:
+    for line in head:  # a title may stand above the header
+        for delimiter in _DELIMITERS:
+            found = roles(names := _cells(line, delimiter))
+            if "id" in found and "text" in found and has_score(found):
+                return _Layout(delimiter, names, line)
+    for delimiter in _DELIMITERS if head else "":
+        if names := _guessed_names([_cells(line, delimiter) for line in head]):
+            return _Layout(delimiter, names, None)
+    return None
+
+
+def _guessed_names(rows: list[list[str]]) -> list[str]:
+    """The id, and then the text and the score in either order, with perhaps a rank among them."""
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    names = ["id"]
+    for column in list(zip(*(row for row in rows if len(row) == width), strict=True))[1:]:
+        is_numeric = 2 * sum(as_number(cell) is not None for cell in column) >= len(column)
+        is_rank = width == 4 and "rank" not in names and all(map(str.isdigit, column))
+        names.append("rank" if is_rank else "score" if is_numeric else "text")
+    return names if names.count("text") == names.count("score") == 1 else []
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter != "\t":
+        try:
+            return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            return [line]
+    # Most programs write TSV unquoted, so quotes are the text's own unless they follow CSV's rules.
+    cells = line.split("\t")
+    if line.startswith('"') or '""' in line:
+        return [x[1].replace('""', '"') if (x := _QUOTED.fullmatch(c)) else c for c in cells]
+    return cells
+
+
+def _joined(values: Sequence[str | float], delimiter: str) -> str:
+    cells = [value if isinstance(value, str) else show_score(value) for value in values]
+    if delimiter == "\t":
+        return "\t".join(cells)
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter, lineterminator="").writerow(cells)
+    return line.getvalue()

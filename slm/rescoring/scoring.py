@@ -1,0 +1,83 @@
+"""What the models make of hypotheses."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from slm.arrays import Doubles
+from slm.blocks import TextBlock
+from slm.corpus import split_sentence
+from slm.models.protocol import LanguageModel
+from slm.rescoring.lists import NBest
+from slm.text.characters import split_at_spaces
+
+# ARPA files write "impossible" as -99 or -100, and KenLM gives that to `<unk>` if a file has none.
+_IMPOSSIBLE = -98 * math.log(10)
+# One such word would outweigh all else, so it gets the probability of an open model's `<unk>`.
+_CLOSED_UNKNOWN = math.log(0.001)
+
+logger = logging.getLogger(__name__)
+
+
+def usable_logprob(logprob: float, unknown: bool) -> float:
+    if logprob > _IMPOSSIBLE:
+        return logprob
+    return _CLOSED_UNKNOWN if unknown else _IMPOSSIBLE
+
+
+@dataclass
+class Judge:
+    """A model, with its way of reading text."""
+
+    model: LanguageModel
+    name: str
+    raw: bool = True
+    case: str | None = None  # "lower" or "upper", for a model with no normaliser to do it
+    _warned: bool = False
+
+    def tokens(self, text: str) -> list[str]:
+        if self.case:
+            text = text.upper() if self.case == "upper" else text.lower()
+        return split_sentence(text, self.model.normaliser, self.model.tokeniser, self.raw).tokens
+
+    def score(self, texts: Sequence[str], threads: int) -> Doubles:
+        """Two rows: each text's log probability, and its count of unknown tokens."""
+        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        block = TextBlock.of(map(self.tokens, places))
+        scores = self.model.score_block(block, threads)
+        logprobs = scores.logprobs.copy()
+        for token in np.flatnonzero(~(logprobs > _IMPOSSIBLE)):
+            logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
+        self._warn_if_most_are_unknown(block, block.tokens[scores.unknown].tolist())
+        sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
+        return sums[:, [places[text] for text in texts]]
+
+    def _warn_if_most_are_unknown(self, block: TextBlock, unknown: list[int]) -> None:
+        words = len(block.tokens) - len(block)
+        if self._warned or 2 * len(unknown) <= words:
+            return
+        self._warned = True
+        spellings = [block.words[number] for number in unknown]
+        advice = "Check that it suits the hypotheses' language, case and tokenisation"
+        for case, change in (("lower", str.lower), ("upper", str.upper)):
+            if 2 * sum(self.model.knows(change(word)) for word in spellings) > len(spellings):
+                advice = f"Its words are in {case} case: pass --case {case}"
+        logger.warning(
+            "%s does not know %.0f%% of the words, such as %r. %s.",
+            self.name,
+            100 * len(unknown) / words,
+            spellings[0],
+            advice,
+        )
+
+
+def list_features(judges: Sequence[Judge], lists: Sequence[NBest], threads: int) -> list[Doubles]:
+    """For each list, a row for each hypothesis, in the order of `Weights.vector`."""
+    hypotheses = [hypothesis for nbest in lists for hypothesis in nbest.hypotheses]
+    texts = [each.text for each in hypotheses]
+    own = [(each.score, each.old_lm, len(split_at_spaces(each.text))) for each in hypotheses]
+    features = np.hstack([own, *(judge.score(texts, threads).T for judge in judges)])
+    return np.split(features, np.cumsum([len(nbest.hypotheses) for nbest in lists])[:-1])

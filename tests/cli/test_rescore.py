@@ -1,0 +1,126 @@
+"""`slm rescore` and `slm wer` as a user runs them."""
+
+import gzip
+import json
+import math
+
+import pytest
+from click.testing import CliRunner
+
+from slm.cli import rescore, wer
+from slm.errors import SlmError
+from slm.models.storage import save_model
+from tests.rescoring.samples import SAMPLES, write
+from tests.tiny import random_model
+
+# It has no <unk>.
+ARPA = "\\data\\\nngram 1=4\n\n\\1-grams:\n-99\t<s>\n-1\t</s>\n-0.5\tA\n-2\tB\n\n\\end\\\n"
+LISTS = "id\ttext\tscore\nu1\tB\t-1\nu1\tA\t-3\nu2\tC\t-1\nu2\tB\t-9\nu3\t\t-1\nu3\tA\t-inf\n"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"lm.arpa": ARPA, "lists": LISTS, "ref": "u1 A\nu2 C\nu3\n"})
+    save_model(random_model(), "tiny.slm")
+
+
+def run(line, command=rescore.command, status=0, stdin=None):
+    result = CliRunner().invoke(command, line.split(), stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def fields(line, command=rescore.command):
+    return json.loads(run(f"{line} --json", command).stdout)
+
+
+def test_winners_are_printed_and_no_weight_gives_the_first_pass():
+    assert run("lm.arpa - --lm-weight 0", stdin=LISTS).stdout == "u1 B\nu2 C\nu3\n"
+    assert run("lm.arpa lists --lm-weight 1").stdout == "u1 A\nu2 B\nu3\n"
+    assert run("lm.arpa lists --lm-weight 0 --with tiny.slm").stdout == "u1 B\nu2 C\nu3\n"
+
+
+def test_a_closed_vocabulary_does_not_veto_unknown_words():
+    assert "u2 C" in run("lm.arpa lists").stdout
+
+
+def test_the_total_has_every_term():
+    flags = "--lm-weight 2 --lm-weight 3 --unknown-penalty -1 --unknown-penalty -7 --word-penalty 5"
+    table = run(f"lm.arpa lists --with tiny.slm {flags} --write-list -").stdout.splitlines()
+    names, row = table[0].split("\t"), table[1].split("\t")
+    assert names[2:] == ["score", "first_pass", "slm_logprob", "slm_logprob_2"]
+    ours, theirs = random_model().score([["b"]], 1)[0].sum(), -3 * math.log(10)
+    expected = [-1 + 2 * theirs + 3 * ours - 7 + 5, -1, theirs, ours]
+    assert list(map(float, row[2:])) == pytest.approx(expected)
+
+
+def test_tuned_weights_are_saved_and_give_the_reported_rate(tmp_path):
+    tuned = fields("lm.arpa lists --ref ref --tune lists ref --save-weights w.json -o best.gz")
+    rates = [tuned[name] for name in ("utterances", "wer", "wer_first_pass", "wer_oracle")]
+    assert rates == [3, 0, 50, 0]
+    assert fields("lm.arpa lists --weights w.json")["weights"] == tuned["weights"]
+    assert gzip.decompress((tmp_path / "best.gz").read_bytes()) == b"u1 A\nu2 C\nu3\n"
+    assert fields("ref best.gz", wer.command)["wer"] == 0
+    with pytest.raises(SlmError, match="for 0 --with models"):
+        run("lm.arpa lists --weights w.json --with tiny.slm")
+
+
+def test_winners_keep_their_spelling_whatever_the_threads(tmp_path):
+    write(tmp_path / "espnet", SAMPLES["espnet"])
+    line = "tiny.slm espnet --unknown-penalty 99 --threads"
+    assert run(f"{line} 1").stdout == run(f"{line} 3").stdout
+    assert run(f"{line} 1").stdout == "call-7 W0 DON'T\nu2 w2\nu10 w3 w3 café\n"
+
+
+def test_the_wrong_case_is_pointed_out(tmp_path):
+    write(tmp_path, {"lower": LISTS.lower()})
+    assert "pass --case upper" in run("lm.arpa lower").stderr
+    result = run("lm.arpa lower --case upper --lm-weight 1")
+    assert result.stdout == "u1 a\nu2 b\nu3\n"
+    assert "--case" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("lists", "reference"),
+    [
+        ("0 ||| B ||| f= 1 ||| -1\n0 ||| A ||| f= 1 ||| -2\n1 ||| B ||| f= 1 ||| 0", "A\nA B"),
+        ("B\t-1\nA\t-2\nB\t0\nB\t-1", '{"text": "A"}\n{"text": "A B"}'),
+    ],
+)
+def test_lists_without_names_pair_with_their_references_by_line(tmp_path, lists, reference):
+    write(tmp_path, {"lists": lists, "ref": reference})
+    report = run("lm.arpa lists --ref ref").stdout
+    assert report.splitlines()[:2] == ["WER             33.33%", "first-pass WER  66.67%"]
+
+
+def test_an_id_with_a_space_finds_its_reference(tmp_path):
+    write(tmp_path, {"lattice": "u 1\n0 1 A 1,1,\n0 1 B 0,1,\n1\n", "ref": "u 1 A"})
+    result = run("lm.arpa lattice --ref ref -o - --no-prune")
+    assert result.stdout == "u_1 A\n"
+    assert "first-pass WER: 100.00%" in result.stderr
+
+
+def test_a_late_fault_leaves_old_outputs_untouched(tmp_path):
+    write(tmp_path / "kaldi", SAMPLES["kaldi"])
+    write(tmp_path, {"best": "old", "out/text": "old", "ref": "call-7 a\nu2 a\nu10 a\nu11 a"})
+    with pytest.raises(SlmError, match="'u11' has no hypothesis"):
+        run("tiny.slm kaldi --ref ref -o best --write-list out")
+    assert [path.read_text() for path in (tmp_path / "best", *tmp_path.glob("out/*"))] == [
+        "old"
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--lm-weight nan", "--lm-weight 1 --lm-weight 2", "--acoustic-scale 0", "--json -o -"],
+)
+def test_senseless_flags_are_bad_usage(flags):
+    assert "Error" in run(f"lm.arpa lists {flags}", status=2).stderr
+
+
+def test_wer_reports_each_kind_of_error(tmp_path):
+    write(tmp_path, {"ref": "a b c d (u1)\nf (u2)", "hyp": "u2 F g\nu1 a x c"})
+    counts = {"wer": 60, "words": 5, "substitutions": 1, "deletions": 1, "insertions": 1}
+    assert fields("ref hyp", wer.command).items() >= counts.items()
+    assert run("ref hyp --case-sensitive", wer.command).stdout.split()[:2] == ["WER", "80.00%"]
