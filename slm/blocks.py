@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from slm._native.lexicon import number_tokens
+from slm._native.lexicon import number_tokens, take_sentences
 from slm.arrays import Ids
 from slm.text.normaliser import Normaliser, cached_token_function
 from slm.text.vocabulary import END_ID, Vocabulary
@@ -41,8 +41,7 @@ class TextBlock:
     @classmethod
     def of(cls, sentences: Iterable[Sequence[str]]) -> "TextBlock":
         """Each is a sequence of words, or a line to split, less any `<s>` and `</s>` around it."""
-        entries = [each if isinstance(each, str | list) else list(each) for each in sentences]
-        return cls(*number_tokens(entries))
+        return cls(*number_tokens(sentences))
 
     def __len__(self) -> int:
         """The number of sentences."""
@@ -60,7 +59,7 @@ class TextBlock:
 
     def ids(self, vocabulary: Vocabulary) -> Ids:
         """Each token's word id."""
-        ids = np.array(vocabulary.ids(self.words), np.int32)
+        ids = np.fromiter(vocabulary.ids(self.words), np.int32, len(self.words))
         ids[0] = END_ID
         return ids.take(self.tokens)
 
@@ -93,8 +92,6 @@ class TextBlock:
 
 def text_blocks(sentences: Iterable[Sequence[str]]) -> Iterator[TextBlock]:
     """Streams sentences, each a sequence of words or a line."""
-    return map(TextBlock.of, blocks(sentences, _rough_length))
-
-
-def _rough_length(sentence: Sequence[str]) -> int:
-    return len(sentence) // 5 if isinstance(sentence, str) else len(sentence)
+    remaining = iter(sentences)
+    while block := take_sentences(remaining, BLOCK_TOKENS):
+        yield TextBlock.of(block)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from slm._native.backoff import histories
+from slm._native.ngram_trie import NgramTrie
 from slm.arrays import Doubles, Ids
 from slm.blocks import TextBlock
 from slm.models.protocol import LanguageModel, Scores
@@ -38,8 +39,13 @@ class NgramModel(LanguageModel):
     def method(self) -> str:
         return f"order:{self.order}"
 
+    @cached_property
+    def _trie(self) -> NgramTrie:
+        """Making it checks the table's ids and shapes."""
+        return NgramTrie(self.backoff.unigrams, self.backoff.levels)
+
     def prepare(self, threads: int) -> None:
-        self.backoff.table  # noqa: B018
+        self._trie  # noqa: B018
 
     def start(self) -> History:
         return (START_ID, *[-1] * self.order)[: self.order - 1]
@@ -57,13 +63,13 @@ class NgramModel(LanguageModel):
     def score_block(self, block: TextBlock, threads: int) -> Scores:
         """On one thread: looking a word up takes less time than reading it."""
         words = block.ids(self.vocabulary)
-        logprobs, matched = self.backoff.table.logprobs(
-            histories(words, self.order - 1), words - END_ID
-        )
-        return Scores(logprobs.astype(np.float64), words == UNKNOWN_ID, matched + 1)
+        logprobs, orders = self._trie.score(words)
+        return Scores(logprobs, words == UNKNOWN_ID, orders)
 
     def _logprob(self, state: History, word_id: int) -> float:
-        return float(self.backoff.table.logprobs(_ids(*state), _ids(word_id - END_ID))[0][0])
+        # The trie puts <s> first, where it is out of reach unless the history has it too.
+        before = (word for word in reversed(state) if word > START_ID)
+        return float(self._trie.score(_ids(*before, word_id))[0][-1])
 
 
 def _ids(*values: int) -> Ids:

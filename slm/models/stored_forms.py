@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from slm.config.settings import ROLES, SearchSettings
 from slm.errors import InputError
 from slm.inventory import Inventory
-from slm.models.arpa import ArpaModel
+from slm.models.arpa import ArpaModel, load_arpa
 from slm.models.container import Arrays
 from slm.models.kenlm_binary import KenlmModel
 from slm.models.mixture import MixtureModel
@@ -136,8 +136,11 @@ def _restore_ngram(fields: dict[str, Any], arrays: Arrays) -> NgramModel:
     backoff = Backoff.restore(arrays, int(fields["order"]) - 1)
     parts = _normaliser(fields), _tokeniser(fields), _vocabulary(fields), backoff
     if fields["kind"] == "arpa":
-        return ArpaModel(*parts, {}, None, bool(fields["has_unknown"]))
-    return NgramModel(*parts, dict(fields["training"]))
+        model: NgramModel = ArpaModel(*parts, {}, None, bool(fields["has_unknown"]))
+    else:
+        model = NgramModel(*parts, dict(fields["training"]))
+    model.prepare(1)  # which checks the table
+    return model
 
 
 def _store_mixture(model: MixtureModel, folder: Path) -> Stored:
@@ -170,6 +173,8 @@ def _store_reference(model: LanguageModel, path: str, folder: Path) -> Stored:
 def _restore_reference(fields: dict[str, Any], folder: Path) -> LanguageModel:
     path = follow_reference(fields, folder)
     try:
+        if fields["kind"] == "arpa_file":
+            return load_arpa(path)
         return KenlmModel(path, fields["vocabulary"])
     except InputError as error:
         raise MemberError(f"in the mixture's member {path}, {error.cause}", error.remedy) from None

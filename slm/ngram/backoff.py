@@ -56,7 +56,7 @@ class Backoff:
 
     @cached_property
     def table(self) -> BackoffTable:
-        """The index for looking words up, which is made when it is first needed."""
+        """The index by context, which is made when it is first needed."""
         return BackoffTable(self.unigrams, self.levels)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -69,12 +69,13 @@ class Backoff:
 
     @classmethod
     def restore(cls, arrays: Mapping[str, NDArray[Any]], width: int) -> "Backoff":
+        """The ids and shapes are checked only when an index is made."""
         if not all(array.ndim == 1 and np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("the table has a value that is not finite")
+        if len(arrays) != 1 + width * len(Level._fields):
+            raise ValueError("the table has another number of levels")
         levels = [
             Level(*(arrays[f"{number}.{name}"] for name in Level._fields))
             for number in range(1, width + 1)
         ]
-        backoff = cls(arrays["unigrams"], levels)
-        backoff.table  # noqa: B018 - compiling checks the ids and shapes
-        return backoff
+        return cls(arrays["unigrams"], levels)

@@ -48,4 +48,6 @@ class CountComponent:
         cls, role: str, stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
     ) -> "CountComponent":
         context = Context.parse(stored["context"], role, labels_first=True)
-        return cls(context, stored["smoothing"], Backoff.restore(arrays, len(context.items)))
+        backoff = Backoff.restore(arrays, len(context.items))
+        backoff.table  # noqa: B018
+        return cls(context, stored["smoothing"], backoff)

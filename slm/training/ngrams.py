@@ -69,8 +69,7 @@ def train_ngram(
         for words in held_out:
             tally.count(words)
     record = {"sentences": tally.sentences, "skipped": tally.skipped, "words": tally.words}
-    levels = tally.events.levels(continuation=True)
-    del tally  # its hash tables are most of the memory
+    levels = tally.events.levels(continuation=True, last_use=True)
     if discounts == "modified":
         chosen, unsafe = modified_discounts(levels)
         if unsafe:

@@ -1,4 +1,4 @@
-"""A back-off table, arranged for look-up: by word n-gram models, and by search as a component."""
+"""A back-off table, arranged by context: for search as a component, and for distributions."""
 
 from libc.limits cimport INT_MAX
 from libcpp.vector cimport vector

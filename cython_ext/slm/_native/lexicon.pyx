@@ -1,10 +1,14 @@
 """Numbers the distinct tokens of some sentences, so that later steps see each spelling once."""
 
+cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.string cimport memcmp
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
 from slm._native.arrays cimport ids_from
+
+cdef uint64_t SPREAD = 0x9E3779B97F4A7C15ULL
 
 
 cdef bint is_marker(const Spelling& token, Py_ssize_t length) noexcept:
@@ -18,6 +22,7 @@ cdef bint is_marker(const Spelling& token, Py_ssize_t length) noexcept:
     )
 
 
+@cython.final
 cdef class Lexicon:
     """Borrows the spellings' bytes. They are numbered from 1, and 0 is the end of a sentence."""
 
@@ -47,15 +52,25 @@ cdef class Lexicon:
         return [PyUnicode_DecodeUTF8(token.start, token.length, NULL) for token in self.spellings]
 
 
+cdef inline uint64_t digest_of(const Spelling& token) noexcept:
+    cdef uint64_t digest = token.head * SPREAD, more
+    cdef Py_ssize_t at = HEAD
+    while at < token.length:
+        memcpy(&more, token.start + min(at, token.length - HEAD), HEAD)
+        digest = (digest ^ digest >> 32 ^ more) * SPREAD
+        at += HEAD
+    return (digest ^ digest >> 32) * SPREAD >> 32
+
+
 cdef inline int* slot_of(Lexicon lexicon, const Spelling& token) noexcept:
-    cdef size_t mask = lexicon.slots.size() - 1, at = (token.digest ^ token.digest >> 15) & mask
+    cdef size_t mask = lexicon.slots.size() - 1, at = digest_of(token) & mask
     cdef const Spelling* known
     while lexicon.slots[at]:
         known = &lexicon.spellings[lexicon.slots[at]]
         if (
-            known.digest == token.digest
+            known.head == token.head
             and known.length == token.length
-            and memcmp(known.start, token.start, token.length) == 0
+            and (token.length <= HEAD or memcmp(known.start, token.start, token.length) == 0)
         ):
             break
         at = (at + 1) & mask
@@ -63,12 +78,9 @@ cdef inline int* slot_of(Lexicon lexicon, const Spelling& token) noexcept:
 
 
 cdef int add_word(Lexicon lexicon, str word) except -1:
-    cdef Spelling token
-    cdef Py_ssize_t i
-    token.start, token.digest = PyUnicode_AsUTF8AndSize(word, &token.length), 1
-    for i in range(token.length):
-        token.digest = digested(token.digest, token.start[i])
-    return lexicon.add(token)
+    cdef Py_ssize_t length
+    cdef const char* start = PyUnicode_AsUTF8AndSize(word, &length)
+    return lexicon.add(spelling_of(start, length))
 
 
 cdef int add_line(Lexicon lexicon, str line, vector[int]& tokens) except -1:
@@ -86,15 +98,16 @@ cdef int add_line(Lexicon lexicon, str line, vector[int]& tokens) except -1:
     return 0
 
 
-def number_tokens(list sentences not None):
+def number_tokens(sentences):
     """The distinct words, and each token's number, with a 0 after each sentence.
 
-    A sentence is a list of words, or a line. A line is split at ASCII white space, and loses any
+    A sentence is a sequence of words, or a line. A line is split at ASCII white space, and loses any
     `<s>` and `</s>` at its ends.
     """
     cdef Lexicon lexicon = Lexicon()
     cdef vector[int] tokens
-    for sentence in sentences:
+    borrowed = [each if isinstance(each, (str, list)) else list(each) for each in sentences]
+    for sentence in borrowed:
         if isinstance(sentence, str):
             add_line(lexicon, sentence, tokens)
         else:
@@ -102,3 +115,14 @@ def number_tokens(list sentences not None):
                 tokens.push_back(add_word(lexicon, <str?>word))
         tokens.push_back(0)
     return lexicon.words(), ids_from(tokens)
+
+
+def take_sentences(sentences, Py_ssize_t tokens):
+    """From an iterator, until they have roughly that many tokens. Lines are not yet split."""
+    taken = []
+    for sentence in sentences:
+        taken.append(sentence)
+        tokens -= 1 + (len(sentence) // 5 if isinstance(sentence, str) else len(sentence))
+        if tokens <= 0:
+            break
+    return taken

@@ -16,10 +16,14 @@ cdef class PairIndex:
     cdef int reserve(self, size_t pairs) except -1
 
 
-cdef inline Slot* home_of(PairIndex index, int first, int second) noexcept nogil:
+cdef inline size_t place_of(int first, int second, size_t places) noexcept nogil:
     cdef uint64_t digest = (<uint64_t>first << 32 | <unsigned>second) * 0x9E3779B97F4A7C15ULL
     digest = (digest ^ digest >> 32) * 0xD6E8FEB86659FD93ULL
-    return index.slots + ((digest >> 32) * index.capacity >> 32)
+    return (digest >> 32) * places >> 32
+
+
+cdef inline Slot* home_of(PairIndex index, int first, int second) noexcept nogil:
+    return index.slots + place_of(first, second, index.capacity)
 
 
 cdef inline Slot* probe(PairIndex index, Slot* slot, int first, int second) noexcept nogil:
