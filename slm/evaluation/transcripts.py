@@ -63,6 +63,8 @@ def read_transcripts(
     transcripts: list[Transcript] = []
     for file in expand_paths([path]):
         lines, name = list(read_lines(file)), display_name(file)
+        while not file_format and lines and not lines[-1].strip():
+            lines.pop()  # an editor's, not an empty utterance
         chosen = file_format or _detect(lines, numbered)
         if chosen == "json":
             transcripts += _from_json(lines, name, fields)

@@ -94,7 +94,7 @@ def test_each_format_of_reference_gives_the_same_errors(tmp_path, reference):
 
 
 def test_references_without_ids_pair_with_numbered_hypotheses(tmp_path):
-    errors = compare(tmp_path, "a b\n\nc\n", "0 a b\n1\n2 d\n")
+    errors = compare(tmp_path, "a b\n\nc\n\n", "0 a b\n1\n2 d\n")
     assert [each.errors for each in errors.values()] == [0, 0, 1]
     assert compare(tmp_path, "a b\n", "c b\n", "lines") == {"0": WordErrors(1, 1, 0, 0)}
 

@@ -15,7 +15,7 @@ from slm.rescoring.weights import Weights
 from tests.rescoring.samples import LISTS, SAMPLES, espnet, kaldi, kaldi_with_ids, write
 from tests.tiny import random_model
 
-NEMO = "w0\t-1\n\t-2\nw1 w2\t-3\nw1\t-4\n"
+NEMO = 'w0\t-1\n\t-2\nw1 w2\t-3\n"w1"\t"-4"\n'
 
 
 def placed(folder, files):
@@ -84,6 +84,11 @@ def test_hypotheses_and_costs_may_be_in_different_orders(tmp_path):
     files["ac_cost"].reverse()
     files["text"][:3] = files["text"][2::-1]
     assert read(write(tmp_path, files) / "text") == nearly(EXPECTED)
+
+
+def test_a_model_beside_a_list_is_not_taken_for_kaldis_costs(tmp_path):
+    write(tmp_path, {"hyps.txt": SAMPLES["tsv"]["list"], "lm": "\\data\\\nngram 1=4"})
+    assert read(tmp_path / "hyps.txt") == read(tmp_path) == nearly(EXPECTED)
 
 
 def test_scales_change_the_first_pass(tmp_path):

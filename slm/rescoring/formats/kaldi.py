@@ -9,14 +9,21 @@ from typing import NamedTuple
 from slm.errors import InputError
 from slm.files import expand_paths
 from slm.rescoring.formats.keyed import KeyedFile
-from slm.rescoring.formats.reading import Input, Reading, grouped, natural_order, show_score
+from slm.rescoring.formats.reading import (
+    Input,
+    Reading,
+    as_number,
+    grouped,
+    natural_order,
+    show_score,
+)
 from slm.rescoring.formats.symbols import Symbols, acoustic_scale
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
 from slm.text.characters import split_at_spaces
 
 # Recipes name the three files in many ways. Where a folder has several, the earlier name wins.
 _NAMES = {
-    "text": ("words_text", "text", "transcripts?", "trans", "tra", "hyps?", "words"),
+    "text": ("words_text", "text", "transcripts?", "trans", "tra", "hyps?", "nbest", "words"),
     "ac_cost": ("(ac|am|acoustic)[._-]?(cost|score)s?", "acwt", "acoustic", "ac", "am"),
     "lm_cost": ("(lm|graph)[._-]?(cost|score)s?", r"lmwt\.withlm", "lmwt", "graph", "lm"),
 }
@@ -44,10 +51,19 @@ def find_jobs(files: Sequence[str]) -> list[dict[str, str]]:
     for part, pattern in _PATTERNS:
         for path in paths:
             rest, found = pattern.subn("", path.name.lower(), count=1)
-            if found:
+            if found and (part == "text" or _has_costs(path)):
                 job = jobs.setdefault((path.parent, _DECORATION.sub("", rest)), {})
                 job.setdefault(part, str(path))
     return [job for job in jobs.values() if "text" in job and len(job) > 1]
+
+
+def _has_costs(path: Path) -> bool:
+    """`lm.gz` may as well be a language model."""
+    try:
+        rows = [line.split() for line in Input(str(path)).head()]
+    except InputError:
+        return False
+    return any(len(row) == 2 and as_number(row[1]) is not None for row in rows[:1])
 
 
 def jobs_at(path: str) -> list[dict[str, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from slm.errors import InputError
-from slm.rescoring.formats.reading import Input, Reading, grouped, read_score, show_score
+from slm.rescoring.formats.reading import Input, Reading, grouped, most, read_score, show_score
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
 from slm.text.characters import split_at_spaces
 
@@ -14,7 +14,7 @@ _SOURCE_SPAN = re.compile(r"\|\d+-\d+\|")
 
 
 def recognises(head: Sequence[str]) -> bool:
-    return re.match(r"\s*[^\s|]+\s*\|\|\|", head[0]) is not None
+    return most(re.compile(r"\s*[^\s|]+\s*\|\|\|.*"), head)
 
 
 def read(source: Input, reading: Reading) -> Iterator[NBest]:

@@ -5,13 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice, pairwise
 
 from slm.errors import InputError
-from slm.rescoring.formats.reading import (
-    Input,
-    Reading,
-    as_number,
-    read_score,
-    show_score,
-)
+from slm.rescoring.formats.reading import Input, Reading, as_number, read_score, show_score
+from slm.rescoring.formats.table import split_cells
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
 
 _UNEVEN = (
@@ -23,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def recognises(head: Sequence[str]) -> bool:
-    rows = [line.rstrip().split("\t") for line in head]
+    rows = [split_cells(line.rstrip(), "\t") for line in head]
     return 2 * sum(len(row) == 2 and as_number(row[1]) is not None for row in rows) >= len(rows)
 
 
@@ -78,5 +73,5 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
 
 
 def _hypothesis(line: str, utterance: str, source: Input, number: int) -> Hypothesis:
-    text, _, score = line.rstrip().rpartition("\t")
-    return Hypothesis(text, read_score(score, utterance, source.name, number))
+    *text, score = split_cells(line.rstrip(), "\t")
+    return Hypothesis(" ".join(text), read_score(score, utterance, source.name, number))

@@ -97,7 +97,7 @@ def read_score(
             path,
             line,
         )
-    return max(factor * number, NEVER)
+    return min(max(factor * number, NEVER), -NEVER)
 
 
 def show_score(score: float) -> str:

@@ -59,7 +59,7 @@ def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[st
         lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
     width = len(layout.names)
     for number, line in lines:
-        cells = _cells(line, layout.delimiter)
+        cells = split_cells(line, layout.delimiter)
         if line == layout.header or not any(map(str.strip, cells)):
             continue
         record = dict(zip(layout.names, cells + [""] * width, strict=False))
@@ -78,11 +78,11 @@ def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[st
 def _layout(head: Sequence[str]) -> _Layout | None:
     for line in head:  # a title may stand above the header
         for delimiter in _DELIMITERS:
-            found = roles(names := _cells(line, delimiter))
+            found = roles(names := split_cells(line, delimiter))
             if "id" in found and "text" in found and has_score(found):
                 return _Layout(delimiter, names, line)
     for delimiter in _DELIMITERS if head else "":
-        if names := _guessed_names([_cells(line, delimiter) for line in head]):
+        if names := _guessed_names([split_cells(line, delimiter) for line in head]):
             return _Layout(delimiter, names, None)
     return None
 
@@ -98,7 +98,7 @@ def _guessed_names(rows: list[list[str]]) -> list[str]:
     return names if names.count("text") == names.count("score") == 1 else []
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def split_cells(line: str, delimiter: str) -> list[str]:
     if delimiter != "\t":
         try:
             return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
