@@ -20,6 +20,7 @@ COMMANDS = (
     "mix",
     "next",
     "parse",
+    "experiment",
     "info",
 )
 _INTERRUPTED = 130

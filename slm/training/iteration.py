@@ -10,14 +10,13 @@ import numpy as np
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Doubles, Ids
-from slm.blocks import TextBlock
 from slm.config.settings import ROLES, Settings
 from slm.errors import TrainingError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.structured import SECOND_STAGE, Estimate, StructuredModel, outcome_counts
 from slm.neural.initialise import cluster_words
 from slm.neural.network import Network
-from slm.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
+from slm.text.vocabulary import END_ID, Vocabulary
 from slm.training.checkpoint import Checkpoint
 from slm.training.counting import estimate_counts
 from slm.training.examples import Shard, TrainingData
@@ -26,8 +25,8 @@ from slm.training.new_words import carried_over, find_proxies
 from slm.training.plan import Plan
 from slm.training.progress import Progress
 from slm.training.second_stage import SecondStageTrainer
-from slm.training.shards import ShardedText, TextShard
-from slm.training.unknown_words import hiding_chances
+from slm.training.shards import ShardedText, TextShard, block_of
+from slm.training.unknown_words import hiding_chances, unknown_rate
 from slm.training.workshop import Effort, Workshop
 
 _SAMPLE_TOKENS = 2_000_000  # from which word classes are found
@@ -112,7 +111,7 @@ class Em:
         return self._measured(components, {"epochs": [epoch._asdict() for epoch in epochs]})
 
     def held_out_ppl(self, model: StructuredModel) -> float:
-        block = TextBlock(list(self.vocabulary.symbols[END_ID:]), self.text.held_out - END_ID)
+        block = block_of(self.text.held_out, self.vocabulary)
         return measure_perplexity(replace(model), [block], self.team.size).ppl
 
     def parser(self, model: StructuredModel) -> StructuredModel:
@@ -197,6 +196,5 @@ class Em:
 
     @cached_property
     def _hiding_chances(self) -> Doubles:
-        words = self.text.held_out[self.text.held_out != END_ID]
-        rate = float(np.mean(words == UNKNOWN_ID)) if self.settings.match_unknown_rate else None
+        rate = unknown_rate(self.text.held_out) if self.settings.match_unknown_rate else None
         return hiding_chances(self.text.stretches, rate)

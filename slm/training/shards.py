@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from slm._native.pairs import grouped
 from slm.arrays import Ids
+from slm.blocks import TextBlock
 from slm.text.vocabulary import END_ID, Vocabulary
 from slm.training.spool import Spool
 from slm.training.unknown_words import STRETCHES
@@ -58,6 +59,10 @@ def split_sentences(text: Ids) -> list[Ids]:
     """Running text as sentences, without their ends."""
     ends = np.flatnonzero(text == END_ID).tolist()
     return [text[before + 1 : end] for before, end in zip([-1, *ends], ends, strict=False)]
+
+
+def block_of(text: Ids, vocabulary: Vocabulary) -> TextBlock:
+    return TextBlock(list(vocabulary.symbols[END_ID:]), text - END_ID)
 
 
 def deal(spool: Spool, held_out: Ids | set[int], vocabulary: Vocabulary, seed: int) -> ShardedText:

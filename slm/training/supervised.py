@@ -6,8 +6,6 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.config.settings import ROLES, Settings
@@ -16,7 +14,7 @@ from slm.inventory import Inventory
 from slm.models.structured import Estimate, StructuredModel, outcome_counts
 from slm.neural.initialise import cluster_words
 from slm.neural.network import Network
-from slm.text.vocabulary import UNKNOWN_ID, Vocabulary
+from slm.text.vocabulary import Vocabulary
 from slm.training.checkpoint import Checkpoint
 from slm.training.counting import estimate_counts
 from slm.training.examples import Examples, TrainingData
@@ -24,7 +22,7 @@ from slm.training.plan import Plan, full_stage, kept_plan, seconds_for_each_even
 from slm.training.progress import Progress
 from slm.training.recipe import Recipe
 from slm.training.treebank import Treebank, words_of
-from slm.training.unknown_words import counts_by_stretch, hiding_chances
+from slm.training.unknown_words import counts_by_stretch, hiding_chances, unknown_rate
 from slm.training.workshop import Effort, Workshop
 from slm.transitions import Step
 
@@ -105,7 +103,7 @@ def treebank_data(
     """The training trees, alone and as the one shard of the data."""
     examples = Examples.from_treebank(treebank.train, vocabulary, inventory)
     held_out = Examples.from_treebank(treebank.held_out, vocabulary, inventory)
-    rate = float(np.mean(held_out.text == UNKNOWN_ID)) if settings.match_unknown_rate else None
+    rate = unknown_rate(held_out.text) if settings.match_unknown_rate else None
     chances = hiding_chances(counts_by_stretch(examples.text, len(vocabulary.symbols)), rate)
     return examples, TrainingData([examples], held_out, chances)
 

@@ -8,11 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slm.arrays import Doubles, Ids
-from slm.text.vocabulary import UNKNOWN_ID
+from slm.text.vocabulary import END_ID, UNKNOWN_ID
 
 STRETCHES = 20
 _MOST_HIDDEN = 0.75  # of any word's occurrences, so that it is still learned
 _SINGLETONS_HIDDEN = 0.5
+
+
+def unknown_rate(text: Ids) -> float:
+    """Among the words, not counting sentence ends."""
+    return float(np.mean(text[text != END_ID] == UNKNOWN_ID))
 
 
 def counts_by_stretch(text: Ids, symbols: int) -> NDArray[np.int64]:

@@ -1,0 +1,104 @@
+"""`slm experiment`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slm.cli.options import Common, common_options
+from slm.cli.output import print_json
+from slm.cli.progress import training_progress
+from slm.config.overrides import Override
+from slm.corpus import FORMATS
+from slm.experiments.plots import check_plotting
+from slm.experiments.report import as_markdown, write_report
+from slm.experiments.splits import Splits, wsj_splits
+from slm.experiments.xu2003 import CONTEXTS, QUICK, Caps, Xu2003
+from slm.experiments.xu2003_report import make_report
+from slm.training.request import Request
+
+_POSITIVE = click.IntRange(1)
+
+
+@click.group("experiment")
+def command() -> None:
+    """Run a published experiment on your data, and write a report."""
+
+
+@command.command(
+    "xu2003",
+    epilog="Example: slm experiment xu2003 --train train.mrg --dev dev.mrg --test test.mrg -o xu",
+)
+@click.option("--train", multiple=True, metavar="FILE", help="Training trees.")
+@click.option("--dev", multiple=True, metavar="FILE", help="Held-out trees.")
+@click.option("--test", multiple=True, metavar="FILE", help="Test trees.")
+@click.option(
+    "--wsj", metavar="DIR", help="In their place, the Penn Treebank, split as in the paper."
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="For the report and the models. What is finished there is not run again.",
+)
+@click.option("--quick", is_flag=True, help="A trial of under a minute, on the first few trees.")
+@click.option(
+    "--epochs", type=_POSITIVE, metavar="N", help="The most for each network. Default: 50."
+)
+@click.option(
+    "--em-epochs", type=_POSITIVE, metavar="N", help="The most in EM. Default: 0.6 as many."
+)
+@click.option(
+    "--em-context",
+    "em_contexts",
+    multiple=True,
+    type=click.Choice(CONTEXTS),
+    help="The contexts of Table 3. Default: all.",
+)
+@click.option("--depth", type=_POSITIVE, metavar="N", help="Of the search. Default: 10.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+@click.option("--head-rules", metavar="FILE", help="Head rules in place of the English ones.")
+@click.option(
+    "--format", "file_format", type=click.Choice(FORMATS[:2]), help="Default: by content."
+)
+@click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
+@common_options
+def xu2003(
+    train: tuple[str, ...],
+    dev: tuple[str, ...],
+    test: tuple[str, ...],
+    wsj: str | None,
+    output: Path,
+    quick: bool,
+    assignments: tuple[str, ...],
+    head_rules: str | None,
+    file_format: str | None,
+    skip_bad: bool,
+    common: Common,
+    **caps: Any,
+) -> None:
+    """Xu, Emami and Jelinek (2003): neural against count-based components, and EM."""
+    splits = Splits(train, dev, test)
+    if any(splits) if wsj else not all(splits):
+        raise click.UsageError("Give --train, --dev and --test, or else --wsj.")
+    check_plotting()
+    base = Request(
+        format=file_format,
+        skip_bad=skip_bad,
+        head_rules=head_rules,
+        seed=common.seed,
+        overrides=list(map(Override.parse, assignments)),
+    )
+    limits = replace(QUICK if quick else Caps(), **{name: cap for name, cap in caps.items() if cap})
+    with training_progress(common.quiet) as progress:
+        splits = wsj_splits(wsj) if wsj else splits
+        report = make_report(Xu2003(splits, base, limits, output, common.threads, progress).run())
+        write_report(report, output)
+        progress.note(f"The report is {output / 'report.html'}.")
+    if common.as_json:
+        print_json(report.results)
+    else:
+        print(as_markdown(report), end="")

@@ -1,0 +1,59 @@
+"""Line plots, as SVG. They need matplotlib, which is the `plot` extra."""
+
+import io
+import shlex
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import cycle
+from typing import NamedTuple
+
+from slm.errors import SettingError
+
+
+class Line(NamedTuple):
+    label: str
+    x: Sequence[float] | Sequence[str]
+    y: Sequence[float]
+
+
+class Plot(NamedTuple):
+    name: str  # of its file
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    log_y: bool = False
+
+
+def check_plotting() -> None:
+    """Finds out before the long work what `draw` would find out after it."""
+    if find_spec("matplotlib") is None:
+        raise SettingError(
+            "the report's plots need matplotlib",
+            f"Install it with `{shlex.quote(sys.executable)} -m pip install matplotlib`",
+        )
+
+
+def draw(plot: Plot) -> str:
+    import matplotlib
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogFormatter, MaxNLocator
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for line, marker in zip(plot.lines, cycle("os^vD*"), strict=False):
+        axes.plot(line.x, line.y, label=line.label, marker=marker, markersize=4)
+    if plot.log_y:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(LogFormatter())
+        axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.6)))
+    if all(isinstance(x, int) for line in plot.lines for x in line.x):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.grid(alpha=0.3, which="both")
+    axes.legend()
+    picture = io.StringIO()
+    # Without a salt and a date, equal plots are equal files.
+    with matplotlib.rc_context({"svg.hashsalt": plot.name}):
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return picture.getvalue()
