@@ -17,6 +17,7 @@ import numpy as np
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
 from slm.config.overrides import Override
+from slm.config.settings import ROLES
 from slm.corpus import Source, read_sentences
 from slm.errors import InputError, SettingError
 from slm.evaluation.mixing import fit_weights, mixed_logprobs
@@ -216,9 +217,10 @@ class Xu2003:
 
     def _key(self, variant: Variant) -> str:
         start = self._key(variant._replace(iterations=0)) if variant.iterations else self._data_key
-        return key_of(
-            start, variant, asdict(self._request(variant).recipe().settings(TYPICAL_WORDS))
-        )
+        settings = asdict(self._request(variant).recipe().settings(TYPICAL_WORDS))
+        if variant.components != "neural":
+            settings |= {role: settings[role]["context"] for role in ROLES}
+        return key_of(start, variant, settings)
 
     def _trained(self, variant: Variant) -> str:
         """A model that is trained but not yet scored is kept too."""

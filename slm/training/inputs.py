@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from slm.blocks import TextBlock
@@ -30,8 +31,11 @@ class Inputs:
 
     def digest(self) -> str:
         digest = hashlib.sha256()
+        spelled = cache(repr)
         for steps in [*self.treebank.train, [], *self.treebank.held_out] if self.treebank else []:
-            digest.update(repr([(word, tag, len(moves)) for word, tag, moves in steps]).encode())
+            digest.update(
+                repr([(word, tag, spelled(moves)) for word, tag, moves in steps]).encode()
+            )
         for block in self.held_out or []:
             digest.update(json.dumps(block.sentences()).encode())
         words = self.vocabulary and self.vocabulary.words

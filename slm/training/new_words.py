@@ -14,6 +14,7 @@ from slm.text.vocabulary import END_ID, RESERVED, UNKNOWN_ID, Vocabulary
 _NEIGHBOUR_CLASSES = 64
 # The commonest words are mostly function words, and the rarest were hardly learned.
 _PROXY_RANKS = (0.02, 0.3)
+_FEWEST_RANKS = 1000
 _LEAST_PROXY_COUNT = 5
 _SMOOTHING = 3.0  # occurrences
 _ENDING_BONUS = 2.0  # nats, for each of the last three letters that two words share
@@ -30,6 +31,7 @@ def find_proxies(old: Vocabulary, new: Vocabulary, text: Ids, team: Team) -> Ids
     absent = np.flatnonzero((proxies == UNKNOWN_ID) & (counts > 0))
     absent = absent[absent != UNKNOWN_ID]
     first, last = (len(RESERVED) + share * len(old.words) for share in _PROXY_RANKS)
+    last = max(last, _FEWEST_RANKS)
     known = np.flatnonzero((first <= proxies) & (proxies <= last) & (counts >= _LEAST_PROXY_COUNT))
     if not len(absent) or not len(known):
         return proxies

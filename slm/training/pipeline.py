@@ -1,10 +1,9 @@
 """A whole training run: trees first, then EM, with checkpoints and one budget of time."""
 
 import hashlib
-import json
 import math
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -133,7 +132,13 @@ def _fingerprint(request: Request, recipe: Recipe, inputs: Inputs) -> str:
     digest = hashlib.sha256(inputs.digest().encode())
     for path in filter(None, (request.init, request.head_rules)):
         digest.update(Path(path).read_bytes() if Path(path).is_file() else b"")
-    changes = [(key, str(value)) for key, value, _ in recipe.overrides]
-    choices = recipe.preset, recipe.components, changes, request.em, request.keep_vocab
-    digest.update(json.dumps([choices, asdict(recipe.settings(TYPICAL_WORDS))]).encode())
+    changes = {key: str(value) for key, value, _ in recipe.overrides}
+    choices = (
+        recipe.preset,
+        recipe.components,
+        sorted(changes.items()),
+        request.em,
+        request.keep_vocab,
+    )
+    digest.update(repr([choices, request.normaliser, recipe.settings(TYPICAL_WORDS)]).encode())
     return digest.hexdigest()

@@ -1,0 +1,13 @@
+"""Training runs that take a second."""
+
+from slm.config.overrides import Override
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.request import Request
+
+SMALL = ("word_width=12", "label_width=8", "hidden=24", "batch=128", "epochs=3", "em.depth=3")
+
+
+def trained(*settings, threads=1, progress=None, **flags):
+    overrides = list(map(Override.parse, (*SMALL, *settings)))
+    return train_model(Request(overrides=overrides, **flags), threads, progress or Progress())
