@@ -11,7 +11,7 @@ from slm._native.beam import Beam
 from slm._native.component import Component
 from slm._native.search import Search
 from slm._native.team import Team
-from slm.arrays import Doubles
+from slm.arrays import Doubles, Ids
 from slm.blocks import TextBlock
 from slm.config.settings import ROLES, SearchSettings
 from slm.inventory import Inventory
@@ -100,6 +100,20 @@ class StructuredModel(LanguageModel):
     def distribution(self, state: Beam) -> Doubles:
         return self.searcher().distribution(state)
 
+    def word_by_parse(self, state: Beam, word: str) -> Doubles:
+        """log P(word | T) for each parse T, in the order of `state.log_weights()`."""
+        return self.searcher().word_by_parse(state, self.vocabulary.ids([word])[0])
+
+    def partial_parses(self, state: Beam, words: Sequence[str], count: int) -> list[Parse]:
+        """The best parses of `words`, which led to this state. Each counts those merged into it."""
+        return self._decoded(words, self.searcher().partial_parses(state, count))
+
+    def _decoded(self, words: Sequence[str], found: list[tuple[Ids, float]]) -> list[Parse]:
+        return [
+            Parse(self.inventory.decode(words, numbers.tolist()), logprob)
+            for numbers, logprob in found
+        ]
+
     def score_block(self, block: TextBlock, threads: int) -> Scores:
         """Searches a prefix once, however many of the sentences start with it."""
         words = block.ids(self.vocabulary)
@@ -125,10 +139,7 @@ class StructuredModel(LanguageModel):
 
         def best_parses(search: Search, words: Sequence[str]) -> list[Parse]:
             found = search.parse(np.array(self.vocabulary.ids(words), np.int32), count)
-            return [
-                Parse(self.inventory.decode(words, numbers.tolist()), logprob)
-                for numbers, logprob in found
-            ]
+            return self._decoded(words, found)
 
         return self.search_each(best_parses, sentences, threads)
 

@@ -3,9 +3,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from slm.text.characters import BRACKET_NAMES, split_at_spaces
@@ -80,33 +81,38 @@ class Tokeniser:
 
     def split(self, line: str) -> list[str]:
         chunks = split_at_spaces(unicodedata.normalize("NFC", line))
+        return list(chain.from_iterable(self.split_chunks(chunks)))
+
+    def split_chunks(self, chunks: Sequence[str]) -> list[list[str]]:
+        """The tokens of each of a sentence's chunks, whose accents are composed."""
         # Where the last full stop stands apart, those left on words belong to abbreviations.
         stops_are_detached = _DETACHED_LAST_STOP.search(" ".join(chunks[-5:])) is not None
-        tokens: list[str] = []
+        tokens: list[list[str]] = []
         in_quotation = False
         for chunk, following in zip(chunks, [*chunks[1:], ""], strict=False):
             is_plain = chunk.isalnum() and chunk.lower() not in self._conventions.seamless
             if is_plain or _TREEBANK_SPELLING.search(chunk):
-                tokens.append(chunk)
+                tokens.append([chunk])
             else:
                 is_initial = len(chunk) == 2 and chunk[0].isalpha() and following[:1].isalpha()
                 keep_stop = stops_are_detached or is_initial or following[:1] in (",", ";")
                 pieces = list(self._pieces(chunk, keep_stop))
                 in_quotation = self._respell_quotes(pieces, in_quotation)
-                tokens += map(self._respelled, pieces)
+                tokens.append(list(map(self._respelled, pieces)))
         if not stops_are_detached:
             self._detach_last_stop(tokens)
         return tokens
 
-    def _detach_last_stop(self, tokens: list[str]) -> None:
+    def _detach_last_stop(self, by_chunk: list[list[str]]) -> None:
         """`No.` is an abbreviation inside a sentence, but not at its end."""
-        for index in reversed(range(len(tokens))):
-            token = fold(tokens[index])
-            if token in self._conventions.ambiguous:
-                tokens[index : index + 1] = tokens[index][:-1], "."
-                return
-            if token in ("?", "!", ".") or any(map(str.isalnum, token)):
-                return
+        for tokens in reversed(by_chunk):
+            for index in reversed(range(len(tokens))):
+                token = fold(tokens[index])
+                if token in self._conventions.ambiguous:
+                    tokens[index : index + 1] = tokens[index][:-1], "."
+                    return
+                if token in ("?", "!", ".") or any(map(str.isalnum, token)):
+                    return
 
     def _pieces(self, chunk: str, keep_stop: bool) -> Iterator[str]:
         if fold(chunk) in self._conventions.whole and not chunk.isspace():

@@ -1,0 +1,62 @@
+"""`slm pairs`."""
+
+import sys
+
+import click
+
+from slm.cli import options
+from slm.cli.options import Common
+from slm.cli.output import print_json
+from slm.errors import InputError
+from slm.files import display_name
+from slm.models.storage import load_model
+from slm.stimuli.pairs import Fields, read_pairs, score_pairs
+from slm.stimuli.tsv import write_tsv
+
+
+@click.command("pairs", epilog="Example: slm pairs my.slm blimp/data")
+@options.model_argument
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--good", metavar="NAME", help="The acceptable sentence. Default: sentence_good.")
+@click.option("--bad", metavar="NAME", help="The unacceptable sentence. Default: sentence_bad.")
+@click.option("--group-by", metavar="NAME", help="The pair's group. Default: UID, or its file.")
+@options.words_option
+@options.search_options
+@options.raw_option(default=True)
+@options.common_options
+def command(
+    model_path: str,
+    files: tuple[str, ...],
+    good: str | None,
+    bad: str | None,
+    group_by: str | None,
+    words: str | None,
+    depth: int | None,
+    threshold: float | None,
+    raw: bool,
+    common: Common,
+) -> None:
+    """Measure accuracy on minimal pairs, from BLiMP's JSON Lines, CSV or TSV."""
+    pairs = list(read_pairs(files, Fields(good, bad, group_by)))
+    if not pairs:
+        names = ", ".join(map(display_name, files))
+        raise InputError("there are no pairs", "Put one in each row below the header", names)
+    model = load_model(model_path, words).with_search(depth, threshold)
+    scores = score_pairs(model, pairs, raw, common.threads)
+    groups = scores.by_group.items()
+    if common.as_json:
+        print_json(
+            {
+                "pairs": scores.total.pairs,
+                "accuracy": scores.total.accuracy,
+                "ties": scores.total.ties,
+                "by_group": {name: tally.accuracy for name, tally in groups},
+                "signature": model.signature,
+            }
+        )
+        return
+    rows = [
+        (name, tally.pairs, tally.ties, f"{tally.accuracy:.4f}")
+        for name, tally in (*groups, ("all", scores.total))
+    ]
+    write_tsv([("group", "pairs", "ties", "accuracy"), *rows], sys.stdout)

@@ -1,0 +1,72 @@
+"""`slm sample`."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+import click
+
+from slm.cli import options
+from slm.cli.options import Common
+from slm.cli.output import print_lines
+from slm.corpus import split_sentence
+from slm.evaluation.sampling import Sample, sample_sentences
+from slm.models.storage import load_model
+from slm.stimuli.losses import Losses
+
+logger = logging.getLogger(__name__)
+
+
+@click.command("sample", epilog='Example: slm sample my.slm --prefix "the lawyers" -n 5')
+@options.model_argument
+@click.option("--prefix", default="", metavar="TEXT", help="How each sentence starts.")
+@click.option("-n", "count", type=click.IntRange(0), default=10, metavar="N", help="Default: 10.")
+@click.option(
+    "--max-words",
+    type=click.IntRange(1),
+    default=200,
+    metavar="N",
+    help="Stop a sentence this far after the prefix. Default: 200.",
+)
+@click.option("--no-unk", is_flag=True, help="Never draw <unk>.")
+@options.words_option
+@options.search_options
+@options.raw_option(default=True)
+@options.common_options
+def command(
+    model_path: str,
+    prefix: str,
+    count: int,
+    max_words: int,
+    no_unk: bool,
+    words: str | None,
+    depth: int | None,
+    threshold: float | None,
+    raw: bool,
+    common: Common,
+) -> None:
+    """Draw random sentences from a model, one a line."""
+    model = load_model(model_path, words).with_search(depth, threshold)
+    model.prepare(common.threads)
+    tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
+    losses = Losses(model)
+    losses.note_words(tokens)
+    losses.report()
+    samples = sample_sentences(
+        model,
+        tokens,
+        count,
+        most_words=max_words,
+        with_unknown=not no_unk,
+        seed=1 if common.seed is None else common.seed,
+        threads=common.threads,
+    )
+    print_lines(_lines(samples), "sentences" if common.as_json else None)
+
+
+def _lines(samples: Iterable[Sample]) -> Iterator[str]:
+    cut = 0
+    for words, ended in samples:
+        cut += not ended
+        yield " ".join(words)
+    if cut:
+        logger.warning("--max-words cut %d sentence(s) short.", cut)

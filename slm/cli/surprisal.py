@@ -1,0 +1,91 @@
+"""`slm surprisal`."""
+
+import sys
+from collections.abc import Iterator
+from itertools import chain
+
+import click
+
+from slm.cli import options
+from slm.cli.options import Common
+from slm.cli.output import print_json
+from slm.cli.progress import Ticker
+from slm.corpus import Source
+from slm.errors import InputError
+from slm.models.storage import load_model
+from slm.stimuli.reading import Layout, read_stimuli
+from slm.stimuli.surprisal import SurprisalTable, Value
+from slm.stimuli.tsv import write_tsv
+
+
+def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(None, (name.strip() for value in values for name in value.split(","))))
+
+
+@click.command("surprisal", epilog="Example: slm surprisal my.slm items.csv --column sentence")
+@options.model_argument
+@options.source_options()
+@click.option("--column", metavar="NAME", help="The table's column of sentences, or of words.")
+@click.option(
+    "--regions",
+    multiple=True,
+    callback=_names,
+    metavar="NAME,...",
+    help="The columns that together make each sentence, in order.",
+)
+@click.option("--word-per-row", is_flag=True, help="Rebuild the text from a word in each row.")
+@click.option(
+    "--group-by",
+    multiple=True,
+    callback=_names,
+    metavar="NAME,...",
+    help="With --word-per-row: the columns that tell texts apart, such as item.",
+)
+@click.option(
+    "--order-by", metavar="NAME", help="With --word-per-row: the words' positions, such as zone."
+)
+@click.option("--next-entropy", is_flag=True, help="Add the entropy of the following word.")
+@options.words_option
+@options.search_options
+@options.raw_option(default=True)
+@options.common_options
+def command(
+    model_path: str,
+    source: Source,
+    column: str | None,
+    regions: tuple[str, ...],
+    word_per_row: bool,
+    group_by: tuple[str, ...],
+    order_by: str | None,
+    next_entropy: bool,
+    words: str | None,
+    depth: int | None,
+    threshold: float | None,
+    raw: bool,
+    common: Common,
+) -> None:
+    """Print each token's surprisal in bits, from text, trees, CSV or TSV."""
+    word_per_row = bool(word_per_row or group_by or order_by)
+    layout = Layout(column, regions, word_per_row, group_by, order_by)
+    if regions and (column or word_per_row):
+        raise click.UsageError("--regions names all the text: drop --column and --word-per-row.")
+    if source.format and layout != Layout():
+        raise click.UsageError("--format is for text and trees, which have no columns.")
+    model = load_model(model_path, words).with_search(depth, threshold)
+    table = SurprisalTable(model, read_stimuli(source, layout, raw), next_entropy)
+    rows = _with_progress(table.rows(common.threads), Ticker(common.quiet))
+    if (first := next(rows, None)) is None:
+        raise InputError("there are no words to score", "Give text, trees or a table", source.name)
+    rows = chain([first], rows)
+    if common.as_json:
+        tokens = [dict(zip(table.columns, row, strict=True)) for row in rows]
+        print_json({"tokens": tokens, "signature": model.signature})
+    else:
+        write_tsv([table.columns], sys.stdout)
+        write_tsv(rows, sys.stdout)
+
+
+def _with_progress(rows: Iterator[list[Value]], ticker: Ticker) -> Iterator[list[Value]]:
+    for row in rows:
+        ticker.tick(f"{row[0]:,} sentences scored")
+        yield row

@@ -1,0 +1,1 @@
+"""Experimental materials: sentences in tables, and minimal pairs."""

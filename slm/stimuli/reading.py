@@ -1,0 +1,159 @@
+"""Reads stimuli from text, trees or tables."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from slm.corpus import Source
+from slm.errors import InputError
+from slm.files import display_name, expand_paths, is_stream, read_lines
+from slm.stimuli import tables
+from slm.stimuli.stimulus import Stimulus, chunks_of, tokens_of
+from slm.stimuli.tables import Header, Table
+from slm.stimuli.word_rows import stimuli_from_words
+from slm.trees.brackets import read_brackets
+from slm.trees.cleaning import text_forms
+from slm.trees.conllu import read_conllu
+from slm.trees.detection import detect_format
+from slm.trees.tree import Tree
+
+SENTENCE_COLUMNS = ("sentence", "text", "stimulus", "sentences", "stimuli")
+WORD_COLUMNS = ("word", "token", "words")
+REGION = "region"
+FILE = "file"
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table's text is. Whatever is not given is found by the columns' names."""
+
+    column: str | None = None
+    regions: tuple[str, ...] = ()
+    word_per_row: bool = False
+    group_by: tuple[str, ...] = ()
+    order_by: str | None = None
+
+    @property
+    def names(self) -> Sequence[str]:
+        """A header has at least one of these."""
+        if self.regions or self.column:
+            return [self.column] if self.column else self.regions
+        return WORD_COLUMNS if self.word_per_row else (*SENTENCE_COLUMNS, *WORD_COLUMNS)
+
+
+class Stimuli(NamedTuple):
+    columns: list[str]  # all that any token's rows have
+    sentences: Iterator[Stimulus]
+
+
+def read_stimuli(source: Source, layout: Layout, raw: bool) -> Stimuli:
+    """Tables are read and checked at once. Text and trees are streamed."""
+    paths = expand_paths(source.paths)
+    files = [_read_file(path, source, layout, raw) for path in paths]
+    columns = list(dict.fromkeys(column for file in files for column in file.columns))
+    if len(files) == 1 or FILE in columns:
+        return Stimuli(columns, chain.from_iterable(file.sentences for file in files))
+    named = map(_with_file, (file.sentences for file in files), map(display_name, paths))
+    return Stimuli([FILE, *columns], chain.from_iterable(named))
+
+
+def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
+    for sentence in sentences:
+        tokens = [
+            token._replace(rows=[{FILE: name, **cells} for cells in token.rows])
+            for token in sentence.tokens
+        ]
+        yield sentence._replace(tokens=tokens)
+
+
+def _read_file(path: str, source: Source, layout: Layout, raw: bool) -> Stimuli:
+    name, lines = display_name(path), read_lines(path)
+    top = list(islice(lines, 2 * tables.HEADER_SEARCH_LINES))
+    if source.format is None and (header := _header(top, name, layout)):
+        sentences = list(_from_table(tables.read_table([*top, *lines], header, name), layout, raw))
+        rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
+        return Stimuli(list(next(rows, ())), iter(sentences))
+    if is_stream(path):
+        return Stimuli([], _from_lines(chain(top, lines), name, source, raw))
+    lines.close()  # a folder may hold more files than can be open together
+    return Stimuli([], _from_lines(read_lines(path), name, source, raw))
+
+
+def _header(top: list[str], name: str, layout: Layout) -> Header | None:
+    header = tables.find_header(top, lambda row: tables.find_column(row, layout.names) is not None)
+    if layout == Layout() and not tables.is_named_as_table(name):
+        return header if header and tables.heads_a_table(header, top) else None
+    if header is None:
+        raise tables.missing_columns(
+            top,
+            name,
+            f"a column called {' or '.join(map(repr, layout.names[:3]))}",
+            "Name the text's column with --column or --regions, or pass --format text",
+        )
+    return header
+
+
+def _from_table(table: Table, layout: Layout, raw: bool) -> Iterator[Stimulus]:
+    if layout.regions:
+        columns = [table.require(region, "--regions") for region in layout.regions]
+        return _from_sentence_rows(table, columns, True, raw)
+    column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
+    assert column is not None
+    words = column if layout.word_per_row or layout.column else table.find(WORD_COLUMNS)
+    # Beside a column of words, `sentence` often holds only a number.
+    has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
+    is_guessed = not layout.column and (words == column or not has_sentences)
+    if words is not None and (layout.word_per_row or is_guessed):
+        return stimuli_from_words(table, words, layout.group_by, layout.order_by, raw)
+    return _from_sentence_rows(table, [column], False, raw)
+
+
+def _from_sentence_rows(
+    table: Table, columns: list[int], are_regions: bool, raw: bool
+) -> Iterator[Stimulus]:
+    others = {
+        at: f"input_{name}" if are_regions and name == REGION else name
+        for at, name in enumerate(table.columns)
+        if at not in columns
+    }
+    for line, cells in table.rows:
+        kept = {name: cells[at] for at, name in others.items()}
+        tokens = []
+        for column in columns:
+            region = {REGION: table.columns[column]} if are_regions else {}
+            tokens += tokens_of(chunks_of(cells[column], raw), region | kept)
+        if not tokens:
+            logger.warning("%s:%d: the row has no text, so it gets no output.", table.name, line)
+        yield Stimulus(f"{table.name}:{line}", tokens, raw)
+
+
+def _from_lines(lines: Iterator[str], name: str, source: Source, raw: bool) -> Iterator[Stimulus]:
+    file_format = source.format
+    if file_format is None:
+        file_format, lines = detect_format(lines)
+    if file_format not in ("brackets", "conllu"):
+        for number, line in enumerate(lines, 1):
+            if number == 1 and "\t" in line.strip() and source.format is None:
+                logger.warning(
+                    "%s has tabs, but is read as a sentence a line. If it is a table, give it a "
+                    "header row and name the text's column with --column.",
+                    name,
+                )
+            yield Stimulus(f"{name}:{number}", tokens_of(chunks_of(line, raw), {}), raw)
+        return
+    trees = read_brackets(lines, name) if file_format == "brackets" else read_conllu(lines, name)
+    skipped = 0
+    for number, tree in enumerate(trees, 1):
+        if not isinstance(tree, InputError):
+            forms = text_forms(tree) if isinstance(tree, Tree) else [word.form for word in tree]
+        elif source.skip_bad:
+            forms, skipped = [], skipped + 1
+        else:
+            raise tree
+        yield Stimulus(f"{name}, tree {number}", tokens_of(forms, {}), raw=False)
+    if skipped:
+        logger.warning("%s: skipped %d malformed tree(s).", name, skipped)

@@ -1,0 +1,190 @@
+"""Reads CSV and TSV as people save them. The header is the row that has the wanted columns."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from slm.errors import InputError
+
+HEADER_SEARCH_LINES = 40
+_DELIMITERS = "\t,;|"
+_STOPS = (".", "?", "!", '"')
+_TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz))?$", re.IGNORECASE)
+_NOT_IN_KEY = re.compile(r"[\W_]")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of the file
+    columns: list[str]
+    rows: list[Row]  # each as wide as `columns`, and none blank
+
+    def find(self, names: Iterable[str]) -> int | None:
+        return find_column(self.columns, names)
+
+    def require(self, name: str, flag: str) -> int:
+        if (column := self.find([name])) is None:
+            raise InputError(
+                f"there is no column {name!r}",
+                f"Give {flag} one of: {', '.join(self.columns)}",
+                self.name,
+            )
+        return column
+
+
+def find_column(columns: Sequence[str], names: Iterable[str]) -> int | None:
+    """The first name that is there; spelled exactly, or else in any case and with any spacing."""
+    keys = list(map(_key, columns))
+    for name in names:
+        if name in columns:
+            return columns.index(name)
+        if _key(name) and _key(name) in keys:
+            return keys.index(_key(name))
+    return None
+
+
+def _key(name: str) -> str:
+    return _NOT_IN_KEY.sub("", name).casefold()
+
+
+def is_named_as_table(name: str) -> bool:
+    return _TABLE_NAME.search(name) is not None
+
+
+def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) -> Header | None:
+    """The widest wanted row near the top, since a title may use a column's name too."""
+    headers = (
+        Header(number, delimiter, names)
+        for number, line in enumerate(lines[:HEADER_SEARCH_LINES], 1)
+        for delimiter in _DELIMITERS
+        if is_wanted(names := _split(line, delimiter))
+    )
+    return max(headers, key=lambda header: sum(map(bool, header.names)), default=None)
+
+
+def heads_a_table(header: Header, lines: Sequence[str]) -> bool:
+    """Whether it has names, and the rows below agree with it, as lines of prose would not."""
+    is_prose = f"{header.delimiter} " in lines[header.line - 1] and header.names[-1].endswith(
+        _STOPS
+    )
+    below = [line for line in lines[header.line :] if line.strip()]
+    widths = [len(_split(line, header.delimiter)) for line in below]
+    fitting = sum(width >= len(header.names) for width in widths)
+    return len(header.names) > 1 and not is_prose and 2 * fitting > len(widths)
+
+
+def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -> InputError:
+    rows = (_split(line, mark) for mark in _DELIMITERS for line in lines[:HEADER_SEARCH_LINES])
+    by_width = {len(row): row for row in reversed(list(rows)) if any(row)}
+    if not by_width:
+        return InputError("the file is empty", "Give a table with a header row", name)
+    tabbed = [_split(line, "\t") for line in lines[:HEADER_SEARCH_LINES] if "\t" in line]
+    found = ", ".join(cell[:30] for cell in (tabbed[0] if tabbed else by_width[max(by_width)])[:30])
+    return InputError(f"no header row has {wanted} (the columns seem to be: {found})", remedy, name)
+
+
+def read_table(lines: Sequence[str], header: Header, name: str) -> Table:
+    names = header.names
+    rows = [row for row in _rows(lines, header, name) if any(row.cells) and row.cells != names]
+    # R writes a row's name before it, and nothing above the names.
+    if rows and all(len(cells) == len(names) + 1 and cells[0].isdigit() for _, cells in rows):
+        has_more = any(cells[-1] for _, cells in rows)
+        is_quoted = all(lines[line - 1].startswith('"') for line, _ in rows)
+        names = ["row", *names] if has_more and is_quoted else names
+    for line, cells in rows:
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"the row has {len(cells)} cells, and the header {len(names)}",
+                f'Put "quotes" around any cell that holds {header.delimiter!r}',
+                name,
+                line,
+            )
+        cells += [""] * (len(names) - len(cells))
+    used = [at for at, title in enumerate(names) if title or any(row.cells[at] for row in rows)]
+    columns = _distinct([names[at] or f"column_{at + 1}" for at in used])
+    return Table(name, columns, [Row(line, [cells[at] for at in used]) for line, cells in rows])
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return distinct
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def _rows(lines: Sequence[str], header: Header, name: str) -> list[Row]:
+    """Quotes are CSV's if the whole file can be read so, and otherwise part of the text."""
+    mark = header.delimiter
+    body = ["" if line.strip() == "```" else line for line in lines[header.line :]]
+    text = "\n".join(body)
+    unpadded = re.sub(rf'(?m)(?<=") +(?={re.escape(mark)}|$)', "", text).split("\n")
+    # R escapes a quote with a backslash, and people leave spaces after a closing one.
+    readings = [(body, None), *[(body, "\\")] * ('\\"' in text), (unpadded, None)]
+    failures = []
+    for reading, escape in readings:
+        try:
+            rows = _quoted_rows(reading, header, name, escape)
+        except InputError as error:
+            failures.append(error)
+            continue
+        if mark != "\t" or escape or not _quotes_are_text(rows, text):
+            return rows
+    rows = [
+        Row(number, [cell.strip() for cell in line.split(mark)])
+        for number, line in enumerate(body, header.line + 1)
+    ]
+    if mark != "\t" and any(any(cells[len(header.names) :]) for _, cells in rows):
+        raise failures[0]
+    return rows
+
+
+def _quoted_rows(body: Sequence[str], header: Header, name: str, escape: str | None) -> list[Row]:
+    lines = (f"{line}\n" for line in body)
+    reader = csv.reader(
+        lines, delimiter=header.delimiter, escapechar=escape, skipinitialspace=True, strict=True
+    )
+    rows, line = [], header.line + 1
+    try:
+        for cells in reader:
+            rows.append(Row(line, [cell.strip() for cell in cells]))
+            line = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"the quotes in this row do not pair up ({error})",
+            'Put "quotes" around the whole cell, and double any inside it',
+            name,
+            line,
+        ) from None
+    return rows
+
+
+def _quotes_are_text(rows: list[Row], text: str) -> bool:
+    """Many tab-separated files use no quoting. A quotation then seems to swallow whole rows."""
+    for _, cells in rows:
+        if any("\n" in cell and ("\t" in cell or len(cells) == 1) for cell in cells):
+            return True
+    return '""' not in text and any('"' in cell for _, cells in rows for cell in cells)
