@@ -1,14 +1,20 @@
 """`slm parse`."""
 
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
 import click
 
 from slm.cli import options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
-from slm.corpus import Source, read_forests, read_sentences
-from slm.errors import InputError
+from slm.corpus import Sentence, Source, read_forests, read_sentences
+from slm.errors import InputError, OutputError
+from slm.evaluation.parse_page import MOST_SENTENCES, PARSES, write_parse_page
 from slm.evaluation.parsing import evaluate_parser, parse_sentences
+from slm.files import check_writable
 from slm.models.storage import load_parser
 from slm.models.structured import StructuredModel
 
@@ -24,6 +30,7 @@ from slm.models.structured import StructuredModel
 )
 @click.option("--binarised", is_flag=True, help="Print the binary, headed trees.")
 @click.option("--evaluate", is_flag=True, help="Score the parses against the trees in FILE.")
+@click.option("--html", metavar="OUT", help="Also write a page that steps through the sentences.")
 @options.search_options
 @options.raw_option(default=True)
 @options.common_options
@@ -33,19 +40,31 @@ def command(
     nbest: int | None,
     binarised: bool,
     evaluate: bool,
+    html: str | None,
     depth: int | None,
     threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
     """Print the best parse of each sentence, one a line."""
-    if evaluate and (nbest or binarised):
-        raise click.UsageError("--evaluate scores the best tree: drop --nbest and --binarised.")
+    if evaluate and (nbest or binarised or html):
+        raise click.UsageError(
+            "--evaluate scores the best tree: drop --nbest, --binarised and --html."
+        )
+    if html is not None:
+        _check_page(html, [model_path, *source.paths])
     model = load_parser(model_path).with_search(depth, threshold)
     if evaluate:
         _evaluate(model, source, common)
         return
     sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
+    if html is not None:
+        first = _first_sentences(sentences)
+        shown = [sentence for sentence in first if sentence.tokens]
+        if not shown:
+            raise InputError("there are no words to show", "Give text or trees", source.name)
+        write_parse_page(html, model, shown, nbest or PARSES, common.threads)
+        sentences = chain(first, sentences)
     lists = parse_sentences(model, sentences, nbest or 1, binarised, common.threads)
     if common.as_json:
         print_json({"parses": [[tree._asdict() for tree in trees] for trees in lists]})
@@ -58,6 +77,21 @@ def command(
                 print(f"{number}\t{rank}\t{logprob10:.4f}\t{tree}")
         else:
             print(trees[0].tree if trees else "")
+
+
+def _check_page(page: str, inputs: list[str]) -> None:
+    check_writable(page)
+    if Path(page).resolve() in [Path(path).resolve() for path in inputs]:
+        raise OutputError("the page would replace an input", "Choose another path", page)
+
+
+def _first_sentences(sentences: Iterator[Sentence]) -> list[Sentence]:
+    """Enough to fill the page, and to tell whether there are more."""
+    first, with_words = [], 0
+    while with_words <= MOST_SENTENCES and (sentence := next(sentences, None)):
+        first.append(sentence)
+        with_words += bool(sentence.tokens)
+    return first
 
 
 def _evaluate(model: StructuredModel, source: Source, common: Common) -> None:
