@@ -1,0 +1,1 @@
+"""What the `slm` package exports."""

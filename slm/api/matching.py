@@ -1,0 +1,47 @@
+"""The parts of the kenlm package's interface that speak of n-grams, for models of any kind."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from slm._native.backoff import histories
+from slm.blocks import TextBlock
+from slm.models.kenlm_binary import KenlmModel
+from slm.models.mixture import MixtureModel, simple_members
+from slm.models.ngram import NgramModel
+from slm.models.protocol import LanguageModel, Scores
+from slm.ngram.backoff import LN_10
+from slm.text.vocabulary import END_ID, START_ID, UNKNOWN, UNKNOWN_ID
+
+# A structured model forgets nothing. Decoders merge hypotheses that end in order - 1 equal words.
+UNBOUNDED_ORDER = 1_000_000
+
+
+def order_of(model: LanguageModel) -> int:
+    return max(
+        member.order if isinstance(member, NgramModel | KenlmModel) else UNBOUNDED_ORDER
+        for member in simple_members(model)
+    )
+
+
+def score_words(model: LanguageModel, words: Sequence[str], bos: bool) -> Scores:
+    """Of the words and `</s>`, always with `orders`. A parser ignores `bos`."""
+    block = TextBlock.of([words])
+    if isinstance(model, MixtureModel):
+        members = [score_words(member, words, bos) for member in model.members]
+        orders = np.max([np.asarray(member.orders) for member in members], axis=0)
+        return model.combine(members)._replace(orders=orders)
+    if not bos and isinstance(model, NgramModel):
+        ids = block.ids(model.vocabulary)
+        contexts = histories(ids, model.order - 1)
+        contexts[contexts == START_ID] = -1
+        logprobs, matched = model.backoff.table.logprobs(contexts, ids - END_ID)
+        return Scores(logprobs.astype(np.float64), ids == UNKNOWN_ID, matched + 1)
+    if not bos and isinstance(model, KenlmModel):
+        line = " ".join(word if model.knows(word) else UNKNOWN for word in words)
+        logprobs10, lengths, unknown = np.array(list(model._model.full_scores(line, bos=False))).T
+        return Scores(LN_10 * logprobs10, unknown > 0, lengths.astype(np.int32))
+    scores = model.score_block(block, 1)
+    if scores.orders is None:
+        return scores._replace(orders=np.arange(2, len(words) + 3, dtype=np.int32))
+    return scores
