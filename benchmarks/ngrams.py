@@ -8,6 +8,7 @@ import random
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,17 +72,22 @@ def compare_scoring(arpa: Path, test: Path, rounds: int) -> None:
 def compare_estimation(train: Path, lines: list[str], rounds: int) -> None:
     """Whole commands, from uncompressed text to an unpruned model on disk."""
     marked = write_lines(train.with_name("marked.txt"), [f"<s> {line} </s>" for line in lines])
-    tlm = "irstlm", "tlm", f"-tr={marked}", f"-n={ORDER}", "-lm=ikn", "-ps=no"
-    forms = {"ARPA": ("ours.arpa", "-o"), "binary": ("ours.slm", "-obin")}
-    for form, (name, flag) in forms.items():
-        theirs = f"{flag}={train.with_name('theirs')}"
-        rivals = {
-            "slm ngram": lambda name=name: estimate(train, ORDER, train.with_name(name)),
-            "irstlm tlm": lambda theirs=theirs: run(*tlm, theirs),
-        }
-        words = sum(len(line.split()) for line in lines)
-        title = f"estimating a {ORDER}-gram as {form}, words/s"
-        print_rates(title, words, best_seconds(rivals, rounds))
+    tlm = "irstlm", "tlm", f"-tr={marked}", f"-n={ORDER}", "-ps=no", f"-o={marked}.arpa"
+    rivals = {
+        "slm ngram, to ARPA": partial(estimate, train, ORDER, train.with_name("ours.arpa")),
+        "slm ngram, to a model file": partial(estimate, train, ORDER, train.with_name("ours.slm")),
+    }
+    # IRSTLM writes ARPA faster than its binary form, and Witten-Bell is its quickest smoothing.
+    for smoothing, name in {"ikn": "modified Kneser-Ney", "wb": "Witten-Bell"}.items():
+        work = partial(run, *tlm, f"-lm={smoothing}")
+        try:
+            work()
+        except click.ClickException:
+            print(f"\nIRSTLM's {name} aborts on this text, as it does if rare words were cut.")
+        else:
+            rivals[f"irstlm tlm, {name}, to ARPA"] = work
+    words = sum(len(line.split()) for line in lines)
+    print_rates(f"estimating a {ORDER}-gram, words/s", words, best_seconds(rivals, rounds))
 
 
 def measure_scaling(large: str, folder: Path, rounds: int) -> None:
@@ -107,7 +113,9 @@ def measure_scaling(large: str, folder: Path, rounds: int) -> None:
 
 def plain_lines(path: str) -> list[str]:
     """Without blank lines, and with `<unk>` as an ordinary word, so that all tools read alike."""
-    return [line.strip().replace("<unk>", "_unk_") for line in read_lines(path) if line.strip()]
+    return [
+        line.strip().replace("<unk>", "UNKNOWNWORD") for line in read_lines(path) if line.strip()
+    ]
 
 
 @click.command(help=__doc__)

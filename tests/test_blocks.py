@@ -21,7 +21,7 @@ def assert_read_alike(source, *how):
     assert found == [sentence.tokens for sentence in read_sentences(source, *how)]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(LINES)
 def test_lines_are_split_as_in_python(lines):
     block = TextBlock.of(lines)

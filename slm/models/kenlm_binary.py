@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from slm.text.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 
 MAGIC = b"mmap lm "
 _LEAST_MASS = 0.99
+# The package's messages start with its own source file and function.
+_SOURCE_PLACE = re.compile(r"^.*? threw \w+( because `.*?')?\. ")
 
 logger = logging.getLogger(__name__)
 
@@ -127,8 +130,8 @@ def _load(path: str | os.PathLike[str]) -> tuple[Any, Any]:
     try:
         return kenlm.Model(os.fsencode(path), config), kenlm.State
     except (OSError, UnicodeError) as error:
-        # The package's message starts with its own source file and function.
-        reason = " ".join(str(error.__cause__ or error).split()).rpartition("'. ")[2].rstrip(".")
+        message = " ".join(str(error.__cause__ or error).split())
+        reason = _SOURCE_PLACE.sub("", message).rstrip(".")
         raise ModelFileError(
             f"kenlm cannot load this binary ({reason})",
             "Build it again with build_binary, or use the ARPA file",

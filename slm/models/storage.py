@@ -68,6 +68,12 @@ def _load_binary(path: File, words: File | None) -> KenlmModel:
     if words is None:
         return KenlmModel(path)
     model = KenlmModel(path, (word for line in read_lines(words) for word in split_at_spaces(line)))
+    if not model.vocabulary.words:
+        raise InputError(
+            f"this file has none of the words of {path}",
+            "List the words as the model spells them",
+            display_name(words),
+        )
     model.warn_of_missing_words()
     return model
 

@@ -44,6 +44,9 @@ def test_a_word_list_gives_the_vocabulary(tmp_path, caplog):
     (tmp_path / "words").write_text("w1\n")
     load_model(BINARY, tmp_path / "words")
     assert "incomplete" in caplog.text
+    (tmp_path / "words").write_text("W1\n")
+    with pytest.raises(InputError, match=r"words: .*none of the words"):
+        load_model(BINARY, tmp_path / "words")
 
 
 @needs_kenlm

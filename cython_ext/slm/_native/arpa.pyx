@@ -1,8 +1,8 @@
 """The n-gram lines of an ARPA file: `logprob10 word... [backoff10]`."""
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.math cimport fabs, llround
-from libcpp.string cimport string
+from libc.math cimport fabs
+from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from slm._native.arrays cimport floats_of, ids_from, ids_of
@@ -16,6 +16,9 @@ cdef extern from "Python.h":
 
 cdef enum:
     DECIMALS = 7
+    SCALE = 10_000_000
+    LONGEST_NUMBER = 16
+    STRIDE = 16
 
 cdef double IMPOSSIBLE = -99  # stands for log 0, as in SRILM
 cdef double LARGEST = 1e6
@@ -118,46 +121,67 @@ cdef str quoted(const Spelling& field):
 
 
 cdef class LineWriter:
-    cdef vector[string] spellings
+    cdef bytes spelled  # all the words, and then padding
+    cdef vector[size_t] starts
 
     def __cinit__(self, spellings):
-        self.spellings = [spelling.encode() for spelling in spellings]
+        encoded = [spelling.encode() for spelling in spellings]
+        self.spelled = b"".join(encoded) + bytes(STRIDE)
+        self.starts = np.cumsum([0, *map(len, encoded)]).tolist()
 
     def lines(self, words, logprobs10, backoffs10):
         """A backoff of 0 is left out, except on a unigram.  words: (lines, order)"""
         cdef Py_ssize_t rows = len(words), order = words.shape[1], row, at
-        cdef const int* word = ids_of(words, rows * order, 0, self.spellings.size())
+        cdef const int* word = ids_of(words, rows * order, 0, self.starts.size() - 1)
         cdef const float* logprob10 = floats_of(logprobs10, rows)
         cdef const float* backoff10 = floats_of(backoffs10, rows)
-        cdef string text
+        cdef const char* spelled = self.spelled
+        cdef const size_t* start = self.starts.data()
+        cdef size_t room = rows * (2 * LONGEST_NUMBER + order + 2) + STRIDE
+        for at in range(rows * order):
+            room += start[word[at] + 1] - start[word[at]]
+        cdef unsigned char[::1] buffer = np.empty(room, np.uint8)
+        cdef char* text = <char*>&buffer[0]
+        cdef char* out = text
         for row in range(rows):
-            append_number(text, min(logprob10[row], 0))
+            out = put_number(out, min(logprob10[row], 0))
             for at in range(order):
-                text.push_back(c" " if at else c"\t")
-                text.append(self.spellings[word[row * order + at]])
+                out[0] = c" " if at else c"\t"
+                out = put_word(out + 1, spelled + start[word[0]], spelled + start[word[0] + 1])
+                word += 1
             if order == 1 or backoff10[row]:
-                text.push_back(c"\t")
-                append_number(text, backoff10[row])
-            text.push_back(c"\n")
-        return <bytes>text
+                out[0] = c"\t"
+                out = put_number(out + 1, backoff10[row])
+            out[0] = c"\n"
+            out += 1
+        return text[:out - text]
 
 
-cdef int append_number(string& text, double value) except -1:
+cdef inline char* put_word(char* out, const char* start, const char* end) noexcept:
+    """Copies a whole STRIDE if that is enough, which is quicker than any exact length."""
+    if end - start <= STRIDE:
+        memcpy(out, start, STRIDE)
+    else:
+        memcpy(out, start, end - start)
+    return out + (end - start)
+
+
+cdef inline char* put_number(char* out, double value) except NULL:
     if not fabs(value) <= LARGEST:
         raise ValueError(f"{value} is not a logarithm")
-    cdef unsigned long long rest = llround(fabs(value) * 1e7)
-    cdef bint is_negative = rest and value < 0
-    cdef char digits[32]
-    cdef int first = 32, place = 0
-    while rest or place <= DECIMALS:
-        if place == DECIMALS and first < 32:
-            first -= 1
-            digits[first] = c"."
-        if rest % 10 or first < 32 or place >= DECIMALS:
-            first -= 1
-            digits[first] = c"0" + rest % 10
-        rest, place = rest // 10, place + 1
-    if is_negative:
-        text.push_back(c"-")
-    text.append(digits + first, 32 - first)
-    return 0
+    cdef unsigned long long scaled = <unsigned long long>(fabs(value) * SCALE + 0.5)
+    cdef unsigned whole = scaled // SCALE, fraction = scaled % SCALE, power = 1
+    cdef int place
+    out[0] = c"-"
+    out += scaled > 0 and value < 0
+    while whole >= 10 * power:
+        power *= 10
+    while power > 1:
+        out[0], whole = c"0" + whole // power, whole % power
+        out, power = out + 1, power // 10
+    out[0], out[1] = c"0" + whole, c"."
+    if not fraction:
+        return out + 1
+    for place in range(DECIMALS + 1, 1, -1):
+        out[place], fraction = c"0" + fraction % 10, fraction // 10
+    return out + DECIMALS + 2

@@ -101,8 +101,8 @@ cdef int add_line(Lexicon lexicon, str line, vector[int]& tokens) except -1:
 def number_tokens(sentences):
     """The distinct words, and each token's number, with a 0 after each sentence.
 
-    A sentence is a sequence of words, or a line. A line is split at ASCII white space, and loses any
-    `<s>` and `</s>` at its ends.
+    A sentence is a sequence of words, or a line. A line is split at ASCII white space, and loses
+    any `<s>` and `</s>` at its ends.
     """
     cdef Lexicon lexicon = Lexicon()
     cdef vector[int] tokens
@@ -118,7 +118,7 @@ def number_tokens(sentences):
 
 
 def take_sentences(sentences, Py_ssize_t tokens):
-    """From an iterator, until they have roughly that many tokens. Lines are not yet split."""
+    """From an iterator, until they have roughly that many tokens."""
     taken = []
     for sentence in sentences:
         taken.append(sentence)
