@@ -21,7 +21,7 @@ from slm.training.request import Request
 _POSITIVE = click.IntRange(1)
 
 
-@click.group("experiment")
+@click.group("experiment", epilog="Example: slm experiment xu2003 --wsj treebank_3 -o xu")
 def command() -> None:
     """Run a published experiment on your data, and write a report."""
 

@@ -20,6 +20,8 @@ COMMANDS = (
     "mix",
     "next",
     "parse",
+    "rescore",
+    "wer",
     "experiment",
     "info",
 )

@@ -22,10 +22,9 @@ from slm.training.recipe import TYPICAL_WORDS, Recipe
 from slm.training.request import Request
 
 _EXAMPLES = """\b
-Examples:
-  slm train train.mrg --dev dev.mrg -o my.slm
-  slm train train.mrg --text my.txt --raw -o my.slm
-  slm train --init my.slm --text other.txt --raw -o other.slm"""
+Example: slm train train.mrg --dev dev.mrg -o my.slm
+With plain text: slm train train.mrg --text my.txt --raw -o my.slm
+Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 
 
 @click.command("train", epilog=_EXAMPLES)
