@@ -19,7 +19,8 @@ STAGED = replace(
     PLAIN,
     components={**PLAIN.components, SECOND_STAGE: random_model(seed=1).components["predictor"]},
 )
-models = st.sampled_from([PLAIN, STAGED])
+WIDE = random_model(classes=0, tied=False).with_search(10, 99)  # several batches for each word
+models = st.sampled_from([PLAIN, STAGED, WIDE])
 # With so few words, sentences repeat, and are prefixes of each other.
 relatives = st.lists(st.lists(st.sampled_from(["w0", "w1", "unseen"]), max_size=7), max_size=25)
 

@@ -6,6 +6,9 @@ cdef enum:
 
 cdef class Scorer:
     cdef int logprobs(self, const int* contexts, int rows, int outcome, float* out) except -1 nogil
+    cdef int several_logprobs(
+        self, const int* contexts, int rows, const int* outcomes, size_t count, float* out
+    ) except -1 nogil
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out
     ) except -1 nogil

@@ -9,6 +9,15 @@ cdef class Scorer:
         with gil:
             raise NotImplementedError
 
+    cdef int several_logprobs(
+        self, const int* contexts, int rows, const int* outcomes, size_t count, float* out
+    ) except -1 nogil:
+        """`logprobs` for each of `count` outcomes, to the same bits.  out: (count, rows)"""
+        cdef size_t i
+        for i in range(count):
+            self.logprobs(contexts, rows, outcomes[i], out + i * rows)
+        return 0
+
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out
     ) except -1 nogil:

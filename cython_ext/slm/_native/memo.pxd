@@ -11,10 +11,11 @@ cdef class Memo:
     cdef int outcomes, count, evaluated
     cdef vector[int] contexts, slots
     cdef vector[Legal] legal
-    cdef vector[float] results
+    cdef vector[float] results, batch
 
     cdef void recall(self, bint on) noexcept
     cdef void clear(self) noexcept nogil
     cdef int request(self, Nodes& nodes, int top, int new_word, Legal legal) except -1 nogil
     cdef const float* logprobs(self, int outcome) except NULL nogil
+    cdef const float* several_logprobs(self, const vector[int]& outcomes) except NULL nogil
     cdef const float* distributions(self) except NULL nogil

@@ -1,6 +1,6 @@
 """Collects the contexts that hypotheses ask about, and evaluates each distinct one once."""
 
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memcpy
 
 from slm._native.arena cimport context_slot, read_context
 from slm._native.component cimport MAX_ROWS, Component
@@ -62,6 +62,25 @@ cdef class Memo:
                 self.results.data() + first,
             )
             first += MAX_ROWS
+        return self.results.data()
+
+    cdef const float* several_logprobs(self, const vector[int]& outcomes) except NULL nogil:
+        """(outcomes, rows) log probabilities."""
+        cdef size_t first = 0, rows, i
+        self.results.resize(max(self.results.size(), outcomes.size() * self.count))
+        self.batch.resize(outcomes.size() * MAX_ROWS)
+        while first < <size_t>self.count:
+            rows = min(MAX_ROWS, self.count - <int>first)
+            self.scorer.several_logprobs(
+                self.contexts.data() + first * self.reader.width, rows, outcomes.data(),
+                outcomes.size(), self.batch.data(),
+            )
+            for i in range(outcomes.size()):
+                memcpy(
+                    &self.results[i * self.count + first], &self.batch[i * rows],
+                    rows * sizeof(float),
+                )
+            first += rows
         return self.results.data()
 
     cdef const float* distributions(self) except NULL nogil:

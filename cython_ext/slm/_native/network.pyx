@@ -218,16 +218,29 @@ cdef class NetworkScorer(Scorer):
         return block(self.projected, 0, rows, 0, self.projected.columns)
 
     cdef int logprobs(self, const int* contexts, int rows, int outcome, float* out) except -1 nogil:
+        return self.several_logprobs(contexts, rows, &outcome, 1, out)
+
+    cdef int several_logprobs(
+        self, const int* contexts, int rows, const int* outcomes, size_t count, float* out
+    ) except -1 nogil:
         cdef Matrix features = self.features(contexts, rows)
-        cdef int row, group, rank
+        cdef float totals[MAX_ROWS]
+        cdef bint factored = not self.network.within.empty()
+        cdef int row, top, classes = self.network.top.outputs
+        cdef size_t i
+        forward(self.network.top, features, 0, classes, self.logits)
         for row in range(rows):
-            out[row] = 0
-        if self.network.within.empty():
-            add_logprob(self.network.top, features, outcome, self.logits, out)
-            return 0
-        group, rank = self.network.class_of[outcome], self.network.rank[outcome]
-        add_logprob(self.network.top, features, group, self.logits, out)
-        add_logprob(self.network.within[group], features, rank, self.within_logits, out)
+            totals[row] = active().log_sum_exp(row_of(self.logits, row), classes)
+        for i in range(count):
+            top = self.network.class_of[outcomes[i]] if factored else outcomes[i]
+            for row in range(rows):
+                out[row] = row_of(self.logits, row)[top] - totals[row]
+            if factored:
+                add_logprob(
+                    self.network.within[top], features, self.network.rank[outcomes[i]],
+                    self.within_logits, out,
+                )
+            out += rows
         return 0
 
     cdef int distributions(

@@ -33,6 +33,11 @@ cdef class RecallingScorer(Scorer):
             asked[row] = Legal(outcome, outcome)  # empty, and so unlike any distribution's
         return self.answer(contexts, rows, asked, outcome, out)
 
+    cdef int several_logprobs(
+        self, const int* contexts, int rows, const int* outcomes, size_t count, float* out
+    ) except -1 nogil:
+        return self.scorer.several_logprobs(contexts, rows, outcomes, count, out)
+
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out
     ) except -1 nogil:

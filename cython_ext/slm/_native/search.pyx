@@ -44,6 +44,16 @@ cdef double TAGGING_SHARE = 0.75
 cdef enum:
     HYPOTHESES_BETWEEN_POLLS = 10000  # some 30 ms of work
 
+# Where a sentence leaves the words that an earlier one has searched.
+cdef struct Fork:
+    Py_ssize_t position
+    int word
+    int next  # another fork from the same sentence, at this position or a later one; or -1
+    int first  # the first fork from this sentence; or -1
+    size_t nodes  # how many there were at this point
+    double logprob
+    Pool pool  # once it has predicted the word
+
 
 def common_length(const int[::1] one, const int[::1] other):
     """How many words two sentences start with alike."""
@@ -70,8 +80,8 @@ cdef class Search:
     cdef size_t pool_size
     cdef Nodes nodes
     cdef Pool pool, next_pool
-    cdef vector[Pool] path_pools  # after 0, 1, 2... words, as far as a later sentence needs them
-    cdef vector[size_t] path_sizes  # of `nodes`, at those points
+    cdef vector[Fork] forks  # by sentence of a run
+    cdef vector[int] fork_outcomes
     cdef Workspace workspace  # the nodes of beams
     cdef Stack stack, next_stack
     cdef double floor  # what scores less than this cannot reach the next pool
@@ -294,39 +304,93 @@ cdef class Search:
                 self.poll()
         return 0
 
-    cdef int retrace(self, size_t position) except -1 nogil:
-        """Goes back to where the previous sentence stood after this many words."""
-        if position:
-            self.pool = self.path_pools[position]
-            self.nodes.resize(self.path_sizes[position])
-        else:
-            self.begin(self.nodes, self.pool)
-        self.path_pools.resize(position + 1)
-        self.path_sizes.resize(position + 1)
-        return 0
-
-    cdef object read_sentence(self, words, bint merging, Py_ssize_t done=0, Py_ssize_t kept=0):
+    cdef object read_sentence(self, words, bint merging, int number=-1):
         """Leaves the complete parses in `self.pool`.
 
-        The first `done` words are the previous sentence's, and their results are left unset.
-        The next sentence may then start from any of the first `kept`.
+        Sentence `number` of a run starts at its fork, and leaves the results before that unset.
         """
-        cdef Py_ssize_t length = len(words), i
+        cdef Py_ssize_t length = len(words), first = 0, i
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef int fork = self.forks[number].first if number >= 0 else -1, word
         logprobs = np.empty(length + 1)
         cdef double[::1] out = logprobs
         self.merging = merging
         with nogil:
-            self.retrace(done)
-            for i in range(done, length):
-                out[i] = self.predict(self.nodes, self.pool, ids[i])
-                self.extend(self.nodes, self.pool, ids[i])
-                if i < kept:
-                    self.path_pools.push_back(self.pool)
-                    self.path_sizes.push_back(self.nodes.size())
-                self.count_work()
-            out[length] = self.predict(self.nodes, self.pool, END_WORD)
+            if number > 0:
+                first = self.forks[number].position
+                self.nodes.resize(self.forks[number].nodes)
+                self.pool.swap(self.forks[number].pool)
+            else:
+                self.begin(self.nodes, self.pool)
+            for i in range(first, length + 1):
+                word = ids[i] if i < length else END_WORD
+                if number > 0 and i == first:
+                    out[i] = self.forks[number].logprob
+                elif fork >= 0 and self.forks[fork].position == i:
+                    fork = self.predict_forks(number, word, fork)
+                    out[i] = self.forks[number].logprob
+                else:
+                    out[i] = self.predict(self.nodes, self.pool, word)
+                if i < length:
+                    self.extend(self.nodes, self.pool, word)
+                    self.count_work()
         return logprobs
+
+    cdef int predict_forks(self, int number, int word, int fork) except -2 nogil:
+        """Predicts this sentence's word with those that fork off here, from one hidden layer.
+
+        Returns the next fork further on.
+        """
+        cdef Py_ssize_t position = self.forks[fork].position
+        cdef vector[Fork*] here
+        cdef size_t i
+        self.forks[number].word = word
+        here.push_back(&self.forks[number])
+        while fork >= 0 and self.forks[fork].position == position:
+            here.push_back(&self.forks[fork])
+            fork = self.forks[fork].next
+        self.fork_outcomes.clear()
+        for i in range(here.size()):
+            self.fork_outcomes.push_back(here[i].word - END_WORD)
+            here[i].nodes = self.nodes.size()
+        self.add_fork_words(self.second_stage, here)
+        for i in range(here.size()):
+            here[i].logprob = log_total(here[i].pool) - log_total(self.pool)
+        if self.second_stage is not self.predictor:
+            self.add_fork_words(self.predictor, here)
+        self.pool.swap(self.forks[number].pool)
+        return fork
+
+    cdef int add_fork_words(self, Memo predictor, vector[Fork*]& forks) except -1 nogil:
+        cdef size_t i, j
+        self.ask(predictor, self.nodes, self.pool)
+        cdef const float* logprobs = predictor.several_logprobs(self.fork_outcomes)
+        for i in range(forks.size()):
+            forks[i].pool = self.pool
+            for j in range(self.pool.size()):
+                forks[i].pool[j].score += logprobs[i * predictor.count + self.rows[j]]
+        return 0
+
+    cdef int plan_forks(self, list sentences) except -1:
+        cdef vector[int] path  # the sentences that searched the latest one's words, in order
+        cdef Fork* fork
+        cdef const int* ids
+        cdef int number
+        self.forks.clear()
+        self.forks.resize(len(sentences))
+        for number, words in enumerate(sentences):
+            fork = &self.forks[number]
+            fork.position = fork.first = -1
+            if number:
+                ids = ids_of(words, len(words), END_WORD + 1, self.words)
+                fork.position = common_length(sentences[number - 1], words)
+                fork.word = ids[fork.position] if fork.position < len(words) else END_WORD
+                while self.forks[path.back()].position >= fork.position:
+                    path.pop_back()
+                # A later sentence forks no further on, so this keeps the list in order.
+                fork.next, self.forks[path.back()].first = self.forks[path.back()].first, number
+            path.push_back(number)
+        return 0
 
     def score(self, words):
         """The log probability of each word, and of </s>, given the words before it."""
@@ -337,18 +401,20 @@ cdef class Search:
 
         If they are `similar` in later words too, it pays to remember the components' answers.
         """
-        cdef Py_ssize_t count = len(sentences), done = 0, kept, i
+        cdef Py_ssize_t shared
+        cdef int number
         scores = []
+        self.plan_forks(sentences)
         self.recall(similar)
         try:
-            for i in range(count):
-                kept = common_length(sentences[i], sentences[i + 1]) if i + 1 < count else 0
-                scores.append(self.read_sentence(sentences[i], True, done, kept))
-                if done:
-                    scores[i][:done] = scores[i - 1][:done]
-                done = kept
+            for number, words in enumerate(sentences):
+                scores.append(self.read_sentence(words, True, number))
+                shared = self.forks[number].position
+                if shared > 0:
+                    scores[number][:shared] = scores[number - 1][:shared]
         finally:
             self.recall(False)
+            self.forks.clear()
         return scores
 
     def parse(self, words, int count):
