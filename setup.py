@@ -1,5 +1,6 @@
 """Builds the compiled core. Everything else is declared in pyproject.toml."""
 
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 NATIVE = Path("cython_ext/slm/_native")
+CORES = os.cpu_count() or 1
 DEBUG = os.environ.get("SLM_DEBUG") == "1"
 # No -march=native and no -ffast-math: one build must run, and sum alike, on any processor.
 FLAGS = [
@@ -43,6 +45,8 @@ setup(
     include_package_data=False,
     ext_modules=cythonize(
         extensions,
+        # A worker that is not forked would run this script again.
+        nthreads=CORES if multiprocessing.get_start_method() == "fork" else 0,
         include_path=["cython_ext"],
         build_dir="build/debug" if DEBUG else "build/release",
         compiler_directives={
@@ -53,5 +57,5 @@ setup(
             "cdivision": True,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count() or 1}},
+    options={"build_ext": {"parallel": CORES}},
 )
