@@ -24,6 +24,8 @@ WORD_COLUMNS = ("word", "token", "words")
 REGION = "region"
 FILE = "file"
 
+_MISSING_IN_R = "NA"
+
 logger = logging.getLogger(__name__)
 
 
@@ -100,6 +102,7 @@ def _header(top: list[str], name: str, layout: Layout) -> Header | None:
 def _from_table(table: Table, layout: Layout, raw: bool) -> Iterator[Stimulus]:
     if layout.regions:
         columns = [table.require(region, "--regions") for region in layout.regions]
+        _empty_missing_cells(table, columns)
         return _from_sentence_rows(table, columns, True, raw)
     column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
     assert column is not None
@@ -109,7 +112,22 @@ def _from_table(table: Table, layout: Layout, raw: bool) -> Iterator[Stimulus]:
     is_guessed = not layout.column and (words == column or not has_sentences)
     if words is not None and (layout.word_per_row or is_guessed):
         return stimuli_from_words(table, words, layout.group_by, layout.order_by, raw)
+    if not has_sentences and len(table.rows) > 1:
+        logger.warning(
+            "%s: each %s is one word, and is scored as a sentence of its own. "
+            "If they make a text, pass --word-per-row.",
+            table.name,
+            table.columns[column],
+        )
     return _from_sentence_rows(table, [column], False, raw)
+
+
+def _empty_missing_cells(table: Table, columns: list[int]) -> None:
+    missing = [(row, at) for row in table.rows for at in columns if row.cells[at] == _MISSING_IN_R]
+    for row, at in missing:
+        row.cells[at] = ""
+    if missing:
+        logger.warning("%s: %d region(s) hold NA, and are read as empty.", table.name, len(missing))
 
 
 def _from_sentence_rows(

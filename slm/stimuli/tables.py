@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 from slm.errors import InputError
@@ -73,18 +73,29 @@ def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) ->
         for delimiter in _DELIMITERS
         if is_wanted(names := _split(line, delimiter))
     )
-    return max(headers, key=lambda header: sum(map(bool, header.names)), default=None)
+    return max(headers, key=lambda header: _width(header, lines), default=None)
+
+
+def _width(header: Header, lines: Sequence[str]) -> tuple[int, int]:
+    """A row of data may hold `word` too. It must not seem wider than the header above it."""
+    if _is_prose(header, lines):
+        return 0, 0
+    first, *others = header.names
+    # R and pandas number the rows, and give that column no name.
+    width = sum(map(bool, others)) + (not first.isdigit())
+    return width, sum(bool(name) and not name.isdigit() for name in header.names)
+
+
+def _is_prose(header: Header, lines: Sequence[str]) -> bool:
+    return f"{header.delimiter} " in lines[header.line - 1] and header.names[-1].endswith(_STOPS)
 
 
 def heads_a_table(header: Header, lines: Sequence[str]) -> bool:
     """Whether it has names, and the rows below agree with it, as lines of prose would not."""
-    is_prose = f"{header.delimiter} " in lines[header.line - 1] and header.names[-1].endswith(
-        _STOPS
-    )
     below = [line for line in lines[header.line :] if line.strip()]
     widths = [len(_split(line, header.delimiter)) for line in below]
     fitting = sum(width >= len(header.names) for width in widths)
-    return len(header.names) > 1 and not is_prose and 2 * fitting > len(widths)
+    return len(header.names) > 1 and not _is_prose(header, lines) and 2 * fitting > len(widths)
 
 
 def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -> InputError:
@@ -99,7 +110,10 @@ def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -
 
 def read_table(lines: Sequence[str], header: Header, name: str) -> Table:
     names = header.names
-    rows = [row for row in _rows(lines, header, name) if any(row.cells) and row.cells != names]
+    rows = [row for row in _rows(lines, header, name) if any(row.cells)]
+    # In a lone column of words, `word` is one of them, and not the header again.
+    if any(names[1:]) or 2 * sum(" " in row.cells[0] for row in rows) >= len(rows):
+        rows = [row for row in rows if row.cells != names]
     # R writes a row's name before it, and nothing above the names.
     if rows and all(len(cells) == len(names) + 1 and cells[0].isdigit() for _, cells in rows):
         has_more = any(cells[-1] for _, cells in rows)
@@ -120,12 +134,13 @@ def read_table(lines: Sequence[str], header: Header, name: str) -> Table:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    distinct = []
+    taken, distinct = set(names), dict[str, None]()
     for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
-    return distinct
+        free = (other for number in count(2) if (other := f"{name}_{number}") not in taken)
+        chosen = next(free) if name in distinct else name
+        taken.add(chosen)
+        distinct[chosen] = None
+    return list(distinct)
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -19,6 +19,7 @@ _TEXT_COLUMNS = _numbered("item", "story", "text", "passage", "article", "docume
 _SENTENCE_COLUMNS = _numbered("sentence", "sent")
 # These may vary inside a sentence, so they part texts only where positions would clash.
 _VERSION_COLUMNS = _numbered("condition", "cond", "version", "list", "trial")
+_READER_COLUMNS = _numbered("subject", "subj", "participant", "worker")
 _POSITION_COLUMNS = [
     "zone",
     "position",
@@ -58,10 +59,30 @@ def stimuli_from_words(
         ", ".join(table.columns[key] for key in keys) or "nothing",
         "row" if position is None else table.columns[position],
     )
+    is_unsure = position is None and not group_by
+    watched = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words) if is_unsure else []
     for text in texts:
         tokens = [_token(table, rows, words, raw) for rows in text]
         for span in sentence_spans([token.typed for token in tokens]):
+            if _warn_of_change(table, text[span], watched):
+                watched = []
             yield Stimulus(f"{table.name}:{text[span.start][0].line}", tokens[span], raw)
+
+
+def _warn_of_change(table: Table, sentence: Text, columns: list[int]) -> bool:
+    """With no positions and no full stops, nothing else shows that two texts ran together."""
+    for column in columns:
+        for earlier, later in pairwise(rows[0] for rows in sentence):
+            if earlier.cells[column] != later.cells[column]:
+                logger.warning(
+                    "%s:%d: %s changes inside a sentence. If another text starts here, name all "
+                    "the columns that tell texts apart with --group-by.",
+                    table.name,
+                    later.line,
+                    table.columns[column],
+                )
+                return True
+    return False
 
 
 def _present(table: Table, names: list[str], words: int) -> list[int]:

@@ -153,3 +153,57 @@ def test_natural_stories_has_about_as_many_sentences_as_trees(data_dir):
     assert len(" ".join(sentences).split()) == 10_256
     assert len(sentences) == pytest.approx(485, abs=6)
     assert stories("processed_wordinfo.tsv") == sentences
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    seen = []
+    for module in ("reading", "word_rows"):
+        target = f"slm.stimuli.{module}.logger.warning"
+        monkeypatch.setattr(target, lambda text, *values: seen.append(text % values))
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("word", "{word}"),
+        (",word,item", "{n},{word},1"),
+        ('"","word"', '"{n}","{word}"'),
+        ('"word"\t"item"', '"{n}"\t"{word}"\t1'),
+    ],
+)
+def test_a_word_that_names_a_column_is_not_taken_for_the_header(read, header, row):
+    sentence = "The last word of the text was hers."
+    rows = [row.format(n=n, word=word) for n, word in enumerate(sentence.split())]
+    assert texts(read("\n".join([header, *rows]))) == [sentence]
+
+
+def test_a_sentence_that_lists_a_columns_name_is_not_taken_for_the_header(read):
+    sentences = ["Dogs bark.", "Write a letter, word, or line.", "It rained."]
+    assert texts(read("\n".join(["sentence", *sentences, "sentence"]))) == sentences
+
+
+def test_columns_with_one_name_all_keep_their_cells(read):
+    (stimulus,) = read("sentence,x,x,x_2\na b,p,q,r")
+    assert stimulus.tokens[0].rows == [{"x": "p", "x_3": "q", "x_2": "r"}]
+
+
+def test_a_region_that_r_wrote_as_missing_is_empty(read, warnings):
+    assert texts(read("a,b,c\nDogs,NA,bark.", regions=("a", "b", "c"))) == ["Dogs bark."]
+    assert "1 region(s) hold NA" in warnings[0]
+
+
+def test_words_scored_as_sentences_get_a_warning(read, warnings):
+    assert texts(read("item,word\n1,Dogs\n1,bark.", column="word")) == ["Dogs", "bark."]
+    assert "--word-per-row" in warnings[0]
+
+
+@pytest.mark.parametrize("column", ["condition", "Subject"])
+def test_texts_that_may_have_run_together_get_a_warning(read, warnings, column):
+    table = f"item,{column},word\n1,a,dogs\n1,a,bark\n1,b,dogs\n1,b,barks"
+    assert len(read(table, word_per_row=True, group_by=("item", column))) == 2
+    assert len(read(table.replace("bark\n", "bark.\n"))) == 2
+    assert not warnings
+    read(table)
+    assert f"items.csv:4: {column} changes" in warnings[0]
