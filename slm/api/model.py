@@ -94,20 +94,20 @@ class Model:
         """log10 P(sentence). `bos` conditions on `<s>`, and `eos` includes `</s>`."""
         chunks = _chunks(sentence)
         words = list(chain.from_iterable(_by_chunk(self._model, self._raw, chunks)))
-        logprobs = score_words(self._model, words, bos).logprobs
+        logprobs = score_words(self._model, words, bos or _spells_start(chunks)).logprobs
         return math.fsum(logprobs if eos or _spells_end(chunks) else logprobs[:-1]) / LN_10
 
     def full_scores(
         self, sentence: str, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        """(log10 probability, n-gram length, is unknown) for each of `sentence.split()` and `</s>`.
+        """(log10 probability, n-gram length, is unknown) for each token between spaces, and `</s>`.
 
         A token's parts are summed, and one that the normaliser drops gives (0.0, 0, False).
         """
         chunks = _chunks(sentence)
         by_chunk = _by_chunk(self._model, self._raw, chunks)
         words = list(chain.from_iterable(by_chunk))
-        logprobs, unknown, orders = score_words(self._model, words, bos)
+        logprobs, unknown, orders = score_words(self._model, words, bos or _spells_start(chunks))
         assert orders is not None
         sizes = list(map(len, by_chunk))
         if _spells_end(chunks):
@@ -159,6 +159,8 @@ class Model:
 
     def next_words(self, state: State | str, top: int | None = None) -> list[tuple[str, float]]:
         """(word, probability) after a state or a prefix, most probable first."""
+        if top is not None and top < 0:
+            raise SettingError(f"there cannot be {top} words", "Give 1 or more, or None for all")
         return self._model.next_words(self._after(state))[: top or None]
 
     def save(self, path: File) -> None:
@@ -233,6 +235,10 @@ def _chunks(text: str | bytes) -> list[str]:
     if not isinstance(decoded, str):
         raise TypeError(f"expected text, not {type(text).__name__}; join words with spaces")
     return split_at_spaces(unicodedata.normalize("NFC", decoded))
+
+
+def _spells_start(chunks: list[str]) -> bool:
+    return bool(chunks) and chunks[0].lower() == START
 
 
 def _spells_end(chunks: list[str]) -> bool:

@@ -204,3 +204,14 @@ def test_the_adapter_lets_capitals_and_contractions_grow(folder):
     starts = ["N", "NAM", "DIDN", "DIDN'", "DIDN'T", "JOHN'", "JOHN'S"]
     assert [adapter.score_partial_token(start) for start in starts] == [0] * len(starts)
     assert adapter.score_partial_token("DIDX") == -10
+
+
+def test_typed_sentence_marks_stand_for_bos_and_eos(model):
+    typed = "<s> w1 w0 </s>", False, False
+    assert model.score(*typed) == model.score("w1 w0")
+    assert list(model.full_scores(*typed)) == [(0, 0, False), *model.full_scores("w1 w0")]
+
+
+def test_a_negative_number_of_next_words_is_refused(folder):
+    with pytest.raises(slm.SlmError, match="-1 words"):
+        slm.load(folder / "ngram.slm").next_words("", top=-1)
