@@ -80,6 +80,8 @@ def command(
 
 
 def _check_page(page: str, inputs: list[str]) -> None:
+    if page == "-":
+        raise click.UsageError("The parses go to standard output: give --html a file's name.")
     check_writable(page)
     if Path(page).resolve() in [Path(path).resolve() for path in inputs]:
         raise OutputError("the page would replace an input", "Choose another path", page)

@@ -169,6 +169,12 @@ def test_the_page_holds_the_model_s_numbers_and_nothing_from_outside(folder):
         run(parse, "m.slm", "-", "--html", "m.slm", stdin="w1")
 
 
+def test_the_page_cannot_share_standard_output(folder):
+    result = CliRunner().invoke(parse.command, ["m.slm", "-", "--html", "-"], "w1")
+    assert result.exit_code == 2
+    assert not (folder / "-").exists()
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_a_browser_steps_through_the_page_by_keyboard(folder):
     press = '<script>dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}))</script>'
