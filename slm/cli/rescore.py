@@ -19,7 +19,7 @@ from slm.rescoring.run import Corpus, Outcome, rescore_corpus
 from slm.rescoring.scoring import Judge
 from slm.rescoring.tuning import tune
 from slm.rescoring.weights import Choices, Weights, load_weights, save_weights
-from slm.rescoring.writing import STDOUT
+from slm.rescoring.writing import STDOUT, check_apart
 
 logger = logging.getLogger(__name__)
 
@@ -87,12 +87,15 @@ def command(
         output = STDOUT
     if [output, write_list, STDOUT if common.as_json else None].count(STDOUT) > 1:
         raise click.UsageError("Only one of --json, -o and --write-list can use standard output.")
-    expand_paths([*inputs, *filter(None, [ref, manifest, weights_path, *(dev or ())])])
+    others = [*filter(None, [ref, manifest, *(dev or ())])]
+    expand_paths([*inputs, *others, *filter(None, [weights_path])])
     corpus = Corpus(inputs, reading, format_name, ref, manifest, case_sensitive)
     corpus.check_outputs(output, write_list)
     if save_path:
         check_writable(save_path)
     paths = model_path, *other_paths
+    read = [*inputs, *corpus.decoded.files(), *others, *paths]
+    check_apart([output, write_list, save_path], read)
     weights = choices.with_defaults(corpus.default_lm_weight)
     if weights_path:
         weights = choices.over(load_weights(weights_path, len(paths)))

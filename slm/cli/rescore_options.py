@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from slm.cli.options import Command
+from slm.files import is_stream
 from slm.rescoring.formats.reading import Reading
+from slm.rescoring.formats.symbols import is_symbol_table
 from slm.rescoring.lattice_search import NO_PRUNING, Pruning
 from slm.rescoring.weights import Choices
 
@@ -109,8 +111,10 @@ def reading_options(command: Command) -> Command:
         **others: Any,
     ) -> None:
         # A Kaldi user may well take --words for the table, which does list a model's words too.
-        table = symbols or others["words"]
-        command(reading=Reading(acoustic_scale, decoder_lm_scale, table, beam_size), **others)
+        words = others["words"]
+        if not symbols and words and not is_stream(words) and is_symbol_table(words):
+            symbols = words
+        command(reading=Reading(acoustic_scale, decoder_lm_scale, symbols, beam_size), **others)
 
     return run
 

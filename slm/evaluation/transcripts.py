@@ -1,5 +1,6 @@
 """Reads references and hypotheses by utterance, and pairs them."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -22,6 +23,8 @@ HYPOTHESIS_FIELDS = ("pred_text", "hyp", "hypothesis", "text")
 _TRN_ID = re.compile(r"\(\s*([^()\s][^()]*?)(?: -\d+)?\s*\)\s*$")
 _TRN_COMMENT = ";;"
 
+logger = logging.getLogger(__name__)
+
 
 class Transcript(NamedTuple):
     id: str
@@ -29,6 +32,7 @@ class Transcript(NamedTuple):
     path: str
     line: int
     has_alternatives: bool = False
+    id_is_first_word: bool = False
 
     def graph(self) -> WordGraph:
         if not self.has_alternatives:
@@ -133,6 +137,13 @@ def compare_files(
 ) -> dict[str, WordErrors]:
     """Each utterance's errors, in the order of the hypotheses."""
     hypotheses = read_transcripts(hypothesis_path, file_format, fields=HYPOTHESIS_FIELDS)
+    if not file_format and all(_has_a_word_for_id(each) for each in hypotheses):
+        logger.warning(
+            "%s: the first word of each line, such as %r, is read as its id. "
+            "If there are no ids, pass --format lines.",
+            hypotheses[0].path,
+            hypotheses[0].id,
+        )
     numbered = all(each.id == str(number) for number, each in enumerate(hypotheses))
     references = References(
         read_transcripts(reference_path, file_format, numbered=numbered), case_sensitive
@@ -151,6 +162,10 @@ def compare_files(
     return errors
 
 
+def _has_a_word_for_id(transcript: Transcript) -> bool:
+    return transcript.id_is_first_word and not re.search(r"[\d_]", transcript.id)
+
+
 def _detect(lines: list[str], numbered: bool) -> str:
     filled = [line for line in lines if line.strip() and not line.startswith(_TRN_COMMENT)]
     if starts_as_json(islice(filled, 3)):
@@ -166,7 +181,7 @@ def _kaldi(lines: list[str], name: str) -> Iterator[Transcript]:
     for number, line in enumerate(lines, 1):
         if line.strip() and not line.startswith(_TRN_COMMENT):
             utterance, *words = split_at_spaces(line)
-            yield Transcript(utterance, " ".join(words), name, number)
+            yield Transcript(utterance, " ".join(words), name, number, id_is_first_word=True)
 
 
 def _trn(lines: list[str], name: str) -> Iterator[Transcript]:

@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,16 @@ class Lattice(NamedTuple):
 
 
 Utterance = NBest | Lattice
+
+
+def with_default_lm_weight(utterances: Iterable[Utterance]) -> tuple[float, Iterator[Utterance]]:
+    """The first one's, and all of them. A lattice with no words cannot show how they are scored."""
+    rest, seen = iter(utterances), []
+    for utterance in rest:
+        seen.append(utterance)
+        if isinstance(utterance, NBest) or any(utterance.words):
+            break
+    return seen[-1].default_lm_weight, chain(seen, rest)
 
 
 def _in_order(arcs: Sequence[Arc]) -> list[int] | None:

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from slm.errors import InputError
 from slm.evaluation.transcripts import References, plain_id, read_transcripts
 from slm.files import check_writable, display_name
 from slm.rescoring.formats.detection import Decoded
 from slm.rescoring.formats.reading import Reading
+from slm.rescoring.lattice import with_default_lm_weight
 from slm.rescoring.lists import Rescored
 from slm.rescoring.report import Report
 from slm.rescoring.rescorer import Rescorer
@@ -49,9 +49,7 @@ class Corpus:
             self.references = References(transcripts, case_sensitive)
             named = named or transcripts
         utterances = self.decoded.utterances(replace(reading, ids=[each.id for each in named]))
-        first = next(utterances)
-        self.default_lm_weight = first.default_lm_weight
-        self.utterances = chain([first], utterances)
+        self.default_lm_weight, self.utterances = with_default_lm_weight(utterances)
 
     def check_outputs(self, winners_path: str | None, list_path: str | None) -> None:
         if list_path and self.decoded.needs_folder:

@@ -1,7 +1,9 @@
 """What the models make of hypotheses."""
 
+import html
 import logging
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +20,8 @@ from slm.text.characters import split_at_spaces
 _IMPOSSIBLE = -98 * math.log(10)
 # One such word would outweigh all else, so it gets the probability of an open model's `<unk>`.
 _CLOSED_UNKNOWN = math.log(0.001)
+# Moses's tokeniser writes `don't` as `don &apos;t`.
+_MOSES_ESCAPE = re.compile(r"(?: (?=&apos;[tT]\b))?(&(?:amp|lt|gt|apos|quot|#9[13]|#124);)")
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +43,8 @@ class Judge:
     _warned: bool = False
 
     def tokens(self, text: str) -> list[str]:
+        if self.raw and self.model.tokeniser and "&" in text:
+            text = _MOSES_ESCAPE.sub(lambda found: html.unescape(found[1]), text)
         if self.case:
             text = text.upper() if self.case == "upper" else text.lower()
         return split_sentence(text, self.model.normaliser, self.model.tokeniser, self.raw).tokens

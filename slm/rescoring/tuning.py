@@ -10,7 +10,7 @@ from slm.blocks import blocks
 from slm.evaluation.transcripts import References
 from slm.evaluation.word_errors import Reference, WordErrors
 from slm.rescoring.error_surface import ErrorSurface
-from slm.rescoring.lattice import Lattice, Utterance
+from slm.rescoring.lattice import Lattice, Utterance, with_default_lm_weight
 from slm.rescoring.lists import Hypothesis, NBest
 from slm.rescoring.minimiser import minimise_errors
 from slm.rescoring.report import errors_of
@@ -80,7 +80,7 @@ def tune(
     unchanged[[FIXED, OLD_LM]] = 1
     first_pass = Weights.of(unchanged)
     wer_first_pass = wer_with(first_pass)
-    weights = choices.with_defaults(utterances[0].default_lm_weight)
+    weights = choices.with_defaults(with_default_lm_weight(utterances)[0])
     tried = [Tuned(weights, wer_with(weights), wer_first_pass)]
     if choices.over(first_pass) == first_pass:
         tried.insert(0, Tuned(first_pass, wer_first_pass, wer_first_pass))

@@ -124,3 +124,68 @@ def test_wer_reports_each_kind_of_error(tmp_path):
     counts = {"wer": 60, "words": 5, "substitutions": 1, "deletions": 1, "insertions": 1}
     assert fields("ref hyp", wer.command).items() >= counts.items()
     assert run("ref hyp --case-sensitive", wer.command).stdout.split()[:2] == ["WER", "80.00%"]
+
+
+def test_moses_escapes_are_undone_only_for_a_model_with_a_tokeniser(tmp_path):
+    texts = ["&quot; w0 don &apos;t &amp; w1 &apos;s &quot;", "\" w0 don't & w1 's \""]
+    write(tmp_path, {"moses": [f"0 ||| {text} ||| f= 1 ||| -1" for text in texts]})
+    for model, alike in (("tiny.slm", True), ("lm.arpa", False)):
+        rows = [
+            row.split(" ||| ") for row in run(f"{model} moses --write-list -").stdout.split("\n")
+        ]
+        assert [row[1] for row in rows[:2]] == texts
+        assert (rows[0][2] == rows[1][2]) == alike
+
+
+@pytest.mark.parametrize("empty", ["", "e1 \n\n", "e1 \n\ne2 \n\ne3 \n\ne4 \n\n"])
+def test_empty_lattices_at_the_start_do_not_change_the_default_weight(tmp_path, empty):
+    write(tmp_path, {"lattices": f"{empty}u1 \n0\t1\tA\t1,10,1_2\n1\t0,0,\n"})
+    report = fields("lm.arpa lattices")
+    assert (report["utterances"], report["weights"]["lm_weight"]) == (empty.count("e") + 1, 0.3)
+
+
+@pytest.mark.parametrize("path", ["decode", "decode/lat.1.gz"])
+def test_binary_kaldi_lattices_are_told_how_to_convert(tmp_path, path):
+    (tmp_path / "decode").mkdir()
+    archive = b"u1 \xd6\xfd\xb2~\x06\0\0\0vector\x10\0\0\0compactlattice44\x02\0\0\0"
+    (tmp_path / "decode/lat.1.gz").write_bytes(gzip.compress(archive))
+    with pytest.raises(SlmError, match="lattice-copy"):
+        run(f"lm.arpa {path}")
+
+
+def test_the_htk_books_sentence_marks_are_not_words(tmp_path):
+    nodes = "I=0 W=SENT-START\nI=1 W=A\nI=2 W=SENT-END"
+    write(tmp_path, {"u1.lat": f"N=3 L=2\n{nodes}\nJ=0 S=0 E=1 a=-1\nJ=1 S=1 E=2 a=-1"})
+    assert run("lm.arpa u1.lat").stdout == "u1 A\n"
+
+
+@pytest.mark.parametrize(("words", "winner"), [("A\nB", "A"), ("B 1", "B")])
+def test_a_word_list_spells_kaldis_ids_only_if_it_is_a_symbol_table(tmp_path, words, winner):
+    write(tmp_path, {"lattice": "u1\n0 1 1 1,1,\n1\n", "words.txt": "A 1", "list": words})
+    assert run("lm.arpa lattice --words list").stdout == f"u1 {winner}\n"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-o lists", "--ref ref -o ./ref", "--save-weights lm.arpa", "-o new --write-list new"],
+)
+def test_an_output_cannot_replace_an_input_or_another_output(tmp_path, flags):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(SlmError, match="would replace"):
+        run(f"lm.arpa lists {flags}")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(("name", "file"), [("kaldi", "text"), ("espnet", "1best_recog/text")])
+def test_winners_cannot_replace_a_file_that_is_read_from_a_folder(tmp_path, name, file):
+    write(tmp_path / name, SAMPLES[name])
+    with pytest.raises(SlmError, match="would replace an input"):
+        run(f"tiny.slm {name} -o {name}/{file}")
+    run(f"tiny.slm {name} -o {name}/best")
+
+
+def test_wer_warns_when_words_are_taken_for_ids(tmp_path):
+    write(tmp_path, {"plain": "the cat sat\nmy dog ran", "trn": "the cat (one)"})
+    assert "--format lines" in run("plain plain", wer.command).stderr
+    for line in ("ref ref", "trn trn", "plain plain --format kaldi"):
+        assert not run(line, wer.command).stderr

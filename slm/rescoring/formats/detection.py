@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from slm.errors import InputError
 from slm.evaluation.transcripts import plain_id
-from slm.files import expand_paths
+from slm.files import NotTextError, expand_paths
 from slm.rescoring.formats import (
     espnet,
     json_lines,
@@ -50,6 +50,7 @@ FORMATS = {
 }
 _CHOOSE = f"Give n-best lists or lattices, or name their --format: {', '.join(FORMATS)}"
 _FEWEST_LISTS_TO_JUDGE = 10
+_KALDI_ARCHIVE = re.compile(r"lat(\.\d+)?(\.gz)?|.*\.ark(\.gz)?")
 _COMPANION = re.compile(r"^(ref(s|erences?)?|hyps?|text|words|log|num_jobs)\b", re.IGNORECASE)
 
 
@@ -72,6 +73,16 @@ class Decoded:
         is_one_file = [source.path for source in self._inputs] == list(paths[:1])
         is_file_each = self.format_name == "srilm" and not is_one_file
         self.needs_folder = is_file_each or not self.format.recognises
+
+    def files(self) -> list[str]:
+        """Those that will be read, of all that a folder may hold."""
+        paths = [source.path for source in self._inputs]
+        if self.format_name == "kaldi":
+            return [file for path in paths for job in kaldi.jobs_at(path) for file in job.values()]
+        if self.format_name == "espnet":
+            jobs = espnet.find_jobs(expand_paths(paths))
+            return [file for job in jobs for parts in job.values() for file in parts.values()]
+        return paths
 
     def utterances(self, reading: Reading) -> Iterator[Utterance]:
         """At least one, each with its own id and a hypothesis."""
@@ -127,6 +138,7 @@ def _inputs_at(path: str, wanted: str | None) -> list[tuple[str, Input]]:
     if is_folder:
         return _inputs_in_folder(path, wanted)
     source = Input(path)
+    _refuse_binary_archive(source)
     if name := _format_of(source):
         return [(name, source)]
     if not source.head():
@@ -140,6 +152,8 @@ def _inputs_in_folder(folder: str, wanted: str | None) -> list[tuple[str, Input]
     formats = {source: _format_if_text(source) for source in sources}
     chosen = {each: name for each, name in formats.items() if name and wanted in (name, None)}
     if not chosen and not wanted:
+        for source in sources:
+            _refuse_binary_archive(source)
         raise InputError("this folder has no lists or lattices of a known format", _CHOOSE, folder)
     by_suffix = {Path(source.path).suffix: name for source, name in chosen.items()}
     found, left = [], []
@@ -156,6 +170,19 @@ def _inputs_in_folder(folder: str, wanted: str | None) -> list[tuple[str, Input]
             "%s: not read as lists or lattices: %s%s.", folder, ", ".join(left[:5]), more
         )
     return found
+
+
+def _refuse_binary_archive(source: Input) -> None:
+    """Kaldi's decoders write these, so they are what its users try first."""
+    try:
+        if _KALDI_ARCHIVE.fullmatch(Path(source.path).name):
+            source.head()
+    except NotTextError:
+        raise InputError(
+            "this is binary, and only Kaldi's text archives can be read",
+            'Convert it, as with `lattice-copy "ark:gunzip -c lat.1.gz |" ark,t:lat.1.txt`',
+            source.name,
+        ) from None
 
 
 def _format_of(source: Input) -> str | None:

@@ -28,7 +28,8 @@ def recognises(head: Sequence[str]) -> bool:
     if re.search(r"[\t,;]", head[0].strip()) or len(head[0].split()) > 2:
         return False
     arcs = [found for found in map(_LINE.fullmatch, head[1:]) if found]
-    return 2 * len(arcs) >= len(head) and any(arc["weight"] or arc["target"] for arc in arcs)
+    ids = sum(len(line.split()) == 1 and not _LINE.fullmatch(line) for line in head[1:])
+    return 2 * len(arcs) >= len(head) - ids and any(arc["weight"] or arc["target"] for arc in arcs)
 
 
 def read(source: Input, reading: Reading) -> Iterator[Lattice]:

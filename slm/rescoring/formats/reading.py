@@ -16,7 +16,7 @@ NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:inf(?:i
 # Stands for log 0, so that a weight of 0 gives 0.
 NEVER = -1e30
 NOT_WORDS = {"<s>", "</s>", "<eps>", "<sil>", "-pau-", "!SIL"}
-NOT_WORDS |= {"!NULL", "!ENTER", "!EXIT", "!SENT_START", "!SENT_END"}
+NOT_WORDS |= {"!NULL", "!ENTER", "!EXIT", "!SENT_START", "!SENT_END", "SENT-START", "SENT-END"}
 
 _HEAD_LINES = 50
 _TENSOR = re.compile(r"tensor\(\[?([^,\])]*).*\)")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from slm.errors import InputError
 from slm.files import STDIN, display_name, read_lines
-from slm.rescoring.formats.reading import Reading, spoken
+from slm.rescoring.formats.reading import Input, Reading, spoken
 from slm.text.characters import split_at_spaces
 
 DEFAULT_ACOUSTIC_SCALE = 0.1
@@ -43,6 +43,11 @@ class Symbols:
                 self._path,
                 line,
             ) from None
+
+
+def is_symbol_table(path: str) -> bool:
+    rows = [split_at_spaces(line) for line in Input(path).head()]
+    return all(len(row) == 2 and row[1].isdigit() for row in rows)
 
 
 def _table_beside(path: str) -> str | None:
