@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
@@ -14,7 +15,7 @@ from slm.cli.output import print_json
 from slm.cli.progress import Ticker
 from slm.config.settings import DISCOUNTS
 from slm.corpus import Source, read_blocks
-from slm.errors import InputError
+from slm.errors import InputError, OutputError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.files import check_writable, expand_paths
 from slm.models.arpa import arpa_ending, save_arpa
@@ -70,6 +71,8 @@ def command(
     normaliser, tokeniser, vocabulary = AS_TYPED, None, None
     if like is not None:
         lender = load_model(like, words)
+        if Path(output).exists() and Path(like).exists() and Path(output).samefile(like):
+            raise OutputError("this is the --like model", "Choose another path", output)
         normaliser, tokeniser = lender.normaliser, lender.tokeniser
         vocabulary = None if own_vocab or vocab else lender.vocabulary
         del lender

@@ -21,7 +21,7 @@ from slm.config.settings import ROLES
 from slm.corpus import Source, read_sentences
 from slm.errors import InputError, SettingError
 from slm.evaluation.mixing import fit_weights, mixed_logprobs
-from slm.experiments.cells import Cells, Result, key_of
+from slm.experiments.cells import Result, kept_result, key_of
 from slm.experiments.splits import Splits
 from slm.files import expand_paths, make_folder
 from slm.models.protocol import LanguageModel
@@ -105,17 +105,16 @@ class Xu2003:
         self._settings = self._base.recipe().settings(TYPICAL_WORDS)
         self._sentences = {name: self._read(paths) for name, paths in splits._asdict().items()}
         self._splits, self._caps, self._threads, self._progress = splits, caps, threads, progress
-        self._models = folder / "models"
-        make_folder(self._models)
-        self._cells = Cells(folder / "cells")
+        self._folder = folder
+        make_folder(folder / "models")
 
     def run(self) -> Result:
         setup = self._setup()
         trigram = {f"{part}_ppl": _ppl(scores) for part, scores in self._trigram.items()}
         models = {}
         for variant in variants(self._caps):
-            compute = partial(self._measure, variant)
-            models[variant.name] = self._cells.result(variant.name, self._key(variant), compute)
+            path = self._folder / "cells" / f"{variant.name}-{self._key(variant)}.json"
+            models[variant.name] = kept_result(path, partial(self._measure, variant))
         return {"setup": setup, "lambdas": SWEEP, "trigram": trigram, "models": models}
 
     def _read(self, paths: tuple[str, ...]) -> list[list[str]]:
@@ -146,7 +145,7 @@ class Xu2003:
             "test_oov_rate": sum(word not in self._vocabulary for word in words) / len(words),
             "test_sentences_in_training": len(repeated),
             "training_sample_tokens": len(self._blocks["train"].tokens),
-            "epochs": self._caps.epochs or self._settings.predictor.epochs,
+            "epochs": self._epochs,
             "em_epochs": self._em_epochs,
             "depth": self._settings.search.depth,
             "em_contexts": list(self._caps.em_contexts),
@@ -156,9 +155,13 @@ class Xu2003:
         }
 
     @property
+    def _epochs(self) -> int:
+        recipe = self._request(Variant("neural", CONTEXTS[0])).recipe()
+        return recipe.settings(TYPICAL_WORDS).predictor.epochs
+
+    @property
     def _em_epochs(self) -> int:
-        epochs = self._caps.epochs or self._settings.predictor.epochs
-        return self._caps.em_epochs or max(1, round(self._settings.em.epoch_share * epochs))
+        return self._caps.em_epochs or max(1, round(self._settings.em.epoch_share * self._epochs))
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -207,11 +210,12 @@ class Xu2003:
             "em.depth": self._settings.search.depth,
             "em.epoch_share": 1,
         }
+        if is_neural:
+            changes["epochs"] = self._em_epochs
         return replace(
             request,
             em=variant.iterations,
             vocab_size=None,
-            epochs=self._em_epochs if is_neural else None,
             overrides=[*request.overrides, *(Override(*change) for change in changes.items())],
         )
 
@@ -224,22 +228,19 @@ class Xu2003:
 
     def _trained(self, variant: Variant) -> str:
         """A model that is trained but not yet scored is kept too."""
-        path = self._models / f"{variant.name}.slm"
-        name, key = f"{variant.name}.model", self._key(variant)
-        state = self._cells.find(name, key)
-        if not (state and state["finished"] and path.exists()):
+        path = self._folder / "models" / f"{variant.name}-{self._key(variant)}.slm"
+        if not path.exists():
             start = self._trained(variant._replace(iterations=0)) if variant.iterations else None
-            resume = state is not None and Path(f"{path}.checkpoint").exists()
-            self._cells.keep(name, key, {"finished": False})
+            resume = Path(f"{path}.checkpoint").exists()
             self._progress.note(f"Training {variant.name}.")
             request = replace(self._request(variant), output=str(path), init=start, resume=resume)
             train_model(request, self._threads, self._progress)
-            self._cells.keep(name, key, {"finished": True})
         return str(path)
 
     def _measure(self, variant: Variant) -> Result:
         start = time.monotonic()
-        model = load_parser(self._trained(variant))
+        path = self._trained(variant)
+        model = load_parser(path)
         self._progress.note(f"Scoring {variant.name}.")
         scores = self._scores(model)
         pairs = {part: np.array([self._trigram[part], scores[part]]) for part in scores}
@@ -250,6 +251,7 @@ class Xu2003:
         tuned = fit_weights(pairs["dev"])[0]
         stage = model.training["em"][-1] if variant.iterations else model.training
         return {
+            "model": f"models/{Path(path).name}",
             **{f"{part}_ppl": _ppl(each) for part, each in scores.items()},
             "sweep": list(map(mixed, SWEEP)),
             "tuned_lambda": tuned,

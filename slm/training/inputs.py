@@ -72,7 +72,9 @@ def read_inputs(
     text_format = request.format if request.format == "text" else None
     trees = Source(request.trees, None if text_format else request.format, request.skip_bad)
     dev = request.dev
-    dev_is_text = bool(dev) and (not trees.paths or _is_text(dev, bool(request.text)))
+    dev_is_text = bool(dev) and (
+        not trees.paths or any(_is_text((path,), bool(request.text)) for path in dev)
+    )
     treebank = None
     if trees.paths:
         dev_trees = replace(trees, paths=dev) if dev and not dev_is_text else None

@@ -1,5 +1,6 @@
 """One iteration of N-best EM: parse the text into shards, and fit the components to them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -72,6 +73,7 @@ class Em:
         data = self.data(shards, held_out)
         record: dict[str, Any] = {
             "iteration": number,
+            "words": sum(shard.text.tokens - len(shard) for shard in shards),
             "log_likelihood": logprob / sum(shard.text.tokens for shard in shards),
             "epochs": {},
         }
@@ -112,7 +114,10 @@ class Em:
 
     def held_out_ppl(self, model: StructuredModel) -> float:
         block = block_of(self.text.held_out, self.vocabulary)
-        return measure_perplexity(replace(model), [block], self.team.size).ppl
+        total = measure_perplexity(replace(model), [block], self.team.size)
+        # As in a mixture, the words that it lacks share its `<unk>`.
+        sharers = 1 + sum(not model.knows(word) for word in self.vocabulary.words)
+        return total.ppl * math.pow(sharers, total.oovs / total.tokens)
 
     def parser(self, model: StructuredModel) -> StructuredModel:
         """A copy, whose compiled tables are freed with it."""

@@ -1,6 +1,7 @@
 """A whole training run: trees first, then EM, with checkpoints and one budget of time."""
 
 import hashlib
+import logging
 import math
 import time
 from dataclasses import replace
@@ -9,16 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from slm._native.team import Team
+from slm.errors import OutputError
 from slm.evaluation.perplexity import measure_perplexity
+from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
 from slm.models.storage import load_parser, save_model
 from slm.models.structured import StructuredModel
 from slm.training.checkpoint import Checkpoint, work_folder
-from slm.training.em import run_em
+from slm.training.em import run_em, warn_if_worse
 from slm.training.em_plan import plan_em
 from slm.training.inputs import Inputs, check_files, read_inputs
-from slm.training.iteration import Em
-from slm.training.plan import kept_plan
+from slm.training.iteration import Em, stage_name
+from slm.training.plan import Plan, kept_plan
 from slm.training.progress import Progress
 from slm.training.recipe import TYPICAL_WORDS, Recipe, words_learned
 from slm.training.request import Request
@@ -33,9 +36,15 @@ _LARGE_TEXT = 2_000_000  # words; a second iteration would add little to so much
 _MOST_FOR_TREES = 0.6
 _BUDGET_FOR_EM = 0.92
 
+logger = logging.getLogger(__name__)
+
 
 def train_model(request: Request, threads: int, progress: Progress) -> StructuredModel:
     """Also saves the model, if the request has an `output`."""
+    if request.output is not None and arpa_ending(request.output):
+        raise OutputError(
+            "a structured model cannot be an ARPA file", "Name it MODEL.slm", request.output
+        )
     deadline = time.monotonic() + 60 * request.minutes if request.minutes else None
     check_files(request)
     init = load_parser(request.init) if request.init else None
@@ -49,7 +58,10 @@ def train_model(request: Request, threads: int, progress: Progress) -> Structure
         checkpoint = Checkpoint(folder if request.output is not None or has_em else None)
         checkpoint.begin(_fingerprint(request, recipe, inputs), request.resume)
         model = init
-        if inputs.treebank and not (init and has_em):
+        only_em = init is not None and (bool(request.em) or (has_em and not request.text))
+        if only_em and request.trees and request.text:
+            logger.warning("With --init, --em and --text, the trees are not used. Leave --em out.")
+        if inputs.treebank and not only_em:
             share = _share_for_trees(inputs) if has_em else 1
             until = deadline and time.monotonic() + share * (deadline - time.monotonic())
             # With text to come, these trees only start a parser, so it needs their words alone.
@@ -60,11 +72,12 @@ def train_model(request: Request, threads: int, progress: Progress) -> Structure
         assert model is not None
         if inputs.spool:
             em = _prepare_em(request, recipe, inputs, model, Team(threads), progress, checkpoint)
-            model = _learn_from_text(request, em, deadline)
-            model = replace(model, training={**model.training, "preset": recipe.preset})
+            model = run_em(em, _plan(request, em, deadline), recipe)
         elif inputs.held_out:
             ppl = measure_perplexity(model, inputs.held_out, threads).ppl
             model = replace(model, training={**model.training, "held_out_ppl": ppl})
+            if init:
+                warn_if_worse(ppl, measure_perplexity(init, inputs.held_out, threads).ppl)
         if request.output is not None:
             save_model(model, request.output)
     return model
@@ -115,7 +128,7 @@ def _prepare_em(
     )
 
 
-def _learn_from_text(request: Request, em: Em, deadline: float | None) -> StructuredModel:
+def _plan(request: Request, em: Em, deadline: float | None) -> Plan:
     iterations = request.em
     if iterations is None:
         iterations = 0 if not request.text else 1 if em.text.words > _LARGE_TEXT else 2
@@ -124,7 +137,10 @@ def _learn_from_text(request: Request, em: Em, deadline: float | None) -> Struct
         em.checkpoint, "em plan", lambda: plan_em(em, iterations, request.em is None, until)
     )
     em.progress.planned(plan)
-    return run_em(em, plan)
+    parsing, shards = plan.get(stage_name(1, "parsing")), len(em.text.shards)
+    if parsing and parsing.steps < shards:
+        em.progress.note(f"There is time for {parsing.steps:,} of the text's {shards:,} shards.")
+    return plan
 
 
 def _fingerprint(request: Request, recipe: Recipe, inputs: Inputs) -> str:

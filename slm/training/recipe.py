@@ -15,6 +15,7 @@ from slm.ngram.component import CountComponent
 TYPICAL_WORDS = 400_000
 # Text this many times what a model has learned from gets a predictor sized for it.
 _OUTGROWN = 1.5
+_FORM_KEYS = ("context", "word_width", "label_width", "hidden", "activation", "softmax", "tied")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Recipe:
     def sets(self, key: str) -> bool:
         return any(override.key.replace("-", "_") == key for override in self.overrides)
 
+    def asks_for_a_form(self, model: StructuredModel) -> bool:
+        names = {override.key.replace("-", "_").rpartition(".")[2] for override in self.overrides}
+        return components_of(model) != self.components or not names.isdisjoint(_FORM_KEYS)
+
     def continuing(self, model: StructuredModel, words: int) -> "Recipe":
         """For learning from `words` more. The model keeps its form, unless an override says not."""
         if components_of(model) != self.components:
@@ -63,7 +68,11 @@ class Recipe:
             component = model.components[role]
             kept[f"{role}.context"] = component.context.spec
             if isinstance(component, Network):
-                is_outgrown = role == "predictor" and words > _OUTGROWN * words_learned(model)
+                is_outgrown = (
+                    role == "predictor"
+                    and words > _OUTGROWN * words_learned(model)
+                    and PRESETS[self.preset](words).predictor.hidden > component.shape.hidden
+                )
                 form = _form(component, role, sizes=not is_outgrown)
                 kept |= {f"{role}.{name}": value for name, value in form.items()}
         inherited = [Override(key, value) for key, value in kept.items()]
@@ -86,4 +95,4 @@ def components_of(model: StructuredModel) -> str:
 
 def words_learned(model: StructuredModel) -> int:
     """The size of the largest corpus that it was trained on."""
-    return max(1, *(int(model.training.get(name, 0)) for name in ("words", "text_words")))
+    return max(1, *(int(model.training.get(name, 0)) for name in ("words", "most_words")))

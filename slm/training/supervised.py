@@ -20,7 +20,7 @@ from slm.training.counting import estimate_counts
 from slm.training.examples import Examples, TrainingData
 from slm.training.plan import Plan, full_stage, kept_plan, seconds_for_each_event, shortened
 from slm.training.progress import Progress
-from slm.training.recipe import Recipe
+from slm.training.recipe import Recipe, words_learned
 from slm.training.treebank import Treebank, words_of
 from slm.training.unknown_words import counts_by_stretch, hiding_chances, unknown_rate
 from slm.training.workshop import Effort, Workshop
@@ -63,6 +63,7 @@ def train(
         "settings": asdict(settings),
         "trees": len(treebank.train),
         "words": counts.total(),
+        "most_words": max(counts.total(), words_learned(start) if start else 0),
         "held_out_trees": len(treebank.held_out),
     }
     examples, data = treebank_data(treebank, settings, vocabulary, inventory)

@@ -1,5 +1,6 @@
 """Chooses the vocabulary of a model that will learn from plain text."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,8 @@ from slm.text.vocabulary import Vocabulary
 
 COVERAGE = 0.98
 MOST_WORDS = 100_000
+
+logger = logging.getLogger(__name__)
 
 
 def text_vocabulary(
@@ -23,6 +26,11 @@ def text_vocabulary(
     """
     ranked = Vocabulary.most_frequent(counts, len(counts) + 2).words
     if may_grow and has_unknown and len(ranked) < MOST_WORDS:
+        logger.info(
+            "The text has <unk>, so the vocabulary is exactly its own %s words. For the usual "
+            "choice, give --vocab-size; for the starting model's, --keep-vocab.",
+            f"{len(ranked) + 1:,}",
+        )
         return Vocabulary(ranked)
     seen = [word for word in ranked if counts[word]]
     if may_grow and seen:

@@ -166,5 +166,5 @@ class Trainer(ABC, Generic[Kind]):
         cause = f"the {self.role}'s loss became NaN or exploded in epoch {good_epochs + 1}"
         remedy = f"Try a lower rate, such as --set {self.role}.rate={self.settings.rate / 10:g}"
         if not good_epochs:
-            raise TrainingError(f"{cause}, so there is no model to save", remedy)
+            raise TrainingError(cause, remedy)
         logger.warning("%s. It stops there, and keeps its best earlier epoch. %s.", cause, remedy)

@@ -32,9 +32,7 @@ def test_the_experiment_reports_what_the_commands_measure_and_is_not_repeated(tm
     assert len(results["models"]) == 11
     for name in ("di-2H-E3", "neural-3H-1OP-E1"):
         cell = results["models"][name]
-        alone = json.loads(
-            run("ppl", out / f"models/{name}.slm", tmp_path / "test", "--json").stdout
-        )
+        alone = json.loads(run("ppl", out / cell["model"], tmp_path / "test", "--json").stdout)
         assert cell["sweep"][0] == pytest.approx(alone["ppl"]) == cell["test_ppl"]
         assert cell["sweep"][-1] == pytest.approx(results["trigram"]["test_ppl"])
     page = (out / "report.html").read_text()
@@ -47,6 +45,8 @@ def test_the_experiment_reports_what_the_commands_measure_and_is_not_repeated(tm
     assert "Training" not in again.stderr
     longer = run(*command, "--em-epochs", 1)
     assert re.findall(r"Training (\S+)\.\n", longer.stderr) == ["neural-3H-1OP-E1"]
+    assert json.loads(longer.stdout)["setup"]["em_epochs"] == 1
+    assert len(list((out / "models").iterdir())) == 12
 
 
 def test_the_wsj_is_split_by_section_wherever_its_files_lie(tmp_path):

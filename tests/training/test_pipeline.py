@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ from slm.evaluation.perplexity import measure_perplexity
 from slm.text.normaliser import Normaliser
 from slm.training import shards
 from slm.training.progress import Progress
+from slm.training.recipe import Recipe, words_learned
+from tests.tiny import random_model
 from tests.training.small import trained
 
 
@@ -90,6 +93,7 @@ def test_the_m_step_starts_from_the_current_parameters(files, start):
 def test_other_components_can_be_fitted_to_a_models_parses(files, start):
     flags = {"init": start[0], "text": files.more_text, "em": 1, "keep_vocab": True}
     assert trained(context="2W", **flags).components["predictor"].context.spec == "2W"
+    assert trained("hidden=5", **flags).components["predictor"].shape.hidden == 5
     assert trained(components="kn", **flags).components["tagger"].smoothing == "kn"
 
 
@@ -139,3 +143,40 @@ def test_requests_that_make_no_sense_are_refused(files, start, tmp_path):
         with pytest.raises((SettingError, InputError), match=message):
             trained(output=str(tmp_path / "out"), **flags)
     assert [path.name for path in tmp_path.iterdir()] == ["one"]
+
+
+def test_a_small_adaptation_does_not_make_a_model_forget_how_much_it_has_learned(files, tmp_path):
+    large, small = str(tmp_path / "large"), str(tmp_path / "small")
+    words = trained("epochs=1", trees=files.more, output=large).training["words"]
+    for flags in ({"trees": files.trees}, {"text": files.trees_text, "em": 1}):
+        model = trained("epochs=1", init=large, output=small, **flags)
+        assert words_learned(model) == words
+
+
+def test_a_predictor_is_replaced_only_by_a_larger_one(start):
+    def hidden(model, words):
+        return Recipe().continuing(model, words).settings(words).predictor.hidden
+
+    assert (hidden(start[1], 700), hidden(start[1], 10**6)) == (24, 384)
+    assert hidden(replace(random_model(hidden=400), training={"words": 10}), 10**6) == 400
+
+
+def test_new_trees_and_text_are_both_used(files, start):
+    progress = Recorder()
+    trained("epochs=1", init=start[0], trees=files.dev, text=files.trees_text, progress=progress)
+    assert {"tagger", "iteration 1 tagger"} <= set(progress.steps)
+
+
+def test_a_result_that_is_worse_than_the_start_gets_a_warning(files, start, caplog):
+    for flags in ({"trees": files.trees}, {"text": files.more_text, "em": 1}):
+        trained("predictor.weight_decay=100", init=start[0], dev=files.dev, **flags)
+    assert caplog.text.count("is worse than the starting model's") == 2
+
+
+def test_divergence_in_em_or_the_second_stage_loses_no_model(files, start, caplog):
+    flags = {"init": start[0], "trees": files.trees, "dev": files.dev, "preset": "fast"}
+    model = trained("em.rate_share=1000", "rate=1e20", em=1, second_stage=True, **flags)
+    assert model.training["held_out_ppl"] == ppl(start[1], files.dev)
+    assert model.training["preset"] == "default"
+    assert "EM stops" in caplog.text
+    assert "no second stage" in caplog.text
