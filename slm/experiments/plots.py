@@ -22,7 +22,6 @@ class Plot(NamedTuple):
     x_label: str
     y_label: str
     lines: Sequence[Line]
-    log_y: bool = False
 
 
 def check_plotting() -> None:
@@ -37,20 +36,16 @@ def check_plotting() -> None:
 def draw(plot: Plot) -> str:
     import matplotlib
     from matplotlib.figure import Figure
-    from matplotlib.ticker import LogFormatter, MaxNLocator
+    from matplotlib.ticker import MaxNLocator
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for line, marker in zip(plot.lines, cycle("os^vD*"), strict=False):
         axes.plot(line.x, line.y, label=line.label, marker=marker, markersize=4)
-    if plot.log_y:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(LogFormatter())
-        axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.6)))
     if all(isinstance(x, int) for line in plot.lines for x in line.x):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
-    axes.grid(alpha=0.3, which="both")
+    axes.grid(alpha=0.3)
     axes.legend()
     picture = io.StringIO()
     # Without a salt and a date, equal plots are equal files.

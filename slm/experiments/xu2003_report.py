@@ -126,7 +126,7 @@ def _figure_4(cells: _Results, context: str) -> Plot:
             curve = [math.exp(epoch[key]) for epoch in epochs]
             lines.append(Line(f"{context}-E{n}, {label}", numbers, curve))
         first += len(epochs)
-    return Plot("figure-4", "epoch", "exp(loss)", lines, log_y=True)
+    return Plot("figure-4", "epoch", "exp(loss)", lines)
 
 
 def _sweep(cells: _Results) -> Plot:
