@@ -90,7 +90,10 @@ def test_pruned_scoring_merges_as_the_plain_search_does(depth, threshold):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_stops_a_search_in_the_middle_of_a_sentence(threads, monkeypatch):
+def test_ctrl_c_stops_a_search_in_the_middle_of_a_sentence(threads, monkeypatch, request):
+    # A job in a shell's background starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     polls = []
 
     def interrupt_at_first_poll():
