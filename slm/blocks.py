@@ -63,6 +63,11 @@ class TextBlock:
         ids[0] = END_ID
         return ids.take(self.tokens)
 
+    def ids_adding_to(self, known: dict[str, int]) -> Ids:
+        """As `ids`, but a word that `known` lacks joins it, with the next id."""
+        ids = [known.setdefault(word, len(known)) for word in self.words[1:]]
+        return np.array([END_ID, *ids], np.int32).take(self.tokens)
+
     def by_sentence(self, values: Values) -> list[Values]:
         """Cuts an array that has a value for each token."""
         ends = self.ends.tolist()

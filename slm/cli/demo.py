@@ -10,7 +10,6 @@ import click
 from slm.cli.options import Common, common_options
 from slm.cli.output import print_json
 from slm.cli.progress import training_progress
-from slm.config.settings import DEFAULT_SEED
 from slm.demo import CONTROL_CONTEXT, PREFIXES, TREES, VERBS, Demo, run_demo
 from slm.files import make_folder
 
@@ -30,7 +29,7 @@ def command(out: Path | None, common: Common) -> None:
     """Train on a synthetic treebank, and show what syntax adds."""
     if out:
         make_folder(out)
-    seed = DEFAULT_SEED if common.seed is None else common.seed
+    seed = common.seed_or_default
     with TemporaryDirectory() as scratch, training_progress(common.quiet) as progress:
         demo = run_demo(out or Path(scratch), seed, common.threads, progress)
     if common.as_json:

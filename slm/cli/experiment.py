@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from slm.cli.options import Common, common_options
+from slm.cli.options import Common, common_options, skip_bad_option
 from slm.cli.output import print_json
 from slm.cli.progress import training_progress
 from slm.config.overrides import Override
@@ -64,7 +64,7 @@ def command() -> None:
 @click.option(
     "--format", "file_format", type=click.Choice(FORMATS[:2]), help="Default: by content."
 )
-@click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
+@skip_bad_option
 @common_options
 def xu2003(
     train: tuple[str, ...],

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from slm.config.settings import DEFAULT_SEED
 from slm.corpus import FORMATS, Source
 from slm.machine import available_cores, obey_forced_instruction_set
 from slm.text.normaliser import Normaliser
@@ -21,7 +22,11 @@ class Common:
     as_json: bool
     quiet: bool
     threads: int
-    seed: int | None
+    seed: int | None  # None lets a settings file choose
+
+    @property
+    def seed_or_default(self) -> int:
+        return DEFAULT_SEED if self.seed is None else self.seed
 
 
 class _StderrHandler(logging.Handler):

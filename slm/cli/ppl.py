@@ -13,7 +13,6 @@ from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.cli.ppl_report import json_fields, print_report
 from slm.cli.progress import Ticker
-from slm.config.settings import DEFAULT_SEED
 from slm.corpus import Source, read_blocks
 from slm.errors import InputError, SettingError
 from slm.evaluation.mixing import Comparison, compare_members, tune_mixture
@@ -96,7 +95,7 @@ def command(
 
     hooks = tick, show_words if per_word else None
     if isinstance(model, MixtureModel):
-        seed = DEFAULT_SEED if common.seed is None else common.seed
+        seed = common.seed_or_default
         result = compare_members(model, read(source), common.threads, seed, *hooks)
     else:
         result = Comparison(measure_perplexity(model, read(source), common.threads, *hooks), [])

@@ -105,7 +105,7 @@ def command(
         model.prepare(common.threads)
     judges = [Judge(model, path, raw, case) for model, path in zip(models, paths, strict=True)]
     rescorer = Rescorer(judges, common.threads, pruning)
-    seed = 1 if common.seed is None else common.seed
+    seed = common.seed_or_default
     ticker = Ticker(common.quiet)
     extras: dict[str, Any] = {"format": corpus.decoded.format_name}
     if dev:

@@ -57,7 +57,7 @@ def command(
         count,
         most_words=max_words,
         with_unknown=not no_unk,
-        seed=1 if common.seed is None else common.seed,
+        seed=common.seed_or_default,
         threads=common.threads,
     )
     print_lines(_lines(samples), "sentences" if common.as_json else None)

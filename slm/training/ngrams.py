@@ -101,12 +101,7 @@ class _Tally:
         self.sentences += len(block)
         self.skipped += len(whole) - len(block)
         self.words += len(block.tokens) - len(block)
-        if self._fixed:
-            return block.ids(self._fixed)
-        known = self._ids
-        ids = np.array([known.setdefault(word, len(known)) for word in block.words], np.int32)
-        ids[0] = END_ID
-        return ids.take(block.tokens)
+        return block.ids(self._fixed) if self._fixed else block.ids_adding_to(self._ids)
 
     def count(self, words: Ids) -> None:
         self.events.add(histories(words, self.events.width), words - END_ID)

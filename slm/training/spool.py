@@ -33,10 +33,7 @@ class Spool:
                 skipped += len(whole) - len(block)
                 cut += int((block.lengths > LONGEST_SENTENCE + 1).sum())
                 self.has_unknown |= UNKNOWN in block.words
-                known = [numbers.setdefault(word, len(numbers)) for word in block.words[1:]]
-                tokens = _cut_long_sentences(
-                    np.array([END_ID, *known], np.int32)[block.tokens], block
-                )
+                tokens = _cut_long_sentences(block.ids_adding_to(numbers), block)
                 self.sentences += int((tokens == END_ID).sum())
                 self.tokens += len(tokens)
                 digest.update(tokens.data)
