@@ -9,6 +9,7 @@ from slm.errors import SettingError
 ROLES = ("predictor", "tagger", "constructor")
 ACTIVATIONS = ("relu", "sigmoid")
 COMPONENTS = ("neural", "kn", "di")
+CELLS = ("recursive", "wnn", "benn")
 DISCOUNTS = ("modified", "heldout")
 DEFAULT_SEED = 1
 

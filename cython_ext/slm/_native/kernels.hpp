@@ -10,6 +10,7 @@ namespace slm {
 constexpr int PANEL = 16;
 
 enum Activation { IDENTITY, RELU, SIGMOID };
+enum Cell { RECURSIVE, WNN, BENN };
 
 // Strides count floats. A transpose is the same data with the strides exchanged.
 struct Matrix {
@@ -39,6 +40,13 @@ struct Kernels {
     void (*blend)(float* y, float y_scale, const float* x, float x_scale, std::ptrdiff_t count);
     void (*adamw)(float* values, float* gradient, float* mean, float* variance,
                   std::ptrdiff_t count, AdamStep);
+    float (*gate_forward)(float* units, const float* vector, int width);
+    void (*gate_backward)(float* units, const float* vector, float slope, float* vector_gradient,
+                          int width);
+    void (*compose_forward)(Cell, const float* products, const float* gates, const float* bias,
+                            float* parent, int width);
+    void (*compose_backward)(Cell, float* products, float* gates, const float* bias,
+                             const float* parent, float* gradient, int width);
 };
 
 }  // namespace slm

@@ -7,6 +7,9 @@ cdef extern from "kernels.hpp" namespace "slm" nogil:
     enum Activation:
         IDENTITY, RELU, SIGMOID
 
+    enum Cell:
+        RECURSIVE, WNN, BENN
+
     struct Matrix:
         float* data
         int rows, columns
@@ -34,6 +37,18 @@ cdef extern from "kernels.hpp" namespace "slm" nogil:
             float* values, float* gradient, float* mean, float* variance, ptrdiff_t count,
             AdamStep step,
         ) const
+        float gate_forward(float* units, const float* vector, int width) const
+        void gate_backward(
+            float* units, const float* vector, float slope, float* vector_gradient, int width
+        ) const
+        void compose_forward(
+            Cell cell, const float* products, const float* gates, const float* bias, float* parent,
+            int width,
+        ) const
+        void compose_backward(
+            Cell cell, float* products, float* gates, const float* bias, const float* parent,
+            float* gradient, int width,
+        ) const
 
 
 cdef const Kernels* active() noexcept nogil
@@ -58,6 +73,11 @@ cdef inline Matrix block(Matrix matrix, int row, int rows, int column, int colum
     matrix.data += row * matrix.row_stride + column * matrix.column_stride
     matrix.rows, matrix.columns = rows, columns
     return matrix
+
+
+cdef inline Matrix halves(Matrix matrix) noexcept nogil:
+    """Each row of a matrix without gaps, as two."""
+    return dense(matrix.data, 2 * matrix.rows, matrix.columns // 2, matrix.columns // 2)
 
 
 cdef inline float* row_of(const Matrix& matrix, ptrdiff_t row) noexcept nogil:

@@ -2,12 +2,13 @@
 
 #include "kernels_vector.hpp"
 
+#include "kernels_cells.hpp"
 #include "kernels_elementwise.hpp"
 #include "kernels_products.hpp"
 
 const Kernels TABLE = {
-    NAME,    pack,        multiply,         sum_rows, activate, activate_backward,
-    dropout, log_sum_exp, softmax_gradient, blend,    adamw,
+    NAME, pack, multiply, sum_rows, activate, activate_backward, dropout, log_sum_exp,
+    softmax_gradient, blend, adamw, gate_forward, gate_backward, compose_forward, compose_backward,
 };
 
 #undef SLM_TARGET

@@ -1,0 +1,184 @@
+"""Runs a cell over many trees at once, level by level, forwards and backwards."""
+
+from libc.limits cimport INT_MAX
+from libc.string cimport memcpy, memset
+
+from slm._native.arrays cimport allocate, floats_of, ids_of, matrix_of
+from slm._native.cells cimport Composer, Pairs
+from slm._native.kernels cimport Matrix, active, block, dense, halves, row_of, transposed
+from slm._native.levels cimport Levels, Run
+from slm._native.team cimport Team
+
+import numpy as np
+
+
+cdef inline Matrix rows_of(Matrix matrix, Run run, int skip=0) noexcept nogil:
+    return block(matrix, skip + run.first, run.count, 0, matrix.columns)
+
+
+cdef inline Pairs pairs_of(Pairs pairs, Run run) noexcept nogil:
+    return Pairs(
+        rows_of(pairs.children, run), rows_of(pairs.products, run),
+        rows_of(pairs.units, run), rows_of(pairs.gates, run),
+    )
+
+
+cdef void forward_task(void* job, int task, int worker) noexcept nogil:
+    (<ForestPass>job).forward_share(task)
+
+
+cdef void backward_task(void* job, int task, int worker) noexcept nogil:
+    (<ForestPass>job).backward_share(task)
+
+
+cdef void add_rows(Matrix rows, float* total) noexcept nogil:
+    cdef int row
+    for row in range(rows.rows):
+        active().blend(total, 1, row_of(rows, row), 1, rows.columns)
+
+
+cdef class ForestPass:
+    """Keeps the latest forward pass for the backward one. For one caller at a time."""
+
+    cdef Composer composer
+    cdef Team team
+    cdef Levels levels
+    cdef bint is_pending
+    cdef list memory
+    cdef float* floats
+    cdef size_t room
+    cdef Matrix vectors, gradients  # a row for each node's place
+    cdef Pairs pairs
+    cdef Matrix children_gradients, gate_vector_gradients  # a row for each parent
+
+    def __cinit__(self, Composer composer not None, Team team not None):
+        self.composer, self.team, self.levels = composer, team, Levels()
+
+    cdef int make_room(self, int nodes, int parents) except -1:
+        """Memory is reused from batch to batch: fresh pages cost more than the arithmetic."""
+        cdef int span = self.composer.span, units = 2 * self.composer.gate_span
+        cdef size_t needed = 2 * <size_t>nodes * span + 1
+        needed += parents * (self.composer.pair_floats() + 2 * span + units)
+        if needed > self.room:
+            self.memory, self.room = [], 0
+            self.floats = allocate(self.memory, needed + needed // 4)
+            self.room = needed + needed // 4
+        self.vectors = dense(self.floats, nodes, span, span)
+        self.gradients = dense(row_of(self.vectors, nodes), nodes, span, span)
+        self.children_gradients = dense(row_of(self.gradients, nodes), parents, 2 * span, 2 * span)
+        self.gate_vector_gradients = dense(
+            row_of(self.children_gradients, parents), parents, units, units
+        )
+        self.pairs = self.composer.pairs_in(row_of(self.gate_vector_gradients, parents), parents)
+        return 0
+
+    cdef void copy_in(self, Matrix source, Matrix target) noexcept:
+        cdef int node
+        cdef float* row
+        for node in range(source.rows):
+            row = row_of(target, self.levels.places[node])
+            memcpy(row, row_of(source, node), source.columns * sizeof(float))
+            memset(row + source.columns, 0, (target.columns - source.columns) * sizeof(float))
+
+    cdef object copied_out(self, Matrix source, int nodes):
+        copy = np.empty((nodes, self.composer.width), np.float32)
+        cdef Matrix target = matrix_of(copy)
+        cdef size_t size = target.columns * sizeof(float)
+        cdef int node
+        for node in range(nodes):
+            memcpy(row_of(target, node), row_of(source, self.levels.places[node]), size)
+        return copy
+
+    def forward(self, leaves, children):
+        """Every node's vector.  leaves: (leaves, width); children: (parents, 2) node numbers"""
+        cdef Matrix given = matrix_of(leaves, -1, self.composer.width)
+        cdef Py_ssize_t parents = len(children), nodes = given.rows + parents
+        self.is_pending = False
+        if nodes > INT_MAX // 2:
+            raise ValueError("the forest has too many nodes")
+        cdef const int* pairs = ids_of(children, 2 * parents, 0, nodes)
+        self.make_room(nodes, parents)
+        self.levels.arrange(given.rows, pairs, parents, self.team.size)
+        self.copy_in(given, self.vectors)
+        self.team.run(forward_task, <void*>self, self.levels.shares.size())
+        self.is_pending = True
+        return self.copied_out(self.vectors, nodes)
+
+    cdef void forward_share(self, int task) noexcept nogil:
+        cdef Matrix children = halves(self.pairs.children)
+        cdef Run run
+        cdef int at
+        for run in self.levels.shares[task]:
+            for at in range(2 * run.first, 2 * (run.first + run.count)):
+                memcpy(
+                    row_of(children, at), row_of(self.vectors, self.levels.children[at]),
+                    children.columns * sizeof(float),
+                )
+            self.composer.forward(
+                pairs_of(self.pairs, run), rows_of(self.vectors, run, self.levels.leaves)
+            )
+
+    def gates(self):
+        """(parents, 2): how far each parent let its two children through."""
+        if not self.is_pending:
+            raise ValueError("there is no forward pass")
+        cdef int leaves = self.levels.leaves, parents = self.levels.parents, parent
+        gates = np.empty((parents, 2), np.float32)
+        cdef float* out = floats_of(gates, 2 * parents)
+        for parent in range(parents):
+            memcpy(
+                out + 2 * parent,
+                row_of(self.pairs.gates, self.levels.places[leaves + parent] - leaves),
+                2 * sizeof(float),
+            )
+        return gates
+
+    def backward(
+        self, node_gradients, weights, bias, gate_weights=None, gate_bias=None, gate_vector=None
+    ):
+        """Adds to the parameters' gradients, and returns the leaves'."""
+        if not self.is_pending:
+            raise ValueError("there is no forward pass")
+        cdef int width = self.composer.width, units = self.composer.gate_width, side
+        cdef int leaves = self.levels.leaves, parents = self.levels.parents
+        self.copy_in(matrix_of(node_gradients, leaves + parents, width), self.gradients)
+        self.is_pending = False
+        self.team.run(backward_task, <void*>self, self.levels.shares.size())
+        for side in range(2):
+            self.add_product(
+                block(self.pairs.children, 0, parents, side * self.composer.span, width),
+                block(self.pairs.products, 0, parents, side * self.composer.span, width),
+                block(matrix_of(weights, 2 * width, width), side * width, width, 0, width),
+            )
+        add_rows(block(self.gradients, leaves, parents, 0, width), floats_of(bias, width))
+        cdef Matrix back = block(halves(self.pairs.units), 0, 2 * parents, 0, units)
+        if units:
+            self.add_product(
+                block(halves(self.pairs.children), 0, 2 * parents, 0, width), back,
+                matrix_of(gate_weights, width, units),
+            )
+            add_rows(back, floats_of(gate_bias, units))
+            back = block(halves(self.gate_vector_gradients), 0, 2 * parents, 0, units)
+            add_rows(back, floats_of(gate_vector, units))
+        return self.copied_out(self.gradients, leaves)
+
+    cdef void add_product(self, Matrix x, Matrix y_gradient, Matrix gradient) noexcept:
+        self.team.product(transposed(x), y_gradient, NULL, True, gradient)
+
+    cdef void backward_share(self, int task) noexcept nogil:
+        cdef Matrix back = halves(self.children_gradients)
+        cdef int leaves = self.levels.leaves, at
+        cdef size_t number
+        cdef Run run
+        for number in reversed(range(self.levels.shares[task].size())):
+            run = self.levels.shares[task][number]
+            self.composer.backward(
+                pairs_of(self.pairs, run), rows_of(self.vectors, run, leaves),
+                rows_of(self.gradients, run, leaves), rows_of(self.children_gradients, run),
+                rows_of(self.gate_vector_gradients, run),
+            )
+            for at in reversed(range(2 * run.first, 2 * (run.first + run.count))):
+                active().blend(
+                    row_of(self.gradients, self.levels.children[at]), 1, row_of(back, at), 1,
+                    back.columns,
+                )
