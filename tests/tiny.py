@@ -37,7 +37,14 @@ def random_network(context, shape, random):
 
 
 def random_model(
-    contexts=RICH_CONTEXTS, words=6, hidden=9, activation="relu", tied=True, classes=3, seed=0
+    contexts=RICH_CONTEXTS,
+    words=6,
+    hidden=9,
+    activation="relu",
+    tied=True,
+    classes=3,
+    seed=0,
+    encoder=None,
 ):
     random = np.random.default_rng(seed)
     vocabulary = Vocabulary([f"w{number}" for number in range(words)])
@@ -45,6 +52,8 @@ def random_model(
     networks = {}
     for role, spec in zip(ROLES, contexts, strict=True):
         output = (tied, classes) if role == "predictor" else ()
+        if role == "predictor" and encoder:
+            output += (encoder, 2, 4)
         symbols = len(vocabulary.symbols), INVENTORY.table.labels
         shape = Shape(*symbols, outcomes[role], 5, 3, hidden, activation, *output)
         networks[role] = random_network(Context.parse(spec, role), shape, random)

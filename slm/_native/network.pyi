@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 
 from slm._native.arena import ContextReader
+from slm._native.cells import Composer
 from slm._native.component import Component
 from slm._native.softmax import Classes
 from slm._native.team import Team
@@ -24,4 +25,5 @@ class CompiledNetwork(Component):
         class_vectors: Floats | None,
         class_bias: Floats | None,
         tabled_words: int,
+        composer: Composer | None = None,
     ) -> None: ...

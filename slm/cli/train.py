@@ -14,7 +14,7 @@ from slm.cli.output import print_fields, print_json
 from slm.cli.progress import duration, training_progress
 from slm.config.overrides import Override, flatten
 from slm.config.presets import PRESETS
-from slm.config.settings import COMPONENTS
+from slm.config.settings import COMPONENTS, ENCODERS
 from slm.corpus import Source
 from slm.text.normaliser import Normaliser
 from slm.training.pipeline import train_model
@@ -58,6 +58,11 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
     help="Neural networks (the default), Kneser-Ney or deleted interpolation.",
 )
 @click.option("--context", metavar="SPEC", help="What the predictor reads, such as 3H-1OP-4W.")
+@click.option(
+    "--encoder",
+    type=click.Choice(ENCODERS),
+    help="Let the predictor read a vector for each whole phrase. Default: none, or --init's.",
+)
 @click.option(
     "--vocab-size",
     type=int,

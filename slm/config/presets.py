@@ -36,6 +36,18 @@ def _batch(words: int, *values: int) -> int:
     return min(_width(words, *values), 1 + words // 40)
 
 
+def _predictor(network: NetworkSettings, softmax: str, tied: bool) -> PredictorSettings:
+    return PredictorSettings(
+        **asdict(network),
+        softmax=softmax,
+        classes=0,
+        tied=tied,
+        encoder="none",
+        encoded_heads=2,
+        gate_width=16,
+    )
+
+
 def _default(words: int) -> Settings:
     """A small corpus gets narrower networks, more dropout, and more passes in smaller batches."""
     tagger = NetworkSettings(
@@ -71,7 +83,7 @@ def _default(words: int) -> Settings:
         averaging=_scaled(words, 5, 3, 2, 1, 0.2),
     )
     return Settings(
-        predictor=PredictorSettings(**asdict(predictor), softmax="classes", classes=0, tied=True),
+        predictor=_predictor(predictor, softmax="classes", tied=True),
         tagger=tagger,
         constructor=constructor,
         search=SearchSettings(depth=3, threshold=6.0),
@@ -143,7 +155,7 @@ def _paper(words: int) -> Settings:
     default = _default(words)
     return replace(
         default,
-        predictor=PredictorSettings(**asdict(network), softmax="full", classes=0, tied=False),
+        predictor=_predictor(network, softmax="full", tied=False),
         tagger=replace(network, context="2H"),
         constructor=replace(network, context="3H"),
         search=SearchSettings(depth=10, threshold=6.91),

@@ -10,6 +10,8 @@ ROLES = ("predictor", "tagger", "constructor")
 ACTIVATIONS = ("relu", "sigmoid")
 COMPONENTS = ("neural", "kn", "di")
 CELLS = ("recursive", "wnn", "benn")
+ENCODERS = ("none", *CELLS)
+MAX_ENCODED_HEADS = 8
 DISCOUNTS = ("modified", "heldout")
 DEFAULT_SEED = 1
 
@@ -67,6 +69,9 @@ class PredictorSettings(NetworkSettings):
     softmax: str = _one_of("classes", "full")
     classes: int = _between(0, 10_000)  # 0: the square root of the vocabulary's size
     tied: bool = _one_of(True, False)  # the input word vectors are also the output ones
+    encoder: str = _one_of(*ENCODERS)
+    encoded_heads: int = _between(1, MAX_ENCODED_HEADS)  # whose vectors it reads, if it has one
+    gate_width: int = _between(1, 4096)
 
 
 @dataclass(frozen=True)

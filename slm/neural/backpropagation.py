@@ -10,6 +10,7 @@ from slm._native.team import Team
 from slm.arrays import Floats, Ids
 from slm.neural.network import Network, output_vectors
 from slm.neural.parameters import Parameters, aligned_zeros
+from slm.neural.phrase_inputs import PhraseInputs
 
 
 class Events(NamedTuple):
@@ -17,6 +18,7 @@ class Events(NamedTuple):
     outcomes: Ids
     legal: Ids | None  # (events, 2): the first and the end of the legal outcomes
     weights: Floats
+    phrases: Ids = np.zeros((0, 2), np.int32)  # the children of those that the contexts read
 
 
 class Dropout(NamedTuple):
@@ -40,6 +42,10 @@ class Backpropagation:
         self._buffers: dict[str, Floats] = {}
         self._word_columns = network.context.word_columns
         self._label_columns = network.context.label_columns
+        cell = network.shape.cell
+        self._phrases = PhraseInputs(cell, network.parameters, team) if cell else None
+        self._symbols_width = len(network.parameters["hidden_weights"])
+        self._symbols_width -= network.shape.encoded_heads * network.shape.word_width
 
     def loss(
         self,
@@ -65,7 +71,7 @@ class Backpropagation:
     ) -> Floats:
         """As `loss`, but returns each event's log probability."""
         values, team, activation = self.network.parameters, self.team, self.network.shape.activation
-        x = self._embed_forward(events.contexts)  # (events, inputs)
+        x = self._embed_forward(events)  # (events, inputs)
         layers.dropout(team, x, dropout.inputs, dropout.input_key)
         hidden = self._product("hidden", x, values["hidden_weights"], values["hidden_bias"])
         layers.activate_forward(team, hidden, activation, dropout.hidden, dropout.hidden_key)
@@ -92,19 +98,25 @@ class Backpropagation:
         self.team.matmul(x.T, y_gradient, gradients[name], add=True)
         return x_gradient
 
-    def _embed_forward(self, contexts: Ids) -> Floats:
-        values = self.network.parameters
+    def _embed_forward(self, events: Events) -> Floats:
+        values, contexts = self.network.parameters, events.contexts
         x = self._buffer("x", len(contexts), len(values["hidden_weights"]))
         for name, symbols, part in self._lookups(contexts, x):
             layers.embed_forward(self.team, values[name], symbols, part)
+        if self._phrases:
+            heads = contexts[:, self.network.phrase_columns]
+            self._phrases.forward(heads, events.phrases, x[:, self._symbols_width :])
         return x
 
     def _embed_backward(self, contexts: Ids, x_gradient: Floats, gradients: Parameters) -> None:
         for name, symbols, part in self._lookups(contexts, x_gradient):
             layers.embed_backward(self.team, gradients[name], symbols, part)
+        if self._phrases:
+            self._phrases.backward(x_gradient[:, self._symbols_width :], gradients)
 
     def _lookups(self, contexts: Ids, x: Floats) -> list[tuple[str, Ids, Floats]]:
         split = len(self._word_columns) * self.network.shape.word_width
+        x = x[:, : self._symbols_width]
         return [
             ("word_vectors", contexts.take(self._word_columns, axis=1), x[:, :split]),
             ("label_vectors", contexts.take(self._label_columns, axis=1), x[:, split:]),

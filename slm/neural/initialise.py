@@ -37,6 +37,8 @@ def initialise(network: Network, frequencies: Doubles, random: np.random.Generat
         else:
             continue
         values[...] = random.uniform(-reach, reach, values.shape)
+    if network.shape.cell:
+        network.shape.cell.initialise(parameters, random)
     smoothed = frequencies + 1
     parameters["output_bias"][...] = np.log(smoothed / smoothed.sum())
     if network.classes:

@@ -1,6 +1,6 @@
 """A feed-forward component: its shape, its parameters, and its compiled form for search.
 
-    x = the context items' vectors, words first
+    x = the context items' vectors, words first; then any encoder's, for the top heads
     hidden = f(x hidden_weights + hidden_bias)
     features = hidden projection if tied, or else hidden
     p = softmax(features output_vectorsᵀ + output_bias)
@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from slm._native.arena import ContextReader
 from slm._native.network import CompiledNetwork
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Floats
-from slm.config.settings import ACTIVATIONS
-from slm.contexts import Context
+from slm.config.settings import ACTIVATIONS, MAX_ENCODED_HEADS
+from slm.contexts import Context, Item
+from slm.neural.encoder import EncoderShape
 from slm.neural.parameters import Parameters, Shapes
 from slm.text.vocabulary import END_ID
 
@@ -39,17 +41,28 @@ class Shape:
     activation: str
     tied: bool = False
     classes: int = 0  # 0 for a full softmax
+    encoder: str = "none"
+    encoded_heads: int = 0
+    gate_width: int = 0
 
     def __post_init__(self) -> None:
         if (
             self.activation not in ACTIVATIONS
             or min(self.word_width, self.label_width, self.hidden) < 1
             or (self.tied and self.outcomes != self.words - END_ID)
+            or self.encoded_heads not in (range(1, MAX_ENCODED_HEADS + 1) if self.cell else [0])
         ):
             raise ValueError(f"no network has {self}")
 
+    @property
+    def cell(self) -> EncoderShape | None:
+        """The encoder's leaves are the word vectors."""
+        if self.encoder == "none":
+            return None
+        return EncoderShape(self.encoder, self.word_width, self.gate_width)
+
     def of_parameters(self, context: Context) -> Shapes:
-        inputs = self.word_width * len(context.word_columns)
+        inputs = self.word_width * (len(context.word_columns) + self.encoded_heads)
         inputs += self.label_width * len(context.label_columns)
         features = self.word_width if self.tied else self.hidden
         shapes: dict[str, tuple[int, ...]] = {
@@ -66,7 +79,7 @@ class Shape:
         if self.classes:
             shapes["class_vectors"] = (self.classes, features)
             shapes["class_bias"] = (self.classes,)
-        return shapes
+        return {**shapes, **(self.cell.of_parameters() if self.cell else {})}
 
 
 def output_vectors(parameters: Parameters) -> Floats:
@@ -95,10 +108,20 @@ class Network:
     def description(self) -> str:
         shape = self.shape
         softmax = f"{shape.classes} classes" if shape.classes else "full softmax"
+        encoder = f" and {shape.encoded_heads} {shape.encoder} vectors" if shape.cell else ""
         return (
-            f"reads {self.context.spec}; {shape.word_width}-wide words, "
+            f"reads {self.context.spec}{encoder}; {shape.word_width}-wide words, "
             f"{shape.hidden} {shape.activation} units, {softmax}"
         )
+
+    @property
+    def phrase_columns(self) -> list[int]:
+        """They follow the context's own."""
+        return [len(self.context.items) + depth for depth in range(self.shape.encoded_heads)]
+
+    def reader(self) -> ContextReader:
+        phrases = [Item("h", depth, "phrase") for depth in range(self.shape.encoded_heads)]
+        return ContextReader([*self.context.items, *phrases])
 
     def fits(self, words: int, labels: int, outcomes: int) -> bool:
         shape = self.shape
@@ -114,11 +137,12 @@ class Network:
         parameters, context, shape = self.parameters, self.context, self.shape
         widths = dict.fromkeys(context.word_columns, shape.word_width)
         widths |= dict.fromkeys(context.label_columns, shape.label_width)
+        widths |= dict.fromkeys(self.phrase_columns, shape.word_width)
         blocks = np.split(parameters["hidden_weights"], np.cumsum(list(widths.values()))[:-1])
         bytes_per_word = 4 * shape.hidden * max(1, len(context.word_columns))
         return CompiledNetwork(
             team,
-            context.reader(),
+            self.reader(),
             word_vectors=parameters["word_vectors"],
             label_vectors=parameters["label_vectors"],
             item_weights=dict(zip(widths, blocks, strict=True)),
@@ -131,6 +155,7 @@ class Network:
             class_vectors=parameters.get("class_vectors"),
             class_bias=parameters.get("class_bias"),
             tabled_words=table_bytes // bytes_per_word,
+            composer=shape.cell.composer(parameters) if shape.cell else None,
         )
 
     def to_json(self) -> dict[str, Any]:

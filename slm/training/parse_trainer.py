@@ -26,7 +26,7 @@ class ParseTrainer(Trainer[Shard]):
     ) -> None:
         super().__init__(role, network, settings, data.train, team, random)
         self.data = data
-        self.reader = network.context.reader()
+        self.reader = network.reader()
 
     def batches(self, part: Shard) -> Iterator[Events]:
         examples = part.load(self.random)

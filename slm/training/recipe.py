@@ -15,7 +15,11 @@ from slm.ngram.component import CountComponent
 TYPICAL_WORDS = 400_000
 # Text this many times what a model has learned from gets a predictor sized for it.
 _OUTGROWN = 1.5
-_FORM_KEYS = ("context", "word_width", "label_width", "hidden", "activation", "softmax", "tied")
+_ENCODER_KEYS = ("encoder", "encoded_heads", "gate_width")
+_FORM_KEYS = (
+    *("context", "word_width", "label_width", "hidden", "activation", "softmax", "tied"),
+    *_ENCODER_KEYS,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Recipe:
             Context.parse(settings.network(role).context, role)
         if settings.em.second_stage and not self.is_neural:
             raise SettingError("the second stage needs neural components", "Leave it out")
+        if settings.predictor.encoder != "none" and not self.is_neural:
+            raise SettingError("a tree encoder needs neural components", "Leave it out")
 
     @property
     def is_neural(self) -> bool:
@@ -85,6 +91,8 @@ def _form(network: Network, role: str, sizes: bool) -> dict[str, object]:
     form = {name: getattr(shape, name) for name in names}
     if role == "predictor":
         form |= {"tied": shape.tied, "softmax": "classes" if shape.classes else "full"}
+    if shape.cell:
+        form |= {name: getattr(shape, name) for name in _ENCODER_KEYS}
     return form
 
 

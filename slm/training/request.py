@@ -40,6 +40,7 @@ class Request:
     # These change settings: first the file, then the flags, then `overrides`.
     config: str | None = None
     context: str | None = None
+    encoder: str | None = None
     vocab_size: int | None = None
     epochs: int | None = None
     depth: int | None = None
@@ -69,6 +70,7 @@ class Request:
     def recipe(self, init: StructuredModel | None = None) -> Recipe:
         flags = {
             "predictor.context": self.context,
+            "predictor.encoder": self.encoder,
             "vocab_size": self.vocab_size,
             "epochs": self.epochs,
             "search.depth": self.depth,

@@ -34,15 +34,23 @@ class Beams(NamedTuple):
     contexts: Ids
     outcomes: Ids  # by context
     shares: Doubles  # by context: ρ
+    phrases: Ids  # the children of those that the contexts read
 
     @classmethod
     def joined(cls, parts: list["Beams"]) -> "Beams":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        offsets = np.cumsum([0, *(len(part.phrases) for part in parts[:-1])]).tolist()
+        renumbered = map(Beams._after_phrases, parts, offsets)
+        return cls(*map(np.concatenate, zip(*renumbered, strict=True)))
+
+    def _after_phrases(self, count: int) -> "Beams":
+        contexts, phrases = (np.where(a < 0, a - count, a) for a in (self.contexts, self.phrases))
+        return self._replace(contexts=contexts, phrases=phrases)
 
     def posterior(self, backpropagation: Backpropagation) -> tuple[Floats, float]:
         """Each context's weight, and the loss."""
         ones = np.ones(len(self.outcomes), np.float32)
-        logprobs = backpropagation.logprobs(Events(self.contexts, self.outcomes, None, ones))
+        events = Events(self.contexts, self.outcomes, None, ones, self.phrases)
+        logprobs = backpropagation.logprobs(events)
         starts = np.cumsum(self.sizes) - self.sizes
         shares = self.shares / np.add.reduceat(self.shares, starts).repeat(self.sizes)
         with np.errstate(all="ignore"):  # the trainer deals with a loss that is not finite
@@ -63,8 +71,9 @@ def find_beams(model: StructuredModel, text: Ids, least_share: float, threads: i
             contexts,
             np.append(words - END_ID, np.int32(0))[positions],
             shares,
+            phrases,
         )
-        for words, (positions, contexts, shares) in zip(sentences, found, strict=True)
+        for words, (positions, contexts, shares, phrases) in zip(sentences, found, strict=True)
     ]
 
 
@@ -95,7 +104,7 @@ class SecondStageTrainer(Trainer[TextShard]):
             weights, _ = beams.posterior(self.backpropagation)
             kept = ~(_LEAST_WEIGHT * self.random.random(len(weights)) >= weights)
             weights = np.maximum(weights[kept], np.float32(_LEAST_WEIGHT))
-            yield Events(beams.contexts[kept], beams.outcomes[kept], None, weights)
+            yield Events(beams.contexts[kept], beams.outcomes[kept], None, weights, beams.phrases)
 
     def held_out_loss(self) -> float:
         losses = (beams.posterior(self.backpropagation)[1] for beams in self._held_out_beams)

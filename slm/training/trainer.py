@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from slm._native.team import Team
+from slm.arrays import Ids
 from slm.config.settings import NetworkSettings
 from slm.errors import TrainingError
 from slm.models.container import Arrays
@@ -82,17 +83,18 @@ class Trainer(ABC, Generic[Kind]):
         """Learns from one batch, and returns its loss."""
         settings = self.settings
         if settings.word_dropout:
-            columns = self.network.context.word_columns
-            words = events.contexts[:, columns]
-            dropped = self.random.random(words.shape, np.float32) < settings.word_dropout
-            events.contexts[:, columns] = np.where(
-                dropped & (words > UNKNOWN_ID), UNKNOWN_ID, words
-            )
+            columns = self.network.context.word_columns + self.network.phrase_columns
+            events.contexts[:, columns] = self._some_dropped(events.contexts[:, columns])
+            events = events._replace(phrases=self._some_dropped(events.phrases))
         keys = self.random.integers(1 << 32, size=2).tolist()
         dropout = Dropout(settings.input_dropout, settings.dropout, *keys)
         return self.optimiser.step(
             rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)
         )
+
+    def _some_dropped(self, words: Ids) -> Ids:
+        dropped = self.random.random(words.shape, np.float32) < self.settings.word_dropout
+        return np.where(dropped & (words > UNKNOWN_ID), np.int32(UNKNOWN_ID), words)
 
     def fit(
         self, stage: str, steps: int, progress: Progress, checkpoint: Checkpoint

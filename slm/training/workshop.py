@@ -80,7 +80,7 @@ class Workshop:
 
     def _shape(self, role: str, classes: Classes | None) -> Shape:
         settings = self.settings.network(role)
-        return Shape(
+        shape = Shape(
             len(self.vocabulary.symbols),
             self.inventory.table.labels,
             outcome_counts(self.vocabulary, self.inventory)[role],
@@ -90,4 +90,13 @@ class Workshop:
             settings.activation,
             tied=role == "predictor" and self.settings.predictor.tied,
             classes=classes.count if classes else 0,
+        )
+        predictor = self.settings.predictor
+        if role != "predictor" or predictor.encoder == "none":
+            return shape
+        return replace(
+            shape,
+            encoder=predictor.encoder,
+            encoded_heads=predictor.encoded_heads,
+            gate_width=predictor.gate_width,
         )

@@ -27,9 +27,9 @@ def test_a_loaded_model_scores_and_saves_the_same(tmp_path, kind):
     assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["structured", "counts", "second-stage"])
+@pytest.mark.parametrize("kind", ["structured", "encoder", "counts", "second-stage"])
 def test_a_format_one_file_still_gives_its_scores(kind):
-    """The scores are the exhaustive oracle's for the first, and as first written for the rest."""
+    """The first two have the exhaustive oracle's scores, and the rest those first written."""
     model = load_model(FIXTURES / f"{kind}-v1.slm").with_search(10**5, float("inf"))
     for sentence, logprobs in json.loads((FIXTURES / f"{kind}-v1.json").read_text()).items():
         np.testing.assert_allclose(model.score([sentence.split()], 1)[0], logprobs, atol=1e-4)

@@ -23,6 +23,7 @@ KINDS = {
     "the paper's": {"activation": "sigmoid", "tied": False, "classes": 0},
     "untied, with classes": {"tied": False},
     "wide": {"words": 70, "hidden": 150, "classes": 2},
+    "with an encoder": {"encoder": "benn"},
 }
 
 

@@ -37,7 +37,7 @@ def loss_and_gradients(network, events, *dropout, threads=2):
 
 
 def pick(events, rows):
-    return Events(*(None if field is None else field[rows] for field in events))
+    return Events(*(None if field is None else field[rows] for field in events[:4]))
 
 
 @pytest.mark.usefixtures("each_instruction_set")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slm.contexts import Item
 from slm.transitions import MoveKind, Step
 from tests.oracles import network as plain
 
@@ -14,10 +15,11 @@ class Phrase(NamedTuple):
     label: int
     leaves: tuple
     opposite: "Phrase | None" = None
+    tree: int | tuple = 0
 
 
 def leaf(word, label):
-    return Phrase(word, label, label, (Phrase(word, label, label, ()),))
+    return Phrase(word, label, label, (Phrase(word, label, label, ()),), tree=word)
 
 
 class Hypothesis(NamedTuple):
@@ -41,7 +43,8 @@ def read(item, stack, new_word):
 def ask(model, role, stack, new_word=None, legal=None):
     network = model.components[role]
     context = [read(item, stack, new_word) for item in network.context.items]
-    return plain.logprobs(network, context, legal)
+    trees = [read(Item("h", at, "tree"), stack, None) for at in range(network.shape.encoded_heads)]
+    return plain.logprobs(network, context, legal, trees=trees)
 
 
 def is_unary(move):
@@ -76,6 +79,7 @@ def choices(model, hypothesis):
             left, right = stack[-2:]
             head, other = (left, right) if move.kind == MoveKind.ADJOIN_LEFT else (right, left)
             joined = Phrase(head.word, head.tag, label, left.leaves + right.leaves, other)
+            joined = joined._replace(tree=(left.tree, right.tree))
             after = (*stack[:-2], joined)
         step = steps[-1]._replace(moves=(*steps[-1].moves, move))
         yield move, Hypothesis(total, after, (*steps[:-1], step))

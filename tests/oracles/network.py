@@ -2,18 +2,31 @@
 
 import numpy as np
 
+from tests.oracles import encoder
+
 
 def log_softmax(logits):
     return logits - np.logaddexp.reduce(logits)
 
 
-def logprobs(network, context, legal=None, values=None):
+def phrase_vector(network, values, tree):
+    """A tree is a word, or a pair of trees."""
+    if not isinstance(tree, tuple):
+        return values["word_vectors"][tree]
+    children = (phrase_vector(network, values, child) for child in tree)
+    return encoder.parent(network.shape.encoder, values, *children)
+
+
+def logprobs(network, context, legal=None, values=None, trees=()):
     """Every outcome's log probability after one context; -inf where it is not legal."""
     values = values or {name: array.astype(float) for name, array in network.parameters.items()}
     items = list(zip(network.context.items, context, strict=True))
     words = [values["word_vectors"][symbol] for item, symbol in items if item.field == "word"]
     labels = [values["label_vectors"][symbol] for item, symbol in items if item.field != "word"]
-    total = np.concatenate(words + labels) @ values["hidden_weights"] + values["hidden_bias"]
+    phrases = [phrase_vector(network, values, tree) for tree in trees]
+    total = (
+        np.concatenate(words + labels + phrases) @ values["hidden_weights"] + values["hidden_bias"]
+    )
     relu = network.shape.activation == "relu"
     features = np.maximum(total, 0) if relu else 1 / (1 + np.exp(-total))
     if network.shape.tied:
@@ -33,8 +46,12 @@ def logprobs(network, context, legal=None, values=None):
 
 
 def loss(network, events, values=None):
-    total = 0.0
+    def tree(symbol):
+        return symbol if symbol >= 0 else tuple(map(tree, events.phrases[-1 - symbol]))
+
+    total, items = 0.0, len(network.context.items)
     for row, (context, outcome) in enumerate(zip(events.contexts, events.outcomes, strict=True)):
         legal = None if events.legal is None else np.arange(*events.legal[row])
-        total -= float(events.weights[row]) * logprobs(network, context, legal, values)[outcome]
+        scores = logprobs(network, context[:items], legal, values, map(tree, context[items:]))
+        total -= float(events.weights[row]) * scores[outcome]
     return total

@@ -7,6 +7,7 @@ import pytest
 from slm.corpus import Source, read_blocks
 from slm.errors import InputError, SettingError
 from slm.evaluation.perplexity import measure_perplexity
+from slm.models.storage import load_model
 from slm.text.normaliser import Normaliser
 from slm.training import shards
 from slm.training.progress import Progress
@@ -58,6 +59,22 @@ def test_one_command_learns_the_texts_own_words(files, components):
     assert set(model.vocabulary.words) == words_in(files.more_text) | words_in(files.trees_text)
     assert model.training["held_out_ppl"] < 40  # a unigram model has 80
     assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_an_encoder_goes_through_em_new_words_and_the_second_stage(files, start, tmp_path):
+    flags = {"text": files.more_text, "dev": files.dev_text, "em": 1, "second_stage": True}
+    for threads in (1, 2):
+        path = f"{tmp_path}/{threads}"
+        model = trained(trees=files.trees, encoder="benn", threads=threads, output=path, **flags)
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
+    assert ppl(load_model(path), files.dev) == model.training["held_out_ppl"] < 40
+    for encoder, expected in ((None, "benn"), ("none", "none")):
+        later = trained(init=path, trees=files.trees, encoder=encoder)
+        assert later.components["predictor"].shape.encoder == expected
+    added = trained(init=start[0], text=files.dev_text, keep_vocab=True, encoder="wnn", em=1)
+    assert added.components["predictor"].shape.encoder == "wnn"
+    with pytest.raises(SettingError, match="needs neural"):
+        trained(trees=files.trees, encoder="wnn", components="kn")
 
 
 def test_a_text_with_unk_fixes_the_vocabulary(start, tmp_path):

@@ -34,7 +34,9 @@ def test_events_weighted_by_their_posteriors_give_that_losses_gradient():
     backpropagation = Backpropagation(network, Team(1))
     gradients = Parameters(network.parameters.shapes)
     weights, _ = found.posterior(backpropagation)
-    backpropagation.loss(Events(found.contexts, found.outcomes, None, weights), gradients)
+    backpropagation.loss(
+        Events(found.contexts, found.outcomes, None, weights, found.phrases), gradients
+    )
     direction = gradients.flat / np.linalg.norm(gradients.flat)
     losses = []
     for step in (0.01, -0.01):

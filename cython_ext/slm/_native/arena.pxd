@@ -25,7 +25,7 @@ cdef enum Source:
     HEAD, OPPOSITE, FIRST_LEAF, RECENT_LEAF, NEW_WORD
 
 cdef enum Field:
-    WORD, TAG, LABEL
+    WORD, TAG, LABEL, PHRASE
 
 cdef struct Item:
     Source source
@@ -46,6 +46,7 @@ cdef class MoveTable:
 cdef class ContextReader:
     cdef vector[Item] items
     cdef readonly int width
+    cdef readonly bint reads_phrases
 
 
 cdef inline int reset(Nodes& nodes) except -1 nogil:
@@ -104,7 +105,9 @@ cdef inline int read_item(Item item, const Node* nodes, int at, int new_word) no
             at = nodes[at].first_leaf
     if item.field == WORD:
         return nodes[at].word
-    return nodes[at].tag if item.field == TAG else nodes[at].label
+    if item.field == LABEL:
+        return nodes[at].label
+    return nodes[at].tag if item.field == TAG else at  # `Phrases` turns a node into a symbol
 
 
 cdef inline void read_context(

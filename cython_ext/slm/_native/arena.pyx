@@ -1,7 +1,7 @@
 """What the arena's functions need to know of a model: its moves and its contexts."""
 
 SOURCES = {"h": HEAD, "op": OPPOSITE, "first": FIRST_LEAF, "w": RECENT_LEAF, "word": NEW_WORD}
-FIELDS = {"word": WORD, "tag": TAG, "label": LABEL}
+FIELDS = {"word": WORD, "tag": TAG, "label": LABEL, "phrase": PHRASE}
 
 
 cdef class MoveTable:
@@ -25,4 +25,5 @@ cdef class ContextReader:
     def __cinit__(self, items):
         for source, depth, field in items:
             self.items.push_back(Item(SOURCES[source], depth, FIELDS[field]))
+            self.reads_phrases |= FIELDS[field] == PHRASE
         self.width = self.items.size()

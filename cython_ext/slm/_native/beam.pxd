@@ -49,5 +49,5 @@ cdef class Workspace:
     cdef Nodes nodes
     cdef vector[uint64_t] serials  # of the segments that `nodes` starts with
 
-    cdef int load(self, Segment last) except -1
+    cdef Py_ssize_t load(self, Segment last) except -1
     cdef Segment seal(self, Segment earlier)

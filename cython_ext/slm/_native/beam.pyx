@@ -54,8 +54,8 @@ cdef class Beam:
 cdef class Workspace:
     """One thread's arena. It knows segments by their serials, so it keeps none alive."""
 
-    cdef int load(self, Segment last) except -1:
-        """Copies only the segments that the previous state did not share."""
+    cdef Py_ssize_t load(self, Segment last) except -1:
+        """Copies only the segments that the previous state did not share. Says where they start."""
         cdef Segment segment = last
         self.nodes.resize(last.first + last.nodes.size())
         self.serials.resize(last.words + 1)
@@ -63,7 +63,7 @@ cdef class Workspace:
             copy(segment.nodes.begin(), segment.nodes.end(), self.nodes.begin() + segment.first)
             self.serials[segment.words] = segment.serial
             segment = segment.earlier
-        return 0
+        return 0 if segment is None else segment.first + segment.nodes.size()
 
     cdef Segment seal(self, Segment earlier):
         """The nodes that were added since `earlier` was loaded; or all of them, if it is None."""

@@ -4,10 +4,11 @@ from libc.limits cimport INT_MAX
 from libcpp.vector cimport vector
 
 from slm._native.arena cimport (
-    END_WORD, START, WORD, ContextReader, Legal, MoveTable, Nodes, construct, legal_moves,
+    END_WORD, PHRASE, START, WORD, ContextReader, Legal, MoveTable, Nodes, construct, legal_moves,
     read_context, reset, shift,
 )
-from slm._native.arrays cimport floats_of, ids_of
+from slm._native.arrays cimport floats_of, ids_from, ids_of
+from slm._native.phrases cimport Phrases
 
 import numpy as np
 
@@ -41,6 +42,7 @@ cdef class Derivations:
     cdef Nodes nodes
     cdef vector[vector[Event]] events  # by role
     cdef vector[vector[int]] starts  # by role: each sentence's first event
+    cdef vector[int] first_nodes  # by sentence
     cdef readonly int tokens
 
     def __cinit__(self, MoveTable moves not None):
@@ -61,7 +63,7 @@ cdef class Derivations:
         cdef vector[Place] path
         cdef vector[int] numbers, last
         cdef size_t shared
-        cdef int role
+        cdef int role, first_node = self.nodes.size()
         path.push_back(Place(START, 0, True, -1, -1))
         try:
             for parse, weight in sorted((list(parse), weight) for parse, weight in parses):
@@ -75,6 +77,7 @@ cdef class Derivations:
                 self.events[role].resize(self.starts[role].back())
             raise
         self.tokens += length
+        self.first_nodes.push_back(first_node)
         for role in range(ROLES):
             self.starts[role].push_back(self.events[role].size())
 
@@ -130,12 +133,18 @@ cdef class Derivations:
         return np.diff(self.starts[ROLE_NUMBERS[role]])
 
     def read_events(self, str role, ContextReader reader not None, sentences, const int[::1] words):
-        """The sentences' contexts, outcomes, legal ranges (None if all are legal) and weights."""
+        """The sentences' contexts, outcomes, legal ranges (None if all are legal) and weights.
+
+        Last come the children of the phrases that the contexts read.
+        """
         cdef int which = ROLE_NUMBERS[role], sentence, at, i
         cdef Py_ssize_t count = 0, row = 0, chosen = len(sentences), s
         cdef const int* picked = ids_of(sentences, chosen, 0, len(self))
         cdef const int* starts = self.starts[which].data()
         cdef Event event
+        cdef Phrases phrases = Phrases()
+        cdef int* child
+        cdef size_t place
         if words.shape[0] != self.tokens:
             raise ValueError("the words are not those of these derivations")
         for s in range(chosen):
@@ -148,11 +157,14 @@ cdef class Derivations:
         cdef float* weight = floats_of(weights, count)
         for s in range(chosen):
             sentence = picked[s]
+            phrases.start_at(self.first_nodes[sentence])
             for at in range(starts[sentence], starts[sentence + 1]):
                 event = self.events[which][at]
                 read_context(reader, self.nodes, event.top, event.token, symbols)
+                if reader.reads_phrases:
+                    phrases.identify(reader, self.nodes, symbols)
                 for i in range(reader.width):
-                    if reader.items[i].field == WORD:
+                    if reader.items[i].field in (WORD, PHRASE) and symbols[i] >= 0:
                         symbols[i] = words[symbols[i]]
                 if which == PREDICTOR:
                     event.outcome = words[event.token] - END_WORD
@@ -161,4 +173,9 @@ cdef class Derivations:
                 weight[row] = event.weight
                 symbols += reader.width
                 row += 1
-        return contexts, outcomes, ranges if which == CONSTRUCTOR else None, weights
+        for place in range(phrases.children.size()):
+            child = &phrases.children[place]
+            if child[0] >= 0:
+                child[0] = words[child[0]]
+        children = ids_from(phrases.children).reshape(-1, 2)
+        return contexts, outcomes, ranges if which == CONSTRUCTOR else None, weights, children

@@ -2,15 +2,18 @@
 
 They differ only inside finished phrases. Scoring may add their probabilities and carry on with one,
 which is exact, and leaves the beam to real alternatives.
+
+An encoder does see inside phrases. A search that prunes merges such parses all the same, and keeps
+the likelier one's vectors. That is one more kind of pruning, and the next word still sums to 1.
 """
 
 from slm._native.arena cimport (
-    HEAD, NEW_WORD, NOTHING, OPPOSITE, RECENT_LEAF, WORD, ContextReader, read_item,
+    HEAD, NEW_WORD, NOTHING, OPPOSITE, PHRASE, RECENT_LEAF, WORD, ContextReader, read_item,
 )
 
 
 cdef class Futures:
-    def __cinit__(self, readers):
+    def __cinit__(self, readers, bint prunes):
         cdef ContextReader reader
         cdef Item item
         of_heads, of_leaves = set(), set()
@@ -19,7 +22,7 @@ cdef class Futures:
                 if item.source == RECENT_LEAF:
                     if item.field != WORD:
                         of_leaves.update((depth, item.field) for depth in range(item.depth + 1))
-                elif item.source != NEW_WORD:
+                elif item.source != NEW_WORD and not (prunes and item.field == PHRASE):
                     # Any head may yet come to the top, or become the opposite child.
                     of_heads.add((item.source, item.field))
                     if item.source == OPPOSITE:

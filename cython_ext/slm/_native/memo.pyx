@@ -16,12 +16,17 @@ cdef class Memo:
         self.scorer = self.plain = component.scorer()
         self.recalling = RecallingScorer(component, self.plain, whole)
         self.reader, self.outcomes = component.reader, component.outcomes
+        self.phrases = self.plain.phrases
         self.slots.assign(1 << SLOT_BITS, 0)
         self.results.resize(1)
 
     cdef void recall(self, bint on) noexcept:
-        """Whether answers outlast `clear`."""
-        self.scorer = self.recalling if on else self.plain
+        """Whether answers outlast `clear`. Phrases' symbols do not last, and seldom recur."""
+        self.scorer = self.recalling if on and self.phrases is None else self.plain
+
+    cdef void forget_nodes(self, size_t first) noexcept nogil:
+        if self.phrases is not None:
+            self.phrases.forget_nodes(first)
 
     cdef void clear(self) noexcept nogil:
         self.count = self.evaluated = 0
@@ -34,6 +39,8 @@ cdef class Memo:
             self.contexts.resize(self.legal.size() * width)
         cdef int* context = self.contexts.data() + self.count * width
         read_context(self.reader, nodes, top, new_word, context)
+        if self.phrases is not None:
+            self.phrases.identify(self.reader, nodes, context)
         # A slot is only a hint: a stale or overwritten one costs an evaluation, not an error.
         cdef int* slot = &self.slots[context_slot(0, context, width, SLOT_BITS)]
         cdef int row = slot[0]

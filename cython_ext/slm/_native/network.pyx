@@ -2,12 +2,14 @@
 
 from libcpp.vector cimport vector
 
-from slm._native.arena cimport NEW_WORD, RECENT_LEAF, WORD, ContextReader, Item, Legal
+from slm._native.arena cimport NEW_WORD, PHRASE, RECENT_LEAF, WORD, ContextReader, Item, Legal
 from slm._native.arrays cimport allocate, floats_of, matrix_of, strided_of
+from slm._native.cells cimport Composer
 from slm._native.component cimport MAX_ROWS, Component, Scorer
 from slm._native.kernels cimport (
     IDENTITY, PANEL, Activation, Matrix, activation_named, active, block, dense, padded, row_of,
 )
+from slm._native.phrase_vectors cimport PhraseVectors
 from slm._native.softmax cimport Classes
 from slm._native.team cimport Team
 
@@ -50,12 +52,15 @@ cdef class CompiledNetwork(Component):
     """hidden = f(Σ vector · weights + bias); logits = hidden · projection · outputsᵀ + bias.
 
     `item_weights` has a (width, hidden) matrix for each context item. With `classes`, the softmax
-    is factored. Only the first `tabled_words` words are precomputed.
+    is factored. Only the first `tabled_words` words are precomputed. A `composer` encodes phrases.
     """
 
     cdef list memory
     cdef vector[Input] by_position  # inputs on which all hypotheses of one position agree
     cdef vector[Input] by_hypothesis
+    cdef vector[Input] by_phrase  # these have no tables
+    cdef Composer composer
+    cdef object word_vectors
     cdef int hidden
     cdef float* bias
     cdef Activation activation
@@ -67,15 +72,18 @@ cdef class CompiledNetwork(Component):
     def __init__(
         self, Team team not None, ContextReader reader not None, *, word_vectors, label_vectors,
         item_weights, hidden_bias, str activation, projection, output_vectors, output_bias,
-        Classes classes, class_vectors, class_bias, int tabled_words,
+        Classes classes, class_vectors, class_bias, int tabled_words, Composer composer=None,
     ):
-        self.memory = [word_vectors, label_vectors]
+        self.memory = [label_vectors]
+        self.word_vectors, self.composer = word_vectors, composer
         self.reader, self.words, self.labels = reader, len(word_vectors), len(label_vectors)
         self.hidden, self.outcomes = len(hidden_bias), len(output_bias)
         self.bias, self.activation = self.padded_copy(hidden_bias), activation_named(activation)
         for item in range(reader.width):
             if reader.items[item].field == WORD:
                 self.add_input(team, item, word_vectors, item_weights[item], tabled_words)
+            elif reader.items[item].field == PHRASE:
+                self.add_input(team, item, word_vectors, item_weights[item], 0)
             else:
                 self.add_input(team, item, label_vectors, item_weights[item], self.labels)
         cdef int width = self.hidden
@@ -124,6 +132,8 @@ cdef class CompiledNetwork(Component):
         cdef Item read = self.reader.items[item]
         if read.field == WORD and read.source in (RECENT_LEAF, NEW_WORD):
             self.by_position.push_back(entry)
+        elif read.field == PHRASE:
+            self.by_phrase.push_back(entry)
         else:
             self.by_hypothesis.push_back(entry)
         return 0
@@ -141,6 +151,9 @@ cdef class NetworkScorer(Scorer):
     cdef float* position_sum  # the bias and the inputs `by_position`
     cdef vector[int] position_symbols
     cdef vector[const float*] terms
+    cdef PhraseVectors encoder
+    cdef Matrix distinct_phrases, phrase_terms
+    cdef vector[const float*] terms_by_row  # (MAX_ROWS, inputs `by_phrase`)
 
     def __cinit__(self, CompiledNetwork network not None):
         cdef int items = network.reader.width, largest = 0
@@ -159,6 +172,13 @@ cdef class NetworkScorer(Scorer):
         if not network.by_position.empty():
             self.position_sum = allocate(self.memory, padded(network.hidden))
         self.terms.resize(items + 1)
+        cdef int heads = network.by_phrase.size()
+        if heads:
+            self.encoder = PhraseVectors(network.composer, network.word_vectors)
+            self.phrases = self.encoder.phrases
+            self.distinct_phrases = padded_matrix(self.memory, MAX_ROWS, network.composer.width)
+            self.phrase_terms = padded_matrix(self.memory, heads * MAX_ROWS, network.hidden)
+            self.terms_by_row.resize(heads * MAX_ROWS)
 
     cdef inline const float* term(self, const Input* entry, const int* context) noexcept nogil:
         cdef int symbol = context[entry.item], slot
@@ -176,16 +196,40 @@ cdef class NetworkScorer(Scorer):
             )
         return row_of(self.cache, slot)
 
+    cdef int find_phrase_terms(self, const int* contexts, int rows) except -1 nogil:
+        """One product for each head, over the distinct phrases that stand there."""
+        cdef int symbols[MAX_ROWS]
+        cdef int heads = self.network.by_phrase.size(), head, row, at, count
+        cdef const Input* entry
+        self.encoder.catch_up()
+        for head in range(heads):
+            entry, count = &self.network.by_phrase[head], 0
+            for row in range(rows):
+                symbols[count], at = contexts[row * self.network.reader.width + entry.item], 0
+                while symbols[at] != symbols[count]:
+                    at += 1
+                if at == count:
+                    self.encoder.copy(symbols[at], row_of(self.distinct_phrases, at))
+                    count += 1
+                self.terms_by_row[row * heads + head] = row_of(
+                    self.phrase_terms, head * MAX_ROWS + at
+                )
+            active().multiply(
+                block(self.distinct_phrases, 0, count, 0, entry.vectors.columns), entry.packed,
+                NULL, 0, block(self.phrase_terms, head * MAX_ROWS, count, 0, self.hidden.columns),
+            )
+        return 0
+
     cdef void add_terms(
-        self, const float* start, vector[Input]& inputs, const int* context, Activation activation,
+        self, size_t given, vector[Input]& inputs, const int* context, Activation activation,
         float* out,
     ) noexcept nogil:
+        """Sums the first `given` of `terms`, and the inputs'."""
         cdef size_t i
-        self.terms[0] = start
         for i in range(inputs.size()):
-            self.terms[i + 1] = self.term(&inputs[i], context)
+            self.terms[given + i] = self.term(&inputs[i], context)
         active().sum_rows(
-            self.terms.data(), inputs.size() + 1, self.hidden.row_stride, activation, out
+            self.terms.data(), given + inputs.size(), self.hidden.row_stride, activation, out
         )
 
     cdef void move_to_position(self, const int* context) noexcept nogil:
@@ -197,18 +241,20 @@ cdef class NetworkScorer(Scorer):
             moved |= symbol != self.position_symbols[i]
             self.position_symbols[i] = symbol
         if moved:
-            self.add_terms(
-                self.network.bias, self.network.by_position, context, IDENTITY, self.position_sum
-            )
+            self.terms[0] = self.network.bias
+            self.add_terms(1, self.network.by_position, context, IDENTITY, self.position_sum)
 
     cdef Matrix features(self, const int* contexts, int rows) noexcept nogil:
         """What the output layers read."""
         cdef Matrix hidden = block(self.hidden, 0, rows, 0, self.hidden.columns)
-        cdef int row
+        cdef int row, head, heads = self.network.by_phrase.size()
         for row in range(rows):
             self.move_to_position(contexts)
+            self.terms[0] = self.position_sum
+            for head in range(heads):
+                self.terms[1 + head] = self.terms_by_row[row * heads + head]
             self.add_terms(
-                self.position_sum, self.network.by_hypothesis, contexts, self.network.activation,
+                1 + heads, self.network.by_hypothesis, contexts, self.network.activation,
                 row_of(hidden, row),
             )
             contexts += self.network.reader.width
@@ -223,6 +269,8 @@ cdef class NetworkScorer(Scorer):
     cdef int several_logprobs(
         self, const int* contexts, int rows, const int* outcomes, size_t count, float* out
     ) except -1 nogil:
+        if self.encoder is not None:
+            self.find_phrase_terms(contexts, rows)
         cdef Matrix features = self.features(contexts, rows)
         cdef float totals[MAX_ROWS]
         cdef bint factored = not self.network.within.empty()
@@ -246,6 +294,8 @@ cdef class NetworkScorer(Scorer):
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out
     ) except -1 nogil:
+        if self.encoder is not None:
+            self.find_phrase_terms(contexts, rows)
         cdef Matrix features = self.features(contexts, rows)
         cdef int row, y, first = legal[0].first, end = legal[0].end
         cdef float total

@@ -16,6 +16,7 @@ from slm._native.component cimport Component
 from slm._native.futures cimport Futures
 from slm._native.kernels cimport active
 from slm._native.memo cimport Memo
+from slm._native.phrases cimport Phrases
 
 import numpy as np
 
@@ -83,6 +84,7 @@ cdef class Search:
     cdef vector[Fork] forks  # by sentence of a run
     cdef vector[int] fork_outcomes
     cdef Workspace workspace  # the nodes of beams
+    cdef const Nodes* arena  # the one in use: `nodes`, or the workspace's
     cdef Stack stack, next_stack
     cdef double floor  # what scores less than this cannot reach the next pool
     cdef vector[int] rows
@@ -103,12 +105,14 @@ cdef class Search:
             part.words < self.words or part.labels < moves.labels for part in parts
         ):
             raise ValueError("the components do not fit each other")
+        if tagger.reader.reads_phrases or constructor.reader.reads_phrases:
+            raise ValueError("only a predictor can read phrases")
         if depth < 1 or pool_size < 1 or not threshold >= 0:
             raise ValueError("the beam would be empty")
         self.predictor, self.tagger = Memo(predictor, False), Memo(tagger, True)
         self.constructor = Memo(constructor, True)
         self.second_stage = Memo(second_stage, False) if second_stage else self.predictor
-        self.futures = Futures([part.reader for part in parts])
+        self.futures = Futures([part.reader for part in parts], threshold < INFINITY)
         self.threshold, self.pool_size = threshold, pool_size
         self.workspace = Workspace()
         self.stack.configure(depth, threshold)
@@ -120,8 +124,16 @@ cdef class Search:
         self.tagger.recall(on)
         self.constructor.recall(on)
 
+    cdef void replace_nodes(self, const Nodes& nodes, size_t first) noexcept nogil:
+        """Tells the predictors which arena they will read, and how much of it is unchanged."""
+        if &nodes != self.arena:
+            self.arena, first = &nodes, 0
+        self.predictor.forget_nodes(first)
+        self.second_stage.forget_nodes(first)
+
     cdef int begin(self, Nodes& nodes, Pool& pool) except -1 nogil:
         reset(nodes)
+        self.replace_nodes(nodes, 0)
         pool.assign(1, Hypothesis(0, START))
         return 0
 
@@ -319,6 +331,7 @@ cdef class Search:
             if number > 0:
                 first = self.forks[number].position
                 self.nodes.resize(self.forks[number].nodes)
+                self.replace_nodes(self.nodes, self.nodes.size())
                 self.pool.swap(self.forks[number].pool)
             else:
                 self.begin(self.nodes, self.pool)
@@ -426,14 +439,19 @@ cdef class Search:
         """What the predictor reads before each word and </s>: positions, contexts and their ρ.
 
         A position's best context is always there, and others if their ρ reaches `least_share`.
+        Last come the children of the phrases that they read.
         """
         cdef Py_ssize_t length = len(words), position
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
         cdef int width = self.predictor.reader.width, row
         cdef vector[int] positions, contexts
         cdef vector[double] shares, kept
+        cdef vector[int] children
         cdef double bar
+        cdef Phrases phrases = self.predictor.phrases
         self.merging = True
+        if phrases is not None:
+            phrases.clear()
         with nogil:
             self.begin(self.nodes, self.pool)
             for position in range(length + 1):
@@ -452,7 +470,12 @@ cdef class Search:
                     self.add_word(self.predictor, self.nodes, self.pool, ids[position])
                     self.extend(self.nodes, self.pool, ids[position])
                     self.count_work()
-        return ids_from(positions), ids_from(contexts).reshape(-1, width), np.array(kept)
+        if phrases is not None:
+            children = phrases.children
+        return (
+            ids_from(positions), ids_from(contexts).reshape(-1, width), np.array(kept),
+            ids_from(children).reshape(-1, 2),
+        )
 
     cdef int share_among_contexts(
         self, Memo predictor, Nodes& nodes, Pool& pool, vector[double]& shares
@@ -477,7 +500,7 @@ cdef class Search:
         """Puts the beam's nodes in the workspace, and a copy of its pool in `self.pool`."""
         if beam.moves is not self.moves:
             raise ValueError("this state belongs to another model")
-        self.workspace.load(beam.segment)
+        self.replace_nodes(self.workspace.nodes, self.workspace.load(beam.segment))
         self.pool, self.merging = beam.pool, True
         return 0
 

@@ -1,0 +1,98 @@
+"""Perplexity and scoring speed with each tree encoder, beside none.
+
+python -m benchmarks.encoders TRAIN DEV TEST FOLDER
+
+FOLDER keeps the models, which have the weights of `slm train TRAIN --dev DEV --encoder E --seed S`.
+Only the predictor reads the encoder, so each seed's tagger and constructor are trained once.
+"""
+
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import mean
+
+import click
+
+from benchmarks.timing import best_seconds
+from slm._native.kernels import instruction_set
+from slm.config.overrides import Override
+from slm.config.settings import ENCODERS
+from slm.corpus import Source, read_blocks
+from slm.evaluation.perplexity import measure_perplexity
+from slm.machine import obey_forced_instruction_set
+from slm.models.storage import load_parser, save_model
+from slm.models.structured import StructuredModel
+from slm.training.checkpoint import Checkpoint
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.request import Request
+from slm.training.supervised import treebank_data, treebank_workshop
+from slm.training.treebank import Treebank
+
+
+def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -> StructuredModel:
+    sources = Source(request.trees), Source(request.dev)
+    treebank = Treebank.read(*sources, plain.normaliser, plain.head_rules)
+    settings = request.recipe().settings(treebank.word_counts().total())
+    symbols = plain.vocabulary, plain.inventory
+    examples, data = treebank_data(treebank, settings, *symbols)
+    trainer = treebank_workshop(examples, settings, *symbols, threads).trainer("predictor", data)
+    steps = trainer.steps_per_epoch * settings.predictor.epochs
+    trainer.fit("predictor", steps, Progress(), Checkpoint())
+    return replace(plain, components={**plain.components, "predictor": trainer.network})
+
+
+def kept_model(request: Request, folder: Path, threads: int) -> StructuredModel:
+    path = folder / f"{request.encoder}-{request.seed}.slm"
+    if not path.exists() and request.encoder == "none":
+        save_model(train_model(request, threads, Progress()), path)
+    elif not path.exists():
+        plain = kept_model(replace(request, encoder="none"), folder, threads)
+        save_model(with_new_predictor(plain, request, threads), path)
+    return load_parser(path)
+
+
+@click.command(help=__doc__)
+@click.argument("train")
+@click.argument("dev")
+@click.argument("test")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--seeds", default=3, show_default=True)
+@click.option("--threads", default=2, show_default=True)
+@click.option("--rounds", default=3, show_default=True, help="Each speed is the best of these.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE")
+def main(
+    train: str,
+    dev: str,
+    test: str,
+    folder: Path,
+    seeds: int,
+    threads: int,
+    rounds: int,
+    assignments: tuple[str, ...],
+) -> None:
+    obey_forced_instruction_set()
+    folder.mkdir(parents=True, exist_ok=True)
+    request = Request(trees=(train,), dev=(dev,), overrides=list(map(Override.parse, assignments)))
+    ppls: dict[str, list[float]] = {encoder: [] for encoder in ENCODERS}
+    rivals, text = {}, []
+    for seed, encoder in product(range(1, seeds + 1), ENCODERS):
+        model = kept_model(replace(request, encoder=encoder, seed=seed), folder, threads)
+        text = text or list(read_blocks(Source((test,)), model.normaliser, None))
+        total = measure_perplexity(model, text, threads)
+        ppls[encoder].append(total.ppl)
+        rivals.setdefault(encoder, partial(measure_perplexity, model, text, threads))
+    seconds = best_seconds(rivals, rounds)
+    print(f"{threads} threads; kernels: {instruction_set()}; speeds are the first seed's\n")
+    print("| encoder | each seed | mean | over none | tokens/s | over none |\n" + "|---" * 6 + "|")
+    for encoder, each in ppls.items():
+        print(
+            f"| {encoder} | {', '.join(f'{ppl:.1f}' for ppl in each)} | {mean(each):.1f} "
+            f"| {mean(each) / mean(ppls['none']):.3f} | {total.tokens / seconds[encoder]:,.0f} "
+            f"| {seconds['none'] / seconds[encoder]:.2f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
