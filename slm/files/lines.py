@@ -11,7 +11,7 @@ import sys
 import unicodedata
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -39,13 +39,20 @@ class NotTextError(InputError):
 
 def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     """Every line, blank ones too, without its ending and with accents composed. `-` is stdin."""
+    with open_bytes(path) as stream:
+        yield from _clean_lines(_decoded(stream), display_name(path))
+
+
+@contextmanager
+def open_bytes(path: str | PathLike[str]) -> Iterator[io.BufferedIOBase]:
+    """The file, decompressed. A failure to read it, within the block, becomes an InputError."""
     name = display_name(path)
     try:
         with ExitStack() as opened:
             stream: Any = (
                 sys.stdin.buffer if path == STDIN else opened.enter_context(Path(path).open("rb"))
             )
-            yield from _clean_lines(_decoded(_decompressed(stream)), name)
+            yield _decompressed(stream)
     except UnicodeError as error:
         raise NotTextError(
             "the file starts as UTF-16 or UTF-32 but does not go on so", "Save it as UTF-8", name

@@ -27,7 +27,7 @@ Arrays = Mapping[str, NDArray[Any]]
 def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays: Arrays) -> None:
     header = {
         "format_version": FORMAT_VERSION,
-        "checksum": _checksum(model, arrays),
+        "checksum": checksum(model, arrays),
         "model": model,
     }
     content = save(dict(arrays), {_KEY: json.dumps(header, separators=(",", ":"))})
@@ -54,7 +54,7 @@ def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
                     path,
                 )
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        intact = header["checksum"] == _checksum(header["model"], arrays)
+        intact = header["checksum"] == checksum(header["model"], arrays)
     except (SafetensorError, OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise ModelFileError(
             f"the model is truncated or damaged ({error})", RESTORE, path
@@ -92,7 +92,7 @@ def first_bytes(path: str | PathLike[str], count: int) -> bytes:
         ) from None
 
 
-def _checksum(model: Mapping[str, Any], arrays: Arrays) -> str:
+def checksum(model: Mapping[str, Any], arrays: Arrays) -> str:
     layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
     digest = hashlib.sha256(json.dumps([model, layout], sort_keys=True).encode())
     for name in sorted(arrays):

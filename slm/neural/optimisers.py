@@ -1,4 +1,4 @@
-"""SGD and AdamW, over the summed gradient of a batch. Weight decay spares the biases."""
+"""SGD, AdamW and AdaGrad, over the summed gradient of a batch. Weight decay spares the biases."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slm._native import updates
+from slm._native import layers, updates
 from slm._native.team import Team
+from slm.arrays import Floats, Ids
 from slm.neural.parameters import Parameters, aligned_zeros
 
 # Adds a multiple of the batch's gradient to some parameters, and returns the batch's loss.
@@ -98,4 +99,66 @@ class AdamW(Optimiser):
         return loss
 
 
-OPTIMISERS: dict[str, type[Optimiser]] = {"sgd": SGD, "adamw": AdamW}
+class AdaGrad(Optimiser):
+    """The decay is an L2 penalty: it times a weight joins the mean gradient."""
+
+    EPSILON = 1e-6
+
+    def __init__(
+        self, parameters: Parameters, weight_decay: float, batch: float, team: Team
+    ) -> None:
+        super().__init__(parameters, weight_decay, batch, team)
+        self.gradients = Parameters(parameters.shapes)
+        self.squares = aligned_zeros(len(parameters.flat))
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        return {"squares": self.squares}
+
+    def step(self, rate: float, add_gradient: AddGradient) -> float:
+        loss = add_gradient(self.gradients, 1.0)
+        values, gradient = self.parameters.flat, self.gradients.flat
+        decayed = slice(self.parameters.decayed)
+        gradient[decayed] += self.weight_decay * self.batch * values[decayed]
+        _adagrad(values, gradient, self.squares, rate, self.batch)
+        gradient[:] = 0
+        return loss
+
+
+class RowAdaGrad:
+    """For a table of which a batch reads few rows. Only those move, or pay the L2 penalty."""
+
+    def __init__(self, table: Floats, weight_decay: float, batch: float, team: Team) -> None:
+        self._table = table.reshape(len(table), -1)
+        self._squares = np.zeros_like(self._table)
+        self._places = np.zeros(len(table), np.int32)
+        self._weight_decay, self._batch, self._team = weight_decay, batch, team
+
+    def step(self, rate: float, rows: Ids, gradients: Floats) -> None:
+        """A row may come several times, and its gradients add up."""
+        if not len(rows):
+            return
+        # Whichever mention of a row is written last stands for it. This needs no sort.
+        mentions = np.arange(len(rows), dtype=np.int32)
+        self._places[rows] = mentions
+        distinct = rows[self._places.take(rows) == mentions]
+        self._places[distinct] = mentions[: len(distinct)]
+        values, squares = self._table.take(distinct, axis=0), self._squares.take(distinct, axis=0)
+        gradient = values * (self._weight_decay * self._batch)
+        places = self._places.take(rows)[:, None]
+        layers.embed_backward(self._team, gradient, places, gradients.reshape(len(rows), -1))
+        _adagrad(values, gradient, squares, rate, self._batch)
+        self._table[distinct], self._squares[distinct] = values, squares
+
+
+def _adagrad(values: Floats, gradient: Floats, squares: Floats, rate: float, batch: float) -> None:
+    """`gradient` is a sum, and is overwritten. The batch's size cancels, except in the epsilon."""
+    scratch = np.square(gradient)
+    squares += scratch
+    np.sqrt(squares, out=scratch)
+    scratch += AdaGrad.EPSILON * batch
+    gradient /= scratch
+    gradient *= rate
+    values -= gradient
+
+
+OPTIMISERS: dict[str, type[Optimiser]] = {"sgd": SGD, "adamw": AdamW, "adagrad": AdaGrad}

@@ -1,0 +1,1 @@
+"""Classifiers and coherence models on tree encoders."""

@@ -1,0 +1,141 @@
+"""The head that labels: a recurrence over a document's sentences, and a softmax."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._native import layers
+from slm._native.softmax import softmax_loss
+from slm._native.team import Team
+from slm.arrays import Floats, Ids
+from slm.classify.examples import UNLABELLED, Examples, Numbers
+from slm.classify.head import Dropout, Head, Linear, Tally
+from slm.classify.settings import ClassifierSettings
+from slm.neural.encoder import Encoder, EncoderShape
+from slm.neural.parameters import Shapes
+
+
+class Chains(NamedTuple):
+    """A left-branching tree for each document, whose leaves are its sentences."""
+
+    children: Ids
+    tops: Numbers
+
+    @classmethod
+    def of(cls, batch: Examples) -> "Chains":
+        count = len(batch.lengths)
+        is_later = np.ones(count, np.bool_)
+        is_later[batch.sentence_starts[:-1]] = False
+        so_far = np.where(is_later, count - 1 + is_later.cumsum(), np.arange(count))
+        later = np.flatnonzero(is_later)
+        children = np.stack([so_far[later - 1], later], axis=1).astype(np.int32)
+        return cls(children, so_far[batch.sentence_starts[1:] - 1])
+
+
+class Labelling(Head):
+    def __init__(self, settings: ClassifierSettings, width: int, classes: int, team: Team) -> None:
+        self.document_shape = EncoderShape(settings.encoder, width, settings.gate_width, "document")
+        self._output = Linear("output", width, classes, team)
+        self._settings, self._team = settings, team
+
+    @cached_property
+    def recurrence(self) -> Encoder:
+        return Encoder(self.document_shape, self.values, self._team)
+
+    def shapes(self) -> Shapes:
+        return {**self.document_shape.of_parameters(), **self._output.shapes}
+
+    def initialise(self, random: np.random.Generator) -> None:
+        self.document_shape.initialise(self.values, random)
+        self._output.initialise(self.values, random)
+
+    def logits(self, vectors: Floats) -> Floats:
+        return self._output.forward(self.values, vectors)
+
+    def documents(self, nodes: Floats, batch: Examples) -> Floats:
+        """A vector for each."""
+        chains = Chains.of(batch)
+        return self.recurrence.forward(nodes[batch.roots], chains.children)[chains.tops]
+
+    def tally(self, nodes: Floats, batch: Examples, random: np.random.Generator) -> Tally:
+        is_labelled = batch.labels != UNLABELLED
+        logits = self.logits(self.documents(nodes, batch))[is_labelled]
+        labels = batch.labels[is_labelled]
+        correct = int((logits.argmax(axis=1) == labels).sum())
+        loss = self._loss(logits, labels, np.ones(len(labels), np.float32))
+        return Tally(len(labels), correct, loss)
+
+    def learn(
+        self,
+        nodes: Floats,
+        batch: Examples,
+        gradients: Mapping[str, Floats],
+        random: np.random.Generator,
+    ) -> tuple[float, Floats]:
+        if len(batch.lengths) == len(batch):
+            return self._learn_from(nodes, batch.roots, batch, gradients, random)
+        chains, sentences = Chains.of(batch), len(batch.lengths)
+        upper = self.recurrence.forward(nodes[batch.roots], chains.children)
+        # One list of nodes: those of the sentences, and then the parents in the chains.
+        places = np.concatenate([batch.roots, len(nodes) + np.arange(len(chains.children))])
+        every = np.concatenate([nodes, upper[sentences:]])
+        loss, back = self._learn_from(every, places[chains.tops], batch, gradients, random)
+        back[batch.roots] = self.recurrence.backward(back[places], gradients)
+        return loss, back[: len(nodes)]
+
+    def _learn_from(
+        self,
+        nodes: Floats,
+        tops: Numbers,
+        batch: Examples,
+        gradients: Mapping[str, Floats],
+        random: np.random.Generator,
+    ) -> tuple[float, Floats]:
+        settings = self._settings
+        drop = Dropout(settings.dropout, random, self._team)
+        has_phrases = batch.phrase_labels is not None and settings.phrase_weight > 0
+        if not (has_phrases or settings.inherited_weight or settings.pooled_weight):
+            x = drop(nodes[tops])
+            logits = self.logits(x)
+            loss = self._loss(logits, batch.labels, np.ones(len(batch), np.float32))
+            back = np.zeros_like(nodes)
+            back[tops] = drop(self._output.backward(self.values, x, logits, gradients))
+            return loss, back
+        x = drop(nodes.copy()) if settings.dropout else nodes
+        logits = self.logits(x)
+        pooled_loss, pooled_back = 0.0, None
+        if has_phrases:
+            assert batch.phrase_labels is not None
+            labels = np.full(len(nodes), UNLABELLED, np.int32)
+            labels[: len(batch.phrase_labels)] = batch.phrase_labels
+            weights = np.full(len(nodes), settings.phrase_weight, np.float32)
+        else:
+            owners = np.concatenate([batch.owners, np.arange(len(batch)).repeat(batch.sizes - 1)])
+            counts = np.bincount(owners).astype(np.float32)
+            labels, weights = batch.labels[owners], (settings.inherited_weight / counts)[owners]
+            if settings.pooled_weight:
+                pooled_loss, pooled_back = self._pooled(logits, owners, counts, batch.labels)
+        labels[tops], weights[tops] = batch.labels, 1
+        loss = self._loss(logits, labels, weights) + pooled_loss
+        if pooled_back is not None:
+            logits += pooled_back
+        return loss, drop(self._output.backward(self.values, x, logits, gradients))
+
+    def _pooled(
+        self, logits: Floats, owners: Numbers, counts: Floats, labels: Ids
+    ) -> tuple[float, Floats]:
+        """The loss of each example's summed logits, which reaches every node by a short path."""
+        sums = np.zeros((len(labels), logits.shape[1]), np.float32)
+        layers.embed_backward(self._team, sums, owners.astype(np.int32)[:, None], logits)
+        scales = counts[:, None] ** -0.5
+        sums *= scales
+        loss = self._loss(sums, labels, np.full_like(counts, self._settings.pooled_weight))
+        return loss, (sums * scales).take(owners, axis=0)
+
+    def _loss(self, logits: Floats, labels: Ids, weights: Floats) -> float:
+        """Leaves its gradient in `logits`."""
+        weights = weights * (labels != UNLABELLED)
+        logprobs = softmax_loss(self._team, logits, np.maximum(labels, 0), None, weights)
+        return -float((logprobs * weights).sum())

@@ -1,0 +1,86 @@
+"""The settings of a classifier, and the presets."""
+
+from dataclasses import dataclass, replace
+
+from slm.config.settings import CELLS, DEFAULT_SEED, _between, _Checked, _one_of
+
+TASKS = LABELS, COHERENCE = ("labels", "coherence")
+
+
+@dataclass(frozen=True)
+class ClassifierSettings(_Checked):
+    encoder: str = _one_of(*CELLS)
+    width: int = _between(1, 4096)  # or that of the given word vectors, if they are wider
+    gate_width: int = _between(1, 4096)
+    keep_case: bool = _one_of(True, False)
+    vector_size: float = _between(0, 1000)  # given vectors are scaled to this root mean square
+    vector_rate: float = _between(0, 1000)  # of the word vectors' AdaGrad; 0 fixes them
+    optimiser: str = _one_of("adamw", "adagrad")
+    schedule: str = _one_of("linear", "constant")
+    rate: float = _between(0, 1000)
+    l2: float = _between(0, 1000)
+    l2_folds: int = _between(0, 100)  # 2 or more: cross-validation chooses among l2 × 0.1, 1, 10
+    batch: int = _between(1, 1_000_000)  # examples
+    epochs: int = _between(1, 100_000)
+    patience: int = _between(1)  # epochs without a held-out gain before stopping
+    held_out: float = _between(0, 0.5)  # the share of examples, if there is no development set
+    averaging: float = _between(0, 1000)  # epochs over which the weights are averaged
+    dropout: float = _between(0, 0.95)  # of what the output layer reads
+    input_dropout: float = _between(0, 0.95)  # of the word vectors' elements
+    word_dropout: float = _between(0, 0.95)  # of whole words
+    phrase_weight: float = _between(0, 1000)  # of each labelled phrase; an example's label has 1
+    inherited_weight: float = _between(0, 1000)  # of all phrases, trained on their example's label
+    pooled_weight: float = _between(0, 1000)  # of the sum of an example's phrases, likewise
+    window: int = _between(2, 100)  # coherence: sentences
+    hidden: int = _between(0, 16384)  # coherence: units before the logistic regression
+    seed: int = _between(0)
+
+
+_DEFAULT = ClassifierSettings(
+    encoder="wnn",
+    width=64,
+    gate_width=32,
+    keep_case=False,
+    vector_size=0.3,
+    vector_rate=0.05,
+    optimiser="adamw",
+    schedule="linear",
+    rate=0.002,
+    l2=0.01,
+    l2_folds=0,
+    batch=25,
+    epochs=8,
+    patience=8,
+    held_out=0.1,
+    averaging=1.0,
+    dropout=0.2,
+    input_dropout=0.3,
+    word_dropout=0.05,
+    phrase_weight=1.0,
+    inherited_weight=1.0,
+    pooled_weight=0.0,
+    window=3,
+    hidden=100,
+    seed=DEFAULT_SEED,
+)
+_PAPER = replace(
+    _DEFAULT,
+    width=50,
+    vector_size=0.0,
+    optimiser="adagrad",
+    schedule="constant",
+    rate=0.02,
+    l2=1e-4,
+    l2_folds=5,
+    averaging=0.0,
+    dropout=0.0,
+    input_dropout=0.0,
+    word_dropout=0.0,
+    inherited_weight=0.0,
+    pooled_weight=0.0,
+    hidden=0,
+)
+PRESETS = {
+    LABELS: {"default": _DEFAULT, "paper": _PAPER},
+    COHERENCE: {"default": replace(_DEFAULT, batch=4), "paper": _PAPER},
+}

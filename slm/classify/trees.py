@@ -1,0 +1,53 @@
+"""Labelled trees as examples."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from slm.classify.building import Builder
+from slm.classify.examples import UNLABELLED, Document, Examples
+from slm.classify.labels import labelled
+from slm.trees.tree import OUTER_LABELS, Tree
+
+
+def unwrapped(tree: Tree) -> Tree:
+    while tree.label in OUTER_LABELS and len(tree.children) == 1:
+        tree = tree.children[0]
+    return tree
+
+
+def tree_examples(trees: Iterable[Tree]) -> Examples:
+    """The roots' labels are the classes. A phrase is labelled if its label is one of them."""
+    names = {"": 0}
+    documents = [_binary(unwrapped(tree), names) for tree in trees]
+    examples = Examples.of(documents, list(names))
+    roots = examples.categories[examples.roots].tolist()
+    examples = labelled(examples, [examples.category_names[root] for root in roots])
+    # One label on every phrase is a filler, even if it is spelled like a class.
+    inner = np.delete(examples.categories, examples.roots)
+    numbers = {name: number for number, name in enumerate(examples.classes)}
+    labels = np.array([numbers.get(name, UNLABELLED) for name in names], np.int32)
+    has_phrases = len(np.unique(inner[inner > 0])) > 1 and (labels[inner] != UNLABELLED).any()
+    # A composition may read categories, so they must not give the answer away.
+    categories = np.where(labels[examples.categories] == UNLABELLED, examples.categories, 0)
+    phrase_labels = labels[examples.categories] if has_phrases else None
+    return replace(examples, categories=categories, phrase_labels=phrase_labels)
+
+
+def _binary(tree: Tree, names: dict[str, int]) -> Document:
+    """A wide phrase branches to the right, and of a unary chain the top label counts."""
+    builder = Builder()
+    has_words: list[bool] = []
+    for node in tree.bottom_up():
+        if node.word:
+            builder.shift(node.word)
+        first = len(has_words) - len(node.children)
+        parts = sum(has_words[first:]) + bool(node.word)
+        has_words[first:] = [parts > 0]
+        for _ in range(parts - 1):
+            builder.join()
+        if parts:
+            builder.rename(names.setdefault(node.label, len(names)))
+    builder.end_sentence()
+    return builder.document()
