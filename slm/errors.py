@@ -42,3 +42,7 @@ class ModelFileError(InputError):
 
 class TrainingError(SlmError):
     """Training could not go on."""
+
+
+class ClusterError(SlmError):
+    """A cluster cannot be reached, or cannot do the work."""

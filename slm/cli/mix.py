@@ -3,6 +3,7 @@
 import click
 
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.corpus import Source, read_blocks
@@ -12,11 +13,12 @@ from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
 from slm.models.mixture import checked_weights
 from slm.models.references import check_not_referenced
-from slm.models.storage import load_mixture, save_model
+from slm.models.storage import save_model
 
 
 @click.command("mix", epilog="Example: slm mix my.slm 5gram.slm --tune dev.txt -o mixture.slm")
-@click.argument("model_paths", nargs=-1, required=True, metavar="MODEL...")
+@model_options()
+@click.argument("other_paths", nargs=-1, metavar="MODEL...")
 @click.option("--output", "-o", required=True, metavar="MIXTURE", help="The file to write.")
 @click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
 @click.option(
@@ -29,25 +31,21 @@ from slm.models.storage import load_mixture, save_model
 )
 @options.format_option
 @options.skip_bad_option
-@options.words_option
-@options.search_options
 @options.raw_option(default=False)
 @options.common_options
 def command(
-    model_paths: tuple[str, ...],
+    named: NamedModel,
+    other_paths: tuple[str, ...],
     output: str,
     tune: str | None,
     weights: tuple[float, ...],
     file_format: str | None,
     skip_bad: bool,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
     """Interpolate models, and save the mixture as one model."""
-    if len(model_paths) < 2:
+    if not other_paths:
         raise click.UsageError("Give two or more models to mix.")
     if bool(tune) == bool(weights):
         raise click.UsageError("Give either --tune DEV, or a --weight for each model.")
@@ -56,9 +54,9 @@ def command(
     if tune:
         expand_paths([tune])
     else:
-        checked_weights(weights, len(model_paths))
+        checked_weights(weights, 1 + len(other_paths))
     check_destination(output)
-    mixture = load_mixture(model_paths, weights or None, words).with_search(depth, threshold)
+    mixture = named.load_mixed(other_paths, weights or None)
     check_not_referenced(output, mixture)
     if tune:
         dev = Source((tune,), file_format, skip_bad)

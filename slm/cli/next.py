@@ -5,17 +5,17 @@ import logging
 import click
 
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.corpus import split_sentence
 from slm.evaluation.prediction import predict_next
-from slm.models.storage import load_model
 
 logger = logging.getLogger(__name__)
 
 
 @click.command("next", epilog='Example: slm next my.slm "the contract that the lawyers signed"')
-@options.model_argument
+@model_options()
 @click.argument("prefix")
 @click.option(
     "--top",
@@ -24,22 +24,17 @@ logger = logging.getLogger(__name__)
     metavar="N",
     help="0 lists every word. Default: 10.",
 )
-@options.words_option
-@options.search_options
 @options.raw_option(default=True)
 @options.common_options
 def command(
-    model_path: str,
+    named: NamedModel,
     prefix: str,
     top: int,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
     """Predict the word after the start of a sentence."""
-    model = load_model(model_path, words).with_search(depth, threshold)
+    model = named.load()
     model.prepare(common.threads)
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
     if unknown := [word for word in dict.fromkeys(tokens) if not model.knows(word)]:

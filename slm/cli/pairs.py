@@ -5,34 +5,29 @@ import sys
 import click
 
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.errors import InputError
 from slm.files import display_name
-from slm.models.storage import load_model
 from slm.stimuli.pairs import Fields, read_pairs, score_pairs
 from slm.stimuli.tsv import write_tsv
 
 
 @click.command("pairs", epilog="Example: slm pairs my.slm blimp/data")
-@options.model_argument
+@model_options()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--good", metavar="NAME", help="The acceptable sentence. Default: sentence_good.")
 @click.option("--bad", metavar="NAME", help="The unacceptable sentence. Default: sentence_bad.")
 @click.option("--group-by", metavar="NAME", help="The pair's group. Default: UID, or its file.")
-@options.words_option
-@options.search_options
 @options.raw_option(default=True)
 @options.common_options
 def command(
-    model_path: str,
+    named: NamedModel,
     files: tuple[str, ...],
     good: str | None,
     bad: str | None,
     group_by: str | None,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
@@ -41,7 +36,7 @@ def command(
     if not pairs:
         names = ", ".join(map(display_name, files))
         raise InputError("there are no pairs", "Put one in each row below the header", names)
-    model = load_model(model_path, words).with_search(depth, threshold)
+    model = named.load()
     scores = score_pairs(model, pairs, raw, common.threads)
     groups = scores.by_group.items()
     if common.as_json:

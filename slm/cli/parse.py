@@ -7,20 +7,22 @@ from pathlib import Path
 import click
 
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
+from slm.cli.scale_options import Scale, scale_options
+from slm.cluster.runner import Runner
 from slm.corpus import Sentence, Source, read_forests, read_sentences
 from slm.errors import InputError, OutputError
 from slm.evaluation.parse_page import MOST_SENTENCES, PARSES, write_parse_page
-from slm.evaluation.parsing import evaluate_parser, parse_sentences
+from slm.evaluation.parsing import RankedTree, evaluate_parser, parse_sentences
 from slm.files import check_writable
-from slm.models.storage import load_parser
 from slm.models.structured import StructuredModel
 
 
 @click.command("parse", epilog='Example: echo "The dogs bark." | slm parse my.slm -')
-@options.model_argument
+@model_options(with_words=False)
 @options.source_options()
 @click.option(
     "--nbest",
@@ -31,19 +33,18 @@ from slm.models.structured import StructuredModel
 @click.option("--binarised", is_flag=True, help="Print the binary, headed trees.")
 @click.option("--evaluate", is_flag=True, help="Score the parses against the trees in FILE.")
 @click.option("--html", metavar="OUT", help="Also write a page that steps through the sentences.")
-@options.search_options
 @options.raw_option(default=True)
 @options.common_options
+@scale_options
 def command(
-    model_path: str,
+    named: NamedModel,
     source: Source,
     nbest: int | None,
     binarised: bool,
     evaluate: bool,
     html: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
+    scale: Scale,
     common: Common,
 ) -> None:
     """Print the best parse of each sentence, one a line."""
@@ -52,27 +53,32 @@ def command(
             "--evaluate scores the best tree: drop --nbest, --binarised and --html."
         )
     if html is not None:
-        _check_page(html, [model_path, *source.paths])
-    model = load_parser(model_path).with_search(depth, threshold)
-    if evaluate:
-        _evaluate(model, source, common)
-        return
-    sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
-    if html is not None:
-        first = _first_sentences(sentences)
-        shown = [sentence for sentence in first if sentence.tokens]
-        if not shown:
-            raise InputError("there are no words to show", "Give text or trees", source.name)
-        write_parse_page(html, model, shown, nbest or PARSES, common.threads)
-        sentences = chain(first, sentences)
-    lists = parse_sentences(model, sentences, nbest or 1, binarised, common.threads)
+        _check_page(html, [named.path, *source.paths])
+    model = named.load_parser()
+    with scale.runner([named.path]) as runner:
+        if evaluate:
+            _evaluate(model, source, runner, common)
+            return
+        sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
+        if html is not None and not scale.share:
+            first = _first_sentences(sentences)
+            shown = [sentence for sentence in first if sentence.tokens]
+            if not shown:
+                raise InputError("there are no words to show", "Give text or trees", source.name)
+            write_parse_page(html, model, shown, nbest or PARSES, common.threads)
+            sentences = chain(first, sentences)
+        lists = parse_sentences(model, sentences, nbest or 1, binarised, runner)
+        _print_parses(lists, bool(nbest), common)
+
+
+def _print_parses(lists: Iterator[list[RankedTree]], ranked: bool, common: Common) -> None:
     if common.as_json:
         print_json({"parses": [[tree._asdict() for tree in trees] for trees in lists]})
         return
     ticker = Ticker(common.quiet)
     for number, trees in enumerate(lists, 1):
         ticker.tick(f"{number:,} sentences parsed")
-        if nbest:
+        if ranked:
             for rank, (tree, logprob10) in enumerate(trees, 1):
                 print(f"{number}\t{rank}\t{logprob10:.4f}\t{tree}")
         else:
@@ -96,9 +102,9 @@ def _first_sentences(sentences: Iterator[Sentence]) -> list[Sentence]:
     return first
 
 
-def _evaluate(model: StructuredModel, source: Source, common: Common) -> None:
+def _evaluate(model: StructuredModel, source: Source, runner: Runner, common: Common) -> None:
     gold = read_forests(source, model.normaliser, model.head_rules)
-    scores = evaluate_parser(model, gold, common.threads)
+    scores = evaluate_parser(model, gold, runner)
     if not scores.sentences:
         raise InputError("there is no tree to score against", "Give gold trees", source.name)
     figures = {name: getattr(scores, name) for name in ("precision", "recall", "f1", "tagging")}

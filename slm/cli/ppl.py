@@ -9,10 +9,12 @@ import click
 
 from slm.blocks import TextBlock
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.cli.ppl_report import json_fields, print_report
 from slm.cli.progress import Ticker
+from slm.cli.scale_options import Scale, scale_options
 from slm.corpus import Source, read_blocks
 from slm.errors import InputError, SettingError
 from slm.evaluation.mixing import Comparison, compare_members, tune_mixture
@@ -21,14 +23,13 @@ from slm.evaluation.srilm import SrilmReport
 from slm.files import expand_paths
 from slm.models.mixture import WEIGHT_TOLERANCE, MixtureModel
 from slm.models.protocol import Scores
-from slm.models.storage import load_mixture, load_model
 from slm.ngram.backoff import LN_10
 
 logger = logging.getLogger(__name__)
 
 
 @click.command("ppl", epilog="Example: slm ppl my.slm test.txt --mix 5gram.slm --tune dev.txt")
-@options.model_argument
+@model_options()
 @options.source_options()
 @click.option("--mix", multiple=True, metavar="MODEL", help="Interpolate with this model too.")
 @click.option(
@@ -41,21 +42,18 @@ logger = logging.getLogger(__name__)
 )
 @click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
 @click.option("--per-word", is_flag=True, help="Print each word's score as SRILM's -debug 2 does.")
-@options.words_option
-@options.search_options
 @options.raw_option(default=False)
 @options.common_options
+@scale_options
 def command(
-    model_path: str,
+    named: NamedModel,
     source: Source,
     mix: tuple[str, ...],
     mix_weights: tuple[float, ...],
     tune: str | None,
     per_word: bool,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
+    scale: Scale,
     common: Common,
 ) -> None:
     """Measure perplexity on text, or on the words of trees."""
@@ -65,9 +63,7 @@ def command(
         raise click.UsageError("Give one --mix-weight for each --mix, or none.")
     weights = _all_weights(mix_weights) if mix_weights else None
     expand_paths([*source.paths, *filter(None, [tune])])
-    model = (
-        load_mixture([model_path, *mix], weights, words) if mix else load_model(model_path, words)
-    ).with_search(depth, threshold)
+    model = named.load_mixed(mix, weights) if mix else named.load()
     if raw and not model.tokeniser:
         logger.warning("The model has no tokeniser, so --raw changes nothing.")
         raw = False
@@ -75,11 +71,8 @@ def command(
     def read(source: Source) -> Iterator[TextBlock]:
         return read_blocks(source, model.normaliser, model.tokeniser, raw)
 
-    if tune is not None:
-        if not isinstance(model, MixtureModel):
-            raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")
-        dev = replace(source, paths=(tune,))
-        model = tune_mixture(model, read(dev), common.threads, dev.name)
+    if tune is not None and not isinstance(model, MixtureModel):
+        raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")
     ticker, srilm = Ticker(common.quiet), SrilmReport(model)
     scored: list[Any] = []
 
@@ -94,11 +87,15 @@ def command(
             print("\n".join(srilm.sentences(block, scores)))
 
     hooks = tick, show_words if per_word else None
-    if isinstance(model, MixtureModel):
-        seed = common.seed_or_default
-        result = compare_members(model, read(source), common.threads, seed, *hooks)
-    else:
-        result = Comparison(measure_perplexity(model, read(source), common.threads, *hooks), [])
+    with scale.runner([named.path, *mix]) as runner:
+        if isinstance(model, MixtureModel):
+            # A part has each member's own scores, so only the merge needs the weights.
+            if tune is not None and not scale.share:
+                dev = replace(source, paths=(tune,))
+                model = tune_mixture(model, read(dev), runner.live, dev.name)
+            result = compare_members(model, read(source), runner, common.seed_or_default, *hooks)
+        else:
+            result = Comparison(measure_perplexity(model, read(source), runner, *hooks), [])
     if not result.mixture.sentences:
         raise InputError("there are no words to score", "Give text or trees", source.name)
     if common.as_json:

@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 from slm.cli import options, rescore_options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
+from slm.cli.scale_options import Scale, scale_options
 from slm.files import check_writable, expand_paths
-from slm.models.storage import load_model
 from slm.rescoring.formats.detection import FORMATS
 from slm.rescoring.formats.reading import Reading
 from slm.rescoring.lattice_search import Pruning
@@ -27,7 +28,7 @@ logger = logging.getLogger(__name__)
 @click.command(
     "rescore", epilog="Example: slm rescore my.slm test/ --tune dev/ dev.ref -o best.text"
 )
-@options.model_argument
+@model_options()
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @click.option("--output", "-o", metavar="OUT", help="Write the winners here, as `id words`.")
 @click.option(
@@ -51,11 +52,10 @@ logger = logging.getLogger(__name__)
 @rescore_options.pruning_options
 @click.option("--case", type=click.Choice(("lower", "upper")), help="Score the words in this case.")
 @options.raw_option(default=True)
-@options.words_option
-@options.search_options
 @options.common_options
+@scale_options
 def command(
-    model_path: str,
+    named: NamedModel,
     inputs: tuple[str, ...],
     output: str | None,
     write_list: str | None,
@@ -72,9 +72,7 @@ def command(
     pruning: Pruning,
     case: str | None,
     raw: bool,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
+    scale: Scale,
     common: Common,
 ) -> None:
     """Choose the best of a decoder's n-best lists or lattices.
@@ -90,33 +88,44 @@ def command(
     others = [*filter(None, [ref, manifest, *(dev or ())])]
     expand_paths([*inputs, *others, *filter(None, [weights_path])])
     corpus = Corpus(inputs, reading, format_name, ref, manifest, case_sensitive)
+    if dev and scale.parts and corpus.has_lattices:
+        raise click.UsageError(
+            "A lattice's search needs the weights, so tune first: `slm rescore MODEL DEV_INPUT "
+            "--tune DEV_INPUT DEV_REF --save-weights FILE`. Then give --weights FILE here."
+        )
     corpus.check_outputs(output, write_list)
     if save_path:
         check_writable(save_path)
-    paths = model_path, *other_paths
+    paths = named.path, *other_paths
     read = [*inputs, *corpus.decoded.files(), *others, *paths]
     check_apart([output, write_list, save_path], read)
     weights = choices.with_defaults(corpus.default_lm_weight)
     if weights_path:
         weights = choices.over(load_weights(weights_path, len(paths)))
 
-    models = [load_model(path, words).with_search(depth, threshold) for path in paths]
-    for model in models:
-        model.prepare(common.threads)
+    models = [named.load(path) for path in paths]
+    if not (scale.cluster or scale.parts):
+        for model in models:
+            model.prepare(common.threads)
     judges = [Judge(model, path, raw, case) for model, path in zip(models, paths, strict=True)]
-    rescorer = Rescorer(judges, common.threads, pruning)
     seed = common.seed_or_default
     ticker = Ticker(common.quiet)
     extras: dict[str, Any] = {"format": corpus.decoded.format_name}
-    if dev:
-        held_out = Corpus(dev[:1], reading, format_name, dev[1], None, case_sensitive)
-        assert held_out.references
-        weights, after, before = tune(
-            rescorer, list(held_out.utterances), held_out.references, choices, seed, ticker.tick
-        )
-        logger.info("Tuned: dev WER %.2f%%, from %.2f%%, with %s", after, before, _flags(weights))
-        extras |= {"dev_wer": after, "dev_wer_first_pass": before}
-    outcome = rescore_corpus(rescorer, corpus, weights, output, write_list, ticker.tick)
+    with scale.runner(paths) as runner:
+        # A list's scores do not depend on the weights, so only the merge needs to tune them.
+        if dev and not scale.share:
+            held_out = Corpus(dev[:1], reading, format_name, dev[1], None, case_sensitive)
+            assert held_out.references
+            tuner, utterances = Rescorer(judges, runner.live, pruning), list(held_out.utterances)
+            weights, after, before = tune(
+                tuner, utterances, held_out.references, choices, seed, ticker.tick
+            )
+            logger.info(
+                "Tuned: dev WER %.2f%%, from %.2f%%, with %s", after, before, _flags(weights)
+            )
+            extras |= {"dev_wer": after, "dev_wer_first_pass": before}
+        rescorer = Rescorer(judges, runner, pruning)
+        outcome = rescore_corpus(rescorer, corpus, weights, output, write_list, ticker.tick)
     if save_path:
         save_weights(weights, save_path)
 

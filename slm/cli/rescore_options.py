@@ -111,7 +111,7 @@ def reading_options(command: Command) -> Command:
         **others: Any,
     ) -> None:
         # A Kaldi user may well take --words for the table, which does list a model's words too.
-        words = others["words"]
+        words = others["named"].words
         if not symbols and words and not is_stream(words) and is_symbol_table(words):
             symbols = words
         command(reading=Reading(acoustic_scale, decoder_lm_scale, symbols, beam_size), **others)

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator
 import click
 
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_lines
 from slm.corpus import split_sentence
 from slm.evaluation.sampling import Sample, sample_sentences
-from slm.models.storage import load_model
 from slm.stimuli.losses import Losses
 
 logger = logging.getLogger(__name__)
 
 
 @click.command("sample", epilog='Example: slm sample my.slm --prefix "the lawyers" -n 5')
-@options.model_argument
+@model_options()
 @click.option("--prefix", default="", metavar="TEXT", help="How each sentence starts.")
 @click.option("-n", "count", type=click.IntRange(0), default=10, metavar="N", help="Default: 10.")
 @click.option(
@@ -28,24 +28,19 @@ logger = logging.getLogger(__name__)
     help="Stop a sentence this far after the prefix. Default: 200.",
 )
 @click.option("--no-unk", is_flag=True, help="Never draw <unk>.")
-@options.words_option
-@options.search_options
 @options.raw_option(default=True)
 @options.common_options
 def command(
-    model_path: str,
+    named: NamedModel,
     prefix: str,
     count: int,
     max_words: int,
     no_unk: bool,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
     """Draw random sentences from a model, one a line."""
-    model = load_model(model_path, words).with_search(depth, threshold)
+    model = named.load()
     model.prepare(common.threads)
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
     losses = Losses(model)

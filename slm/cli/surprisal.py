@@ -7,12 +7,12 @@ from itertools import chain
 import click
 
 from slm.cli import options
+from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker
 from slm.corpus import Source
 from slm.errors import InputError
-from slm.models.storage import load_model
 from slm.stimuli.reading import Layout, read_stimuli
 from slm.stimuli.surprisal import SurprisalTable, Value
 from slm.stimuli.tsv import write_tsv
@@ -23,7 +23,7 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 
 
 @click.command("surprisal", epilog="Example: slm surprisal my.slm items.csv --column sentence")
-@options.model_argument
+@model_options()
 @options.source_options()
 @click.option("--column", metavar="NAME", help="The table's column of sentences, or of words.")
 @click.option(
@@ -45,12 +45,10 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     "--order-by", metavar="NAME", help="With --word-per-row: the words' positions, such as zone."
 )
 @click.option("--next-entropy", is_flag=True, help="Add the entropy of the following word.")
-@options.words_option
-@options.search_options
 @options.raw_option(default=True)
 @options.common_options
 def command(
-    model_path: str,
+    named: NamedModel,
     source: Source,
     column: str | None,
     regions: tuple[str, ...],
@@ -58,9 +56,6 @@ def command(
     group_by: tuple[str, ...],
     order_by: str | None,
     next_entropy: bool,
-    words: str | None,
-    depth: int | None,
-    threshold: float | None,
     raw: bool,
     common: Common,
 ) -> None:
@@ -71,7 +66,7 @@ def command(
         raise click.UsageError("--regions names all the text: drop --column and --word-per-row.")
     if source.format and layout != Layout():
         raise click.UsageError("--format is for text and trees, which have no columns.")
-    model = load_model(model_path, words).with_search(depth, threshold)
+    model = named.load()
     table = SurprisalTable(model, read_stimuli(source, layout, raw), next_entropy)
     rows = _with_progress(table.rows(common.threads), Ticker(common.quiet))
     if (first := next(rows, None)) is None:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from slm.cli import options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import duration, training_progress
+from slm.cli.scale_options import Scale, scale_options
 from slm.config.overrides import Override, flatten
 from slm.config.presets import PRESETS
 from slm.config.settings import COMPONENTS, ENCODERS
@@ -86,11 +87,13 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
 @click.option("--list-settings", is_flag=True, help="Print the settings as TOML, and stop.")
 @options.common_options
+@scale_options
 def command(
     source: Source,
     normaliser: Normaliser,
     assignments: tuple[str, ...],
     list_settings: bool,
+    scale: Scale,
     common: Common,
     **flags: Any,
 ) -> None:
@@ -110,11 +113,18 @@ def command(
     if list_settings:
         _print_settings(request.recipe(), common.as_json)
         return
-    if request.output is None:
+    _check_scale(request, scale)
+    if scale.share:
+        # The jobs of an array have one command line, and must not meet in its checkpoint.
+        request = replace(request, output=None, resume=False)
+    elif request.output is None:
         raise click.UsageError("Give TREES to train on, and -o MODEL.")
     try:
-        with training_progress(common.quiet) as progress:
-            model = train_model(request, common.threads, progress)
+        with (
+            scale.runner([request.init or ""]) as runner,
+            training_progress(common.quiet or bool(scale.share)) as progress,
+        ):
+            model = train_model(request, runner, progress)
     except KeyboardInterrupt:
         if Path(f"{request.output}.checkpoint").is_dir():
             click.echo("To go on from here, repeat the command with --resume.", err=True)
@@ -130,6 +140,20 @@ def command(
     print_fields(
         {"model": request.output, **kept, "held-out perplexity": ppl, "time": duration(seconds)}
     )
+
+
+def _check_scale(request: Request, scale: Scale) -> None:
+    if (scale.cluster or scale.parts) and not (request.text or request.em):
+        raise click.UsageError(
+            "Only EM's parsing is shared out, and there is none here: give --text or --em N."
+        )
+    if scale.parts and not (request.init and (request.em or not request.trees)):
+        raise click.UsageError(
+            "Parts hold one model's parses: train on the trees first, then give --init MODEL "
+            "with --text, or with TREES and --em N."
+        )
+    if scale.parts and request.minutes:
+        raise click.UsageError("The jobs cannot share a clock: use --epochs in place of --minutes.")
 
 
 def _print_settings(recipe: Recipe, as_json: bool) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
+from slm.cluster.runner import Workers
 from slm.errors import InputError
-from slm.evaluation.perplexity import Perplexity, ScoreObserver, scorable_blocks
+from slm.evaluation.perplexity import Perplexity, ScoreObserver, scored_blocks
 from slm.models.mixture import MixtureModel, mixed_logprobs
 from slm.models.protocol import Scores
 
@@ -36,12 +37,12 @@ def fit_weights(logprobs: Doubles) -> list[float]:
 
 
 def tune_mixture(
-    mixture: MixtureModel, text: Iterable[TextBlock], threads: int, name: str | None = None
+    mixture: MixtureModel, text: Iterable[TextBlock], workers: Workers, name: str | None = None
 ) -> MixtureModel:
     """The same members with the weights that suit the text, which errors call `name`."""
     logprobs = [
-        mixture.over_union([member.score_block(block, threads) for member in mixture.members])
-        for block in scorable_blocks(text, Perplexity())
+        mixture.over_union([each.scores for each in timed])
+        for _, timed in scored_blocks(mixture.members, text, workers, Perplexity())
     ]
     if not logprobs:
         raise InputError("there are no words to tune the weights on", "Give text or trees", name)
@@ -65,7 +66,7 @@ class Comparison:
 def compare_members(
     mixture: MixtureModel,
     text: Iterable[TextBlock],
-    threads: int,
+    workers: Workers,
     seed: int,
     after_block: Callable[[Perplexity], None] | None = None,
     observe: ScoreObserver | None = None,
@@ -74,11 +75,10 @@ def compare_members(
     total, alone = Perplexity(), [Perplexity() for _ in mixture.members]
     over_union = [Perplexity() for _ in mixture.members]
     bootstrap = _Bootstrap(1 + len(alone))
-    for block in scorable_blocks(text, total):
-        scores = [
-            own.score(member, block, threads)
-            for own, member in zip(alone, mixture.members, strict=True)
-        ]
+    for block, timed in scored_blocks(mixture.members, text, workers, total):
+        for own, each in zip(alone, timed, strict=True):
+            own.add(block, *each)
+        scores = [each.scores for each in timed]
         start = time.perf_counter()
         mixed, shared = mixture.combine(scores), mixture.over_union(scores)
         total.seconds += time.perf_counter() - start

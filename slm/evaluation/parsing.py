@@ -3,11 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from slm.blocks import blocks
+from slm.cluster.jobs import Job, Models
+from slm.cluster.runner import Workers, runner_of
 from slm.corpus import Sentence
 from slm.evaluation.brackets import BracketScores
+from slm.models.stored_forms import Stored
 from slm.models.structured import Parse, StructuredModel
 from slm.transitions import build
 from slm.trees.binarisation import as_tree, unbinarise
@@ -20,18 +23,73 @@ class RankedTree(NamedTuple):
     logprob10: float  # of the words and the tree's best derivation
 
 
+@dataclass(frozen=True)
+class _Parsing(Job[list[Sentence], list[list[RankedTree]]]):
+    NAME = "parse"
+
+    nbest: int
+    binarised: bool
+
+    def derivations(self, model: StructuredModel) -> int:
+        """Several derivations can give one tree, so a list is drawn from the whole beam."""
+        return 1 if self.nbest == 1 else model.pool_size
+
+    def run(self, models: Models, piece: list[Sentence], threads: int) -> list[list[RankedTree]]:
+        model = parser_in(models)
+        found = model.parse([each.tokens for each in piece], self.derivations(model), threads)
+        return [
+            _distinct_trees(typed, parses, self.nbest, self.binarised) if typed else []
+            for (_, typed), parses in zip(piece, found, strict=True)
+        ]
+
+    def content(self, piece: list[Sentence]) -> list[Sentence]:
+        return piece
+
+    def stored(self, answer: list[list[RankedTree]]) -> Stored:
+        return Stored({"trees": answer}, {})
+
+    def restored(self, stored: Stored) -> list[list[RankedTree]]:
+        return [[RankedTree(*each) for each in trees] for trees in stored.fields["trees"]]
+
+
+@dataclass(frozen=True)
+class _BestDerivations(Job[list[list[str]], list[list[int]]]):
+    """Each sentence's tags and moves, as the model numbers them."""
+
+    NAME = "parse --evaluate"
+
+    def run(self, models: Models, piece: list[list[str]], threads: int) -> list[list[int]]:
+        model = parser_in(models)
+        return [model.inventory.encode(best.steps) for (best,) in model.parse(piece, 1, threads)]
+
+    def content(self, piece: list[list[str]]) -> list[list[str]]:
+        return piece
+
+    def stored(self, answer: list[list[int]]) -> Stored:
+        return Stored({"derivations": answer}, {})
+
+    def restored(self, stored: Stored) -> list[list[int]]:
+        return list(stored.fields["derivations"])
+
+
+def parser_in(models: Models) -> StructuredModel:
+    (model,) = models
+    assert isinstance(model, StructuredModel)
+    return model
+
+
 def parse_sentences(
-    model: StructuredModel, sentences: Iterable[Sentence], count: int, binarised: bool, threads: int
+    model: StructuredModel,
+    sentences: Iterable[Sentence],
+    count: int,
+    binarised: bool,
+    workers: Workers,
 ) -> Iterator[list[RankedTree]]:
     """Up to `count` different trees for each sentence, over its words as they were typed."""
-    # Several derivations can give one tree, so a list is drawn from the whole beam.
-    derivations = 1 if count == 1 else model.pool_size
-    for block in blocks(sentences, lambda sentence: len(sentence.tokens) * derivations):
-        found = model.parse([sentence.tokens for sentence in block], derivations, threads)
-        for sentence, parses in zip(block, found, strict=True):
-            yield (
-                _distinct_trees(sentence.typed, parses, count, binarised) if sentence.typed else []
-            )
+    runner, job = runner_of(workers), _Parsing(count, binarised)
+    pieces = runner.cut(sentences, lambda sentence: len(sentence.tokens) * job.derivations(model))
+    for _, lists in runner.map(job, [model], enumerate(pieces)):
+        yield from lists
 
 
 def _distinct_trees(
@@ -47,14 +105,18 @@ def _distinct_trees(
     return [RankedTree(*entry) for entry in trees.items()]
 
 
-def evaluate_parser(model: StructuredModel, gold: Iterable[Forest], threads: int) -> BracketScores:
+def evaluate_parser(
+    model: StructuredModel, gold: Iterable[Forest], workers: Workers
+) -> BracketScores:
     scores = BracketScores()
     tags: Counter[str] = Counter()
     trees = (unbinarise(forest) for forest in gold if forest)
-    for block in blocks(trees, lambda tree: len(tree.leaves())):
-        found = model.parse([tree.words() for tree in block], 1, threads)
-        for tree, (best,) in zip(block, found, strict=True):
-            scores.add(tree, unbinarise(build(best.steps)))
+    runner = runner_of(workers)
+    blocks = runner.cut(trees, lambda tree: len(tree.leaves()))
+    pieces = ((block, [tree.words() for tree in block]) for block in blocks)
+    for block, found in runner.map(_BestDerivations(), [model], pieces):
+        for tree, numbers in zip(block, found, strict=True):
+            scores.add(tree, unbinarise(build(model.inventory.decode(tree.words(), numbers))))
             tags.update(leaf.label for leaf in tree.leaves())
     model.inventory.warn_of_foreign_tags(tags, "gold trees")
     return scores

@@ -1,7 +1,6 @@
 """Left-to-right perplexity. `</s>` counts as a token, and `<s>` does not."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -9,6 +8,9 @@ import numpy as np
 
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
+from slm.cluster.jobs import Models
+from slm.cluster.runner import Workers, runner_of
+from slm.evaluation.scoring_job import Scoring, Timed
 from slm.models.protocol import LanguageModel, Scores
 
 ScoreObserver = Callable[[TextBlock, Scores], None]
@@ -24,16 +26,8 @@ class Perplexity:
     oov_logprob: float = 0.0
     seconds: float = 0.0  # scoring alone
 
-    def score(self, model: LanguageModel, block: TextBlock, threads: int) -> Scores:
-        """Adds the block's scores, and the time that they took."""
-        model.prepare(threads)
-        start = time.perf_counter()
-        scores = model.score_block(block, threads)
-        self.seconds += time.perf_counter() - start
-        self.add(block, scores)
-        return scores
-
-    def add(self, block: TextBlock, scores: Scores) -> None:
+    def add(self, block: TextBlock, scores: Scores, seconds: float = 0.0) -> None:
+        self.seconds += seconds
         self.sentences += len(block)
         self.words += len(block.tokens) - len(block)
         self.oovs += int(scores.unknown.sum())
@@ -69,26 +63,33 @@ def _perplexity(logprob: float, tokens: int) -> float:
         return math.inf
 
 
-def scorable_blocks(text: Iterable[TextBlock], total: Perplexity) -> Iterator[TextBlock]:
-    """Leaves out the sentences with no words, and counts them in `total`."""
-    for whole in text:
-        block = whole.without_empty_sentences()
-        total.skipped += len(whole) - len(block)
-        if block:
-            yield block
+def scored_blocks(
+    models: Models, text: Iterable[TextBlock], workers: Workers, total: Perplexity
+) -> Iterator[tuple[TextBlock, list[Timed]]]:
+    """Each model's scores. Leaves out the sentences with no words, and counts them in `total`."""
+
+    def with_words() -> Iterator[TextBlock]:
+        for whole in text:
+            block = whole.without_empty_sentences()
+            total.skipped += len(whole) - len(block)
+            if block:
+                yield block
+
+    runner = runner_of(workers)
+    return runner.map(Scoring(), models, ((each, each) for each in runner.cut_text(with_words())))
 
 
 def measure_perplexity(
     model: LanguageModel,
     text: Iterable[TextBlock],
-    threads: int,
+    workers: Workers,
     after_block: Callable[[Perplexity], None] | None = None,
     observe: ScoreObserver | None = None,
 ) -> Perplexity:
-    """Streams normalised sentences. Sums are taken in their order, whatever the threads."""
+    """Streams normalised sentences. Sums are taken in their order, whatever the workers."""
     total = Perplexity()
-    for block in scorable_blocks(text, total):
-        scores = total.score(model, block, threads)
+    for block, ((scores, seconds),) in scored_blocks([model], text, workers, total):
+        total.add(block, scores, seconds)
         if observe:
             observe(block, scores)
         if after_block:

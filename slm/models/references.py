@@ -38,7 +38,10 @@ def check_not_referenced(output: str | os.PathLike[str], model: LanguageModel) -
 
 def reference_to(path: str, folder: Path) -> dict[str, Any]:
     """The path is relative to the mixture's folder, so that the two can move together."""
-    return {"path": Path(os.path.relpath(path, folder)).as_posix(), "sha256": _digest(Path(path))}
+    return {
+        "path": Path(os.path.relpath(path, folder)).as_posix(),
+        "sha256": file_digest(Path(path)),
+    }
 
 
 def follow_reference(reference: dict[str, Any], folder: Path) -> Path:
@@ -52,7 +55,7 @@ def follow_reference(reference: dict[str, Any], folder: Path) -> Path:
             "Put it back there, or beside the mixture",
         )
     for place in present:
-        if _digest(place) == reference["sha256"]:
+        if file_digest(place) == reference["sha256"]:
             return place
     raise MemberError(
         f"the mixture's member {present[0]} has changed: its checksum does not match",
@@ -60,7 +63,7 @@ def follow_reference(reference: dict[str, Any], folder: Path) -> Path:
     )
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     try:
         with path.open("rb") as stream:

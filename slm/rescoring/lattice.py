@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -96,6 +96,13 @@ def with_default_lm_weight(utterances: Iterable[Utterance]) -> tuple[float, Iter
         if isinstance(utterance, NBest) or any(utterance.words):
             break
     return seen[-1].default_lm_weight, chain(seen, rest)
+
+
+def are_lattices(utterances: Iterable[Utterance]) -> tuple[bool, Iterator[Utterance]]:
+    """Whether the first one is, and all of them."""
+    rest = iter(utterances)
+    first = list(islice(rest, 1))
+    return any(isinstance(each, Lattice) for each in first), chain(first, rest)
 
 
 def _in_order(arcs: Sequence[Arc]) -> list[int] | None:

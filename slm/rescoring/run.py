@@ -11,7 +11,7 @@ from slm.evaluation.transcripts import References, plain_id, read_transcripts
 from slm.files import check_writable, display_name
 from slm.rescoring.formats.detection import Decoded
 from slm.rescoring.formats.reading import Reading
-from slm.rescoring.lattice import with_default_lm_weight
+from slm.rescoring.lattice import are_lattices, with_default_lm_weight
 from slm.rescoring.lists import Rescored
 from slm.rescoring.report import Report
 from slm.rescoring.rescorer import Rescorer
@@ -49,6 +49,7 @@ class Corpus:
             self.references = References(transcripts, case_sensitive)
             named = named or transcripts
         utterances = self.decoded.utterances(replace(reading, ids=[each.id for each in named]))
+        self.has_lattices, utterances = are_lattices(utterances)
         self.default_lm_weight, self.utterances = with_default_lm_weight(utterances)
 
     def check_outputs(self, winners_path: str | None, list_path: str | None) -> None:

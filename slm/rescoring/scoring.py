@@ -1,7 +1,6 @@
 """What the models make of hypotheses."""
 
 import html
-import logging
 import math
 import re
 from collections.abc import Sequence
@@ -23,8 +22,6 @@ _CLOSED_UNKNOWN = math.log(0.001)
 # Moses's tokeniser writes `don't` as `don &apos;t`.
 _MOSES_ESCAPE = re.compile(r"(?: (?=&apos;[tT]\b))?(&(?:amp|lt|gt|apos|quot|#9[13]|#124);)")
 
-logger = logging.getLogger(__name__)
-
 
 def usable_logprob(logprob: float, unknown: bool) -> float:
     if logprob > _IMPOSSIBLE:
@@ -40,7 +37,7 @@ class Judge:
     name: str
     raw: bool = True
     case: str | None = None  # "lower" or "upper", for a model with no normaliser to do it
-    _warned: bool = False
+    complaint: str | None = None  # set once it has met text that it mostly does not know
 
     def tokens(self, text: str) -> list[str]:
         if self.raw and self.model.tokeniser and "&" in text:
@@ -57,26 +54,22 @@ class Judge:
         logprobs = scores.logprobs.copy()
         for token in np.flatnonzero(~(logprobs > _IMPOSSIBLE)):
             logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
-        self._warn_if_most_are_unknown(block, block.tokens[scores.unknown].tolist())
+        self._complain_if_most_are_unknown(block, block.tokens[scores.unknown].tolist())
         sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
         return sums[:, [places[text] for text in texts]]
 
-    def _warn_if_most_are_unknown(self, block: TextBlock, unknown: list[int]) -> None:
+    def _complain_if_most_are_unknown(self, block: TextBlock, unknown: list[int]) -> None:
         words = len(block.tokens) - len(block)
-        if self._warned or 2 * len(unknown) <= words:
+        if self.complaint or 2 * len(unknown) <= words:
             return
-        self._warned = True
         spellings = [block.words[number] for number in unknown]
         advice = "Check that it suits the hypotheses' language, case and tokenisation"
         for case, change in (("lower", str.lower), ("upper", str.upper)):
             if 2 * sum(self.model.knows(change(word)) for word in spellings) > len(spellings):
                 advice = f"Its words are in {case} case: pass --case {case}"
-        logger.warning(
-            "%s does not know %.0f%% of the words, such as %r. %s.",
-            self.name,
-            100 * len(unknown) / words,
-            spellings[0],
-            advice,
+        share = 100 * len(unknown) / words
+        self.complaint = (
+            f"does not know {share:.0f}% of the words, such as {spellings[0]!r}. {advice}"
         )
 
 

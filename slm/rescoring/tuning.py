@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from slm.arrays import Doubles
-from slm.blocks import blocks
 from slm.evaluation.transcripts import References
 from slm.evaluation.word_errors import Reference, WordErrors
 from slm.rescoring.error_surface import ErrorSurface
@@ -67,13 +66,12 @@ def tune(
     references.check_all_taken()
 
     def wer_with(weights: Weights) -> float:
-        winners = []
-        for block in blocks(zip(utterances, pools, strict=True), lambda pair: pair[0].size):
-            lists = rescorer.lists([utterance for utterance, _ in block], weights, varied=True)
-            drawn = [(pool, nbest) for (_, pool), nbest in zip(block, lists, strict=True)]
-            _score_unmet(rescorer, drawn)
-            winners += [pool.errors_of_winner(_bare(nbest), weights) for pool, nbest in drawn]
-            progress(f"Tuning: {len(winners):,} of {len(pools):,} utterances")
+        drawn = []
+        for pool, nbest in zip(pools, rescorer.lists(utterances, weights), strict=True):
+            drawn.append((pool, nbest))
+            progress(f"Tuning: searched {len(drawn):,} of {len(pools):,} utterances")
+        _score_unmet(rescorer, drawn, progress)
+        winners = [pool.errors_of_winner(_bare(nbest), weights) for pool, nbest in drawn]
         return WordErrors.total(winners).wer
 
     unchanged = np.zeros(len(choices.given))
@@ -100,8 +98,11 @@ def _bare(nbest: NBest) -> list[Hypothesis]:
     return [Hypothesis(each.text, each.score, each.old_lm) for each in nbest.hypotheses]
 
 
-def _score_unmet(rescorer: Rescorer, drawn: Iterable[tuple[_Pool, NBest]]) -> None:
+def _score_unmet(
+    rescorer: Rescorer, drawn: Iterable[tuple[_Pool, NBest]], progress: Callable[[str], None]
+) -> None:
     unmet = [(pool, new) for pool, nbest in drawn if (new := pool.unmet(nbest)).hypotheses]
     features = rescorer.features(nbest for _, nbest in unmet)
-    for (pool, nbest), rows in zip(unmet, features, strict=True):
+    for done, ((pool, nbest), rows) in enumerate(zip(unmet, features, strict=True), 1):
         pool.add(nbest, rows)
+        progress(f"Tuning: scored {done:,} of {len(unmet):,} utterances")

@@ -55,6 +55,7 @@ class _Costs:
         start = time.perf_counter()
         parses = em.parse(parser, probe.read())
         self._parsing = (time.perf_counter() - start) / probe.tokens
+        self._saved_share = 1 - em.team.size / max(em.team.size, em.runner.cores())
         self._learning: dict[str, float] = {}
         self._settings: Mapping[int, dict[str, NetworkSettings]] = {1: {}, 2: {}}
         if em.components != "neural":
@@ -70,9 +71,10 @@ class _Costs:
 
     def plan(self, iterations: int, shards: int) -> Plan:
         chosen = self._em.text.shards[:shards]
-        # The held-out text is parsed, and then scored.
+        # The held-out text is parsed, and then scored. A cluster shares only the shards' parsing.
         tokens = sum(shard.tokens for shard in chosen) + 2 * len(self._em.text.held_out)
         parsing = self._parsing * tokens * (1 if self._learning else 1 + _COUNTING_COST)
+        parsing -= self._parsing * sum(shard.tokens for shard in chosen) * self._saved_share
         plan = {}
         for number in range(1, iterations + 1):
             plan[stage_name(number, "parsing")] = Stage(shards, 0, parsing)

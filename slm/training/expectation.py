@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from slm._native.arena import MoveTable
 from slm._native.derivations import Derivations
 from slm.arrays import Doubles, Ids
+from slm.cluster.jobs import Job, Models
+from slm.evaluation.parsing import parser_in
+from slm.models.stored_forms import Stored
 from slm.models.structured import StructuredModel
 from slm.text.vocabulary import END_ID
 from slm.training.examples import LEADING_IDS, Examples
@@ -68,6 +71,27 @@ def find_parses(model: StructuredModel, text: Ids, count: int, threads: int) -> 
         np.array([len(numbers) for numbers, _ in parses], np.int32),
         numbers.astype(np.min_scalar_type(numbers.max())),
     )
+
+
+@dataclass(frozen=True)
+class Expectation(Job[Ids, Parses]):
+    """A piece is a shard, in the parser's word ids."""
+
+    NAME = "train"
+
+    parses: int
+
+    def run(self, models: Models, piece: Ids, threads: int) -> Parses:
+        return find_parses(parser_in(models), piece, self.parses, threads)
+
+    def content(self, piece: Ids) -> Any:
+        return piece.tolist()
+
+    def stored(self, answer: Parses) -> Stored:
+        return Stored({}, answer._asdict())
+
+    def restored(self, stored: Stored) -> Parses:
+        return Parses(**stored.arrays)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Doubles, Ids
+from slm.cluster.runner import Runner
 from slm.config.settings import ROLES, Settings
 from slm.errors import TrainingError
 from slm.evaluation.perplexity import measure_perplexity
@@ -21,7 +23,7 @@ from slm.text.vocabulary import END_ID, Vocabulary
 from slm.training.checkpoint import Checkpoint
 from slm.training.counting import estimate_counts
 from slm.training.examples import Shard, TrainingData
-from slm.training.expectation import ParsedShard, Parses, find_parses
+from slm.training.expectation import Expectation, ParsedShard, Parses, find_parses
 from slm.training.new_words import carried_over, find_proxies
 from slm.training.plan import Plan
 from slm.training.progress import Progress
@@ -50,6 +52,7 @@ class Em:
     team: Team
     progress: Progress
     checkpoint: Checkpoint
+    runner: Runner  # of the E step
 
     @property
     def has_new_words(self) -> bool:
@@ -60,14 +63,13 @@ class Em:
         parsing = stage_name(number, "parsing")
         parser = self.parser(model)
         shards, logprob = [], 0.0
-        for at, text in enumerate(self.text.shards[: plan[parsing].steps], 1):
-            name = f"{parsing} {at}"
-            if not self.checkpoint.has(name):
-                self.checkpoint.save(name, {}, self.parse(parser, text.read())._asdict())
-            read = partial(self._read_parses, name)
+        texts = self.text.shards[: plan[parsing].steps]
+        # Parts hold the parses of the starting model alone.
+        self._parse_shards(parser, texts, parsing, self.runner if number == 1 else self.runner.live)
+        for at, text in enumerate(texts, 1):
+            read = partial(self._read_parses, f"{parsing} {at}")
             logprob += read().posteriors()[1]
             shards.append(self.shard(text, read))
-            self.progress.step(parsing, at)
         held_out = self.parse(parser, self.text.held_out)
         del parser
         data = self.data(shards, held_out)
@@ -126,8 +128,7 @@ class Em:
         return replace(model, components=components, search=search)
 
     def parse(self, parser: StructuredModel, text: Ids) -> Parses:
-        if parser.vocabulary.words != self.vocabulary.words:
-            text = self._proxies[text]
+        text = self._in_words_of(parser, text)
         return find_parses(parser, text, self.settings.em.parses, self.team.size)
 
     def shard(self, text: TextShard, read_parses: Callable[[], Parses]) -> ParsedShard:
@@ -181,6 +182,23 @@ class Em:
         )
         record["held_out_ppl"] = self.held_out_ppl(model)
         return model
+
+    def _parse_shards(
+        self, parser: StructuredModel, texts: Sequence[TextShard], stage: str, runner: Runner
+    ) -> None:
+        """Into the checkpoint, apart from those that it has."""
+
+        def unparsed(at: int, text: TextShard) -> tuple[int, Ids | None]:
+            is_parsed = self.checkpoint.has(f"{stage} {at}")
+            return at, None if is_parsed else self._in_words_of(parser, text.read())
+
+        job = Expectation(self.settings.em.parses)
+        for at, parses in runner.map(job, [parser], starmap(unparsed, enumerate(texts, 1))):
+            self.checkpoint.save(f"{stage} {at}", *job.stored(parses))
+            self.progress.step(stage, at)
+
+    def _in_words_of(self, parser: StructuredModel, text: Ids) -> Ids:
+        return text if parser.vocabulary.words == self.vocabulary.words else self._proxies[text]
 
     def _read_parses(self, name: str) -> Parses:
         stored = self.checkpoint.load(name)

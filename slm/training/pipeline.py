@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from slm._native.team import Team
+from slm.cluster.runner import Runner, Workers, runner_of
 from slm.errors import OutputError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.arpa import arpa_ending
@@ -39,8 +40,10 @@ _BUDGET_FOR_EM = 0.92
 logger = logging.getLogger(__name__)
 
 
-def train_model(request: Request, threads: int, progress: Progress) -> StructuredModel:
-    """Also saves the model, if the request has an `output`."""
+def train_model(request: Request, workers: Workers, progress: Progress) -> StructuredModel:
+    """Also saves the model, if the request has an `output`. Only the E step leaves this process."""
+    runner = runner_of(workers)
+    threads = runner.threads
     if request.output is not None and arpa_ending(request.output):
         raise OutputError(
             "a structured model cannot be an ARPA file", "Name it MODEL.slm", request.output
@@ -71,7 +74,7 @@ def train_model(request: Request, threads: int, progress: Progress) -> Structure
             )
         assert model is not None
         if inputs.spool:
-            em = _prepare_em(request, recipe, inputs, model, Team(threads), progress, checkpoint)
+            em = _prepare_em(request, recipe, inputs, model, runner, progress, checkpoint)
             model = run_em(em, _plan(request, em, deadline), recipe)
         elif inputs.held_out:
             ppl = measure_perplexity(model, inputs.held_out, threads).ppl
@@ -94,7 +97,7 @@ def _prepare_em(
     recipe: Recipe,
     inputs: Inputs,
     model: StructuredModel,
-    team: Team,
+    runner: Runner,
     progress: Progress,
     checkpoint: Checkpoint,
 ) -> Em:
@@ -123,8 +126,18 @@ def _prepare_em(
         f"{len(text.held_out):,} tokens held out: a vocabulary of {vocabulary.size:,}, "
         f"of which {new_words:,} are new."
     )
+    team = Team(runner.threads)
     return Em(
-        model, text, vocabulary, settings, recipe.components, effort, team, progress, checkpoint
+        model,
+        text,
+        vocabulary,
+        settings,
+        recipe.components,
+        effort,
+        team,
+        progress,
+        checkpoint,
+        runner,
     )
 
 

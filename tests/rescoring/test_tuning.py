@@ -79,7 +79,9 @@ def test_weights_that_the_data_say_nothing_of_keep_their_defaults():
 
 
 @pytest.mark.parametrize("as_lattices", [False, True])
-def test_tuning_scores_each_hypothesis_once_and_reports_what_rescoring_gives(as_lattices):
+def test_tuning_scores_each_hypothesis_once_and_reports_what_rescoring_gives(
+    as_lattices, monkeypatch
+):
     rng, judge = random.Random(4), Judge(random_trigram(), "")
     graphs = {f"u{n}": random_arcs(rng) for n in range(25)}
     lists = [NBest(name, all_paths(arcs), "") for name, arcs in graphs.items()]
@@ -87,10 +89,10 @@ def test_tuning_scores_each_hypothesis_once_and_reports_what_rescoring_gives(as_
     rescorer = Rescorer([judge])
     said = [each.winner.text for _, each in rescorer.rescore(lists, TRUE._replace(word_penalty=4))]
     references = References(Transcript(*pair, "", 1) for pair in zip(graphs, said, strict=True))
-    scored, score = [], judge.score
-    judge.score = lambda texts, threads: (scored.extend(texts), score(texts, threads))[1]
+    scored, score = [], Judge.score
+    monkeypatch.setattr(Judge, "score", lambda *all: scored.extend(all[1]) or score(*all))
     utterances = lattices if as_lattices else lists
     tuned = tune(rescorer, utterances, references, FREE, seed=1)
-    assert len(scored) <= sum(len(nbest.hypotheses) for nbest in lists)
+    assert 0 < len(scored) <= sum(len(nbest.hypotheses) for nbest in lists)
     assert tuned.wer == 0 < tuned.wer_first_pass
     assert [each.winner.text for _, each in rescorer.rescore(utterances, tuned.weights)] == said

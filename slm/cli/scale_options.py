@@ -1,0 +1,109 @@
+"""--cluster, --shard and --parts."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slm import __version__
+from slm.cli.options import Command, Common
+from slm.cli.output import print_fields, print_json
+from slm.cli.progress import Ticker
+from slm.cluster.runner import InProcess, Runner
+from slm.cluster.shares import Merger, PartWritten, Share, ShareWriter
+from slm.errors import ClusterError
+
+_LOCAL = "local"
+_ADDRESS = re.compile(r"(?:\w+://)?(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):([0-9]{1,5})")
+_SHARE = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
+
+
+@dataclass(frozen=True)
+class Scale:
+    cluster: str | None
+    share: Share | None
+    parts: Path | None
+    common: Common
+
+    @contextmanager
+    def runner(self, model_paths: Sequence[str]) -> Iterator[Runner]:
+        """For a share, the block ends as soon as its main job's part is written."""
+        with ExitStack() as opened:
+            runner: Runner = InProcess(self.common.threads)
+            if self.cluster:
+                if not find_spec("distributed"):
+                    raise ClusterError(
+                        "--cluster needs Dask", 'Install it with `pip install "dask[distributed]"`'
+                    )
+                from slm.cluster.dask_runner import dask_runner
+
+                address = None if self.cluster == _LOCAL else self.cluster
+                runner = opened.enter_context(dask_runner(address, runner.threads, __version__))
+            if self.parts and self.share:
+                progress = Ticker(self.common.quiet).tick
+                runner = ShareWriter(runner, self.parts, model_paths, self.share, progress)
+            elif self.parts:
+                runner = Merger(runner, self.parts, model_paths)
+            yield runner
+
+
+def _address(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if value is None or value == _LOCAL:
+        return value
+    if not (found := _ADDRESS.fullmatch(value)) or not 0 < int(found[1]) < 1 << 16:
+        raise click.BadParameter("give `local`, or a scheduler's address such as tcp://head:8786.")
+    return value
+
+
+def _share(ctx: click.Context, param: click.Parameter, value: str | None) -> Share | None:
+    if value is None:
+        return None
+    if not (found := _SHARE.fullmatch(value)) or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter("give I/N with I from 1 to N, such as 3/8.")
+    return Share(int(found[1]), int(found[2]))
+
+
+def scale_options(command: Command) -> Command:
+    """Gives `scale`. It goes below `common_options`."""
+
+    @click.option(
+        "--cluster",
+        metavar="ADDRESS",
+        callback=_address,
+        help="Search on this Dask scheduler's workers. `local` starts --threads of them.",
+    )
+    @click.option(
+        "--shard",
+        "share",
+        metavar="I/N",
+        callback=_share,
+        help="Search only share I of N, counting from 1, and write it into --parts.",
+    )
+    @click.option(
+        "--parts",
+        metavar="DIR",
+        help="The shares' folder. Without --shard, merge them and give the usual result.",
+    )
+    @functools.wraps(command)
+    def run(
+        cluster: str | None, share: Share | None, parts: str | None, common: Common, **others: Any
+    ) -> None:
+        if parts == "" or (share and not parts):
+            raise click.UsageError(
+                "Give --parts DIR, the folder that each --shard job writes into. "
+                "The same command without --shard then merges the parts."
+            )
+        scale = Scale(cluster, share, Path(parts) if parts else None, common)
+        try:
+            command(scale=scale, common=common, **others)
+        except PartWritten as part:
+            show = print_json if common.as_json else print_fields
+            show({"part": str(part.path), "pieces": part.pieces})
+
+    return run

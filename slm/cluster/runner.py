@@ -1,0 +1,78 @@
+"""Where a job's pieces are answered. Its caller adds up the answers, always in the same order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import TypeVar
+
+from slm.blocks import Entry, TextBlock, blocks
+from slm.cluster.jobs import Answer, Job, Models, Piece
+
+Key = TypeVar("Key")
+
+# Parts are matched to the input piece by piece, so how it is cut belongs to their format.
+PIECE_TOKENS = 5_000
+
+
+class Runner(ABC):
+    threads: int  # of this process
+
+    @abstractmethod
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        """Streams the answers in order, each with its piece's key, which stays in this process.
+
+        None keeps the place of a piece that needs no answer.
+        """
+
+    @property
+    def live(self) -> "Runner":
+        """For the rest of a command's work. Shares and parts serve only its main job."""
+        return self
+
+    def cores(self) -> int:
+        """How many threads will work on the pieces."""
+        return self.threads
+
+    def cut(self, entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
+        """Into pieces small enough that a modest input keeps many workers busy."""
+        tokens = 0
+
+        def piece_of(entry: Entry) -> int:
+            nonlocal tokens
+            before, tokens = tokens, tokens + words(entry) + 1
+            return before // PIECE_TOKENS
+
+        return (list(piece) for _, piece in groupby(entries, piece_of))
+
+    def cut_text(self, text: Iterable[TextBlock]) -> Iterable[TextBlock]:
+        sentences = (sentence for block in text for sentence in block.sentences())
+        return map(TextBlock.of, self.cut(sentences, len))
+
+
+class InProcess(Runner):
+    """Its pieces are whole blocks, which its threads share."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        for key, piece in pieces:
+            if piece is not None:
+                yield key, job.run(models, piece, self.threads)
+
+    def cut(self, entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
+        return blocks(entries, words)
+
+    def cut_text(self, text: Iterable[TextBlock]) -> Iterable[TextBlock]:
+        return text
+
+
+Workers = Runner | int  # a number is of this process's threads
+
+
+def runner_of(workers: Workers) -> Runner:
+    return workers if isinstance(workers, Runner) else InProcess(workers)
