@@ -28,7 +28,8 @@ class Document(NamedTuple):
 def ranges(starts: Numbers, counts: Numbers) -> Numbers:
     """`arange(start, start + count)` for each, end to end."""
     ends = counts.cumsum()
-    return (starts - ends + counts).repeat(counts) + np.arange(ends[-1] if len(ends) else 0)
+    offsets: Numbers = (starts - ends + counts).repeat(counts)
+    return offsets + np.arange(len(offsets))
 
 
 def _starts(counts: Numbers) -> Numbers:
@@ -52,6 +53,9 @@ class Examples:
     labels: Ids  # of each document, a position in `classes`, or UNLABELLED
     phrase_labels: Ids | None = None  # likewise, of each node
     permutations: Sequence[Ids | None] | None = None  # of each document, (orders, sentences)
+    # Where a scale was made into two classes, training still learns from all its grades.
+    scale: tuple[str, ...] = ()
+    grades: Ids | None = None  # of each document: in `scale`, as then are `phrase_labels`
 
     @classmethod
     def of(cls, documents: Iterable[Document], category_names: Sequence[str]) -> "Examples":
@@ -101,7 +105,8 @@ class Examples:
         """The top node of each sentence."""
         ends = self.lengths.cumsum()
         last_parents = len(self.tokens) + ends - np.arange(2, len(ends) + 2)
-        return np.where(self.lengths > 1, last_parents, ends - 1)
+        roots: Numbers = np.where(self.lengths > 1, last_parents, ends - 1)
+        return roots
 
     @cached_property
     def owners(self) -> Numbers:
@@ -136,6 +141,8 @@ class Examples:
             self.labels[documents],
             None if self.phrase_labels is None else self.phrase_labels.take(nodes),
             self.permutations and [self.permutations[at] for at in documents],
+            self.scale,
+            None if self.grades is None else self.grades[documents],
         )
 
     def sentences(self, document: int) -> list[list[str]]:
@@ -147,10 +154,9 @@ class Examples:
         ]
 
     def relabelled(self, classes: tuple[str, ...], numbers: Sequence[int]) -> "Examples":
-        """`numbers` has the new label for each old class."""
+        """`numbers` has the new label for each old class. The phrases' labels stay as they are."""
         new = np.array([*numbers, UNLABELLED], np.int32)
-        phrases = None if self.phrase_labels is None else new[self.phrase_labels]
-        return replace(self, classes=classes, labels=new[self.labels], phrase_labels=phrases)
+        return replace(self, classes=classes, labels=new[self.labels])
 
 
 def _renumbered(

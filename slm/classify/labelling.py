@@ -39,6 +39,7 @@ class Labelling(Head):
         self.document_shape = EncoderShape(settings.encoder, width, settings.gate_width, "document")
         self._output = Linear("output", width, classes, team)
         self._settings, self._team = settings, team
+        self.sides: Ids | None = None  # the pole of each output, if they are the grades of a scale
 
     @cached_property
     def recurrence(self) -> Encoder:
@@ -52,7 +53,12 @@ class Labelling(Head):
         self._output.initialise(self.values, random)
 
     def logits(self, vectors: Floats) -> Floats:
-        return self._output.forward(self.values, vectors)
+        """Of the classes. A pole has the probability of all the grades on its side."""
+        logits = self._output.forward(self.values, vectors)
+        if self.sides is None:
+            return logits
+        sums = [np.logaddexp.reduce(logits[:, self.sides == side], axis=1) for side in range(2)]
+        return np.stack(sums, axis=1)
 
     def documents(self, nodes: Floats, batch: Examples) -> Floats:
         """A vector for each."""
@@ -64,6 +70,7 @@ class Labelling(Head):
         logits = self.logits(self.documents(nodes, batch))[is_labelled]
         labels = batch.labels[is_labelled]
         correct = int((logits.argmax(axis=1) == labels).sum())
+        labels[labels >= logits.shape[1]] = UNLABELLED  # a class that training did not have
         loss = self._loss(logits, labels, np.ones(len(labels), np.float32))
         return Tally(len(labels), correct, loss)
 
@@ -94,17 +101,18 @@ class Labelling(Head):
         random: np.random.Generator,
     ) -> tuple[float, Floats]:
         settings = self._settings
+        targets = batch.labels if batch.grades is None else batch.grades
         drop = Dropout(settings.dropout, random, self._team)
         has_phrases = batch.phrase_labels is not None and settings.phrase_weight > 0
         if not (has_phrases or settings.inherited_weight or settings.pooled_weight):
             x = drop(nodes[tops])
-            logits = self.logits(x)
-            loss = self._loss(logits, batch.labels, np.ones(len(batch), np.float32))
+            logits = self._output.forward(self.values, x)
+            loss = self._loss(logits, targets, np.ones(len(batch), np.float32))
             back = np.zeros_like(nodes)
             back[tops] = drop(self._output.backward(self.values, x, logits, gradients))
             return loss, back
         x = drop(nodes.copy()) if settings.dropout else nodes
-        logits = self.logits(x)
+        logits = self._output.forward(self.values, x)
         pooled_loss, pooled_back = 0.0, None
         if has_phrases:
             assert batch.phrase_labels is not None
@@ -114,10 +122,10 @@ class Labelling(Head):
         else:
             owners = np.concatenate([batch.owners, np.arange(len(batch)).repeat(batch.sizes - 1)])
             counts = np.bincount(owners).astype(np.float32)
-            labels, weights = batch.labels[owners], (settings.inherited_weight / counts)[owners]
+            labels, weights = targets[owners], (settings.inherited_weight / counts)[owners]
             if settings.pooled_weight:
-                pooled_loss, pooled_back = self._pooled(logits, owners, counts, batch.labels)
-        labels[tops], weights[tops] = batch.labels, 1
+                pooled_loss, pooled_back = self._pooled(logits, owners, counts, targets)
+        labels[tops], weights[tops] = targets, 1
         loss = self._loss(logits, labels, weights) + pooled_loss
         if pooled_back is not None:
             logits += pooled_back

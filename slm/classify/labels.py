@@ -1,5 +1,6 @@
 """Gives examples their classes, and makes two sets of classes agree."""
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,6 +12,8 @@ from slm.errors import InputError
 
 POLES = ("negative", "positive")
 _NAMED_SCALE = ("very negative", "negative", "neutral", "positive", "very positive")
+
+logger = logging.getLogger(__name__)
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
@@ -25,28 +28,73 @@ def _value(name: str) -> float:
         return math.inf
 
 
-def labelled(examples: Examples, names: Sequence[str]) -> Examples:
-    classes = sorted_classes(names)
+def is_number(name: str) -> bool:
+    return _value(name) < math.inf
+
+
+def listed(classes: Sequence[str]) -> str:
+    return ", ".join(name[:30] for name in classes[:10]) + ", ..." * (len(classes) > 10)
+
+
+def labelled(examples: Examples, names: Sequence[str], others: Iterable[str] = ()) -> Examples:
+    """`others` are classes too, though no example may have them."""
+    classes = sorted_classes([*names, *others])
     numbers = {name: number for number, name in enumerate(classes)}
     labels = np.array([numbers[name] for name in names], np.int32)
     return replace(examples, classes=classes, labels=labels)
 
 
-def poles(classes: Sequence[str]) -> list[int]:
-    """For each class of a scale, its position in POLES. The middle of the scale has none."""
-    names = [name.lower().replace("_", " ") for name in classes]
-    if set(names) <= set(_NAMED_SCALE):
-        offsets = [_NAMED_SCALE.index(name) - 2.0 for name in names]
-    elif math.inf not in (values := list(map(_value, names))):
-        offsets = [value - (min(values) + max(values)) / 2 for value in values]
-    else:
+def _offset(name: str, scale: Sequence[str]) -> float | None:
+    """How far above the middle of the scale a label is, if it is on one."""
+    if (words := name.lower().replace("_", " ")) in _NAMED_SCALE:
+        return _NAMED_SCALE.index(words) - 2
+    if not all(map(is_number, [name, *scale])):
+        return None
+    return _value(name) - (min(map(_value, scale)) + max(map(_value, scale))) / 2
+
+
+def is_named_pair(classes: Sequence[str]) -> bool:
+    """Such as ham and spam, which --binary leaves as they are."""
+    return len(classes) == 2 and any(_offset(name, classes) is None for name in classes)
+
+
+def poles(classes: Sequence[str], scale: Sequence[str], name: str | None = None) -> list[int]:
+    """For each class, its position in POLES. The middle of the scale has none."""
+    offsets = [_offset(each, scale) for each in classes]
+    if None in offsets:
+        found = listed(sorted_classes([*classes, *scale]))
         raise InputError(
-            f"--binary needs labels on a scale, and these are {', '.join(classes[:10])}",
+            f"--binary needs labels on one scale, and there are {found}",
             "Use numbers, or negative, neutral and positive; or drop --binary",
+            name,
         )
     return [int(offset > 0) if offset else UNLABELLED for offset in offsets]
 
 
-def binary(examples: Examples) -> Examples:
-    """Neutral examples lose their labels, so they are not scored. Their phrases still teach."""
-    return examples.relabelled(POLES, poles(examples.classes))
+def binary(examples: Examples, scale: Sequence[str] = (), name: str | None = None) -> Examples:
+    """Neutral examples lose their labels, so they are not scored. They still teach."""
+    if examples.classes == ("0", "1") and len(scale) > 2:
+        logger.warning("%s: the labels 0 and 1 are read as negative and positive.", name)
+        scale = ()
+    sides = poles(examples.classes, scale or examples.classes, name)
+    graded = replace(examples, scale=examples.classes, grades=examples.labels)
+    return graded.relabelled(POLES, sides)
+
+
+def conformed(examples: Examples, classes: tuple[str, ...], name: str) -> Examples:
+    """Numbered by these classes. Other labels come after them, and can never be predicted."""
+    present = [examples.classes[at] for at in np.unique(examples.labels) if at != UNLABELLED]
+    if not present:
+        raise InputError("every example is neutral", "Give others, or drop --binary", name)
+    foreign = [label for label in present if label not in classes]
+    if foreign == present:
+        raise InputError(
+            f"the labels are {listed(foreign)}, and the model's are {listed(classes)}",
+            "Spell them as in training",
+            name,
+        )
+    if foreign:
+        logger.warning("%s: training had no %s, so these count as errors.", name, listed(foreign))
+    every = (*classes, *(label for label in examples.classes if label not in classes))
+    numbers = {label: number for number, label in enumerate(every)}
+    return examples.relabelled(every, [numbers[label] for label in examples.classes])

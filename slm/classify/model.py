@@ -12,6 +12,7 @@ from slm.classify.composition import Cells, Forest, MakeComposition, Sizes
 from slm.classify.examples import Examples
 from slm.classify.head import Head, Tally
 from slm.classify.labelling import Labelling
+from slm.classify.labels import POLES, poles
 from slm.classify.lexicon import spelling
 from slm.classify.settings import COHERENCE, LABELS, ClassifierSettings
 from slm.config.settings import DEFAULT_SEED
@@ -39,6 +40,7 @@ class Classifier:
     ) -> None:
         self.settings, self.classes, self.vocabulary = settings, classes, vocabulary
         self.parser: StructuredModel | None = None
+        self.scale: tuple[str, ...] = ()  # the labels that were made into two poles
         self.training: dict[str, Any] = {}  # a record of how it was made
         self.team = team = Team(threads)
         words, width = word_vectors.shape
@@ -59,6 +61,12 @@ class Classifier:
         }
         self.values = self.composition.values = self.head.values = self.parameters | self.tables
         self._known: tuple[Sequence[str], Ids] = (), np.zeros(0, np.int32)
+
+    def make_binary(self) -> None:
+        """From now on the classes are the two poles of the scale that they were."""
+        assert isinstance(self.head, Labelling)
+        self.head.sides = np.array(poles(self.classes, self.classes), np.int32)
+        self.scale, self.classes = self.classes, POLES
 
     @property
     def task(self) -> str:

@@ -36,10 +36,12 @@ class Trainer:
         self._examples, self._settings = examples, settings
         self._random = random = np.random.default_rng(settings.seed)
         vocabulary, table, trained = make_lexicon(examples, vectors, settings, random)
-        categories = len(examples.category_names)
+        categories, outputs = len(examples.category_names), examples.scale or examples.classes
         self.model = model = Classifier(
-            settings, examples.classes, vocabulary, table, threads, composition, categories
+            settings, outputs, vocabulary, table, threads, composition, categories
         )
+        if examples.scale:
+            model.make_binary()
         model.composition.initialise(random)
         model.head.initialise(random)
         self._optimiser = OPTIMISERS[settings.optimiser](
@@ -63,9 +65,11 @@ class Trainer:
             for values in (self._learned if settings.averaging else ())
         ]
 
-    def add_gradient(self, batch: Examples, gradients: Gradients) -> float:
+    def add_gradient(
+        self, batch: Examples, gradients: Gradients, random: np.random.Generator
+    ) -> float:
         """Returns the batch's summed loss."""
-        model, settings, random = self.model, self._settings, self._random
+        model, settings = self.model, self._settings
         forest = model.forest(batch)
         if settings.word_dropout:
             forest.words[random.random(len(forest.words)) < settings.word_dropout] = UNKNOWN_ID
@@ -84,7 +88,7 @@ class Trainer:
 
         def add_gradient(dense: Parameters, _: float) -> float:
             gradients = Gradients(dense, {})
-            loss = self.add_gradient(batch, gradients)
+            loss = self.add_gradient(batch, gradients, self._random)
             for name, rows in gradients.rows.items():
                 rate = settings.vector_rate if name == WORDS else settings.rate
                 self._row_optimisers[name].step(share * rate, *rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from slm.classify.building import Builder
 from slm.classify.examples import UNLABELLED, Document, Examples
-from slm.classify.labels import labelled
+from slm.classify.labels import is_number, labelled
 from slm.trees.tree import OUTER_LABELS, Tree
 
 
@@ -18,17 +18,19 @@ def unwrapped(tree: Tree) -> Tree:
 
 
 def tree_examples(trees: Iterable[Tree]) -> Examples:
-    """The roots' labels are the classes. A phrase is labelled if its label is one of them."""
+    """The classes are the roots' labels, and the phrases' too if all are numbers."""
     names = {"": 0}
     documents = [_binary(unwrapped(tree), names) for tree in trees]
     examples = Examples.of(documents, list(names))
-    roots = examples.categories[examples.roots].tolist()
-    examples = labelled(examples, [examples.category_names[root] for root in roots])
+    spelled = examples.category_names
+    roots = [spelled[root] for root in examples.categories[examples.roots]]
+    inner = {spelled[at] for at in np.unique(np.delete(examples.categories, examples.roots)) if at}
     # One label on every phrase is a filler, even if it is spelled like a class.
-    inner = np.delete(examples.categories, examples.roots)
+    has_phrases = len(inner) > 1 and not inner.isdisjoint(roots)
+    is_scale = has_phrases and all(map(is_number, [*inner, *roots]))
+    examples = labelled(examples, roots, inner if is_scale else ())
     numbers = {name: number for number, name in enumerate(examples.classes)}
     labels = np.array([numbers.get(name, UNLABELLED) for name in names], np.int32)
-    has_phrases = len(np.unique(inner[inner > 0])) > 1 and (labels[inner] != UNLABELLED).any()
     # A composition may read categories, so they must not give the answer away.
     categories = np.where(labels[examples.categories] == UNLABELLED, examples.categories, 0)
     phrase_labels = labels[examples.categories] if has_phrases else None

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from slm.classify.model import WORDS, Classifier
+from slm.classify.storage import kind_of, load_classifier
 from slm.cli.facts import print_facts
 from slm.cli.options import Common, common_options, model_argument, words_option
 from slm.cli.output import print_json
@@ -15,7 +17,7 @@ from slm.models.ngram import NgramModel
 from slm.models.outside import OutsideModel
 from slm.models.protocol import LanguageModel
 from slm.models.references import referenced_path
-from slm.models.storage import load_model
+from slm.models.storage import ClassifierGivenError, load_model
 from slm.models.structured import StructuredModel
 
 
@@ -25,7 +27,11 @@ from slm.models.structured import StructuredModel
 @common_options
 def command(model_path: str, words: str | None, common: Common) -> None:
     """Describe a model. With --json, also its settings and learning curves."""
-    model = load_model(model_path, words)
+    try:
+        model = load_model(model_path, words)
+    except ClassifierGivenError:
+        _describe_classifier(load_classifier(model_path), common.as_json)
+        return
     facts = _facts(model)
     if not isinstance(model, OutsideModel):
         facts = {"kind": facts["kind"], "format_version": FORMAT_VERSION, **facts}
@@ -38,6 +44,23 @@ def command(model_path: str, words: str | None, common: Common) -> None:
         place = f", kept in {member['path']}" if member["path"] else ""
         facts[f"member {number}"] = f"{member['model']} ({member['kind']}{place})"
     print_facts(facts | {k: v for k, v in facts.get("training", {}).items() if k not in facts})
+
+
+def _describe_classifier(model: Classifier, as_json: bool) -> None:
+    facts = {
+        "kind": kind_of(model),
+        "format_version": FORMAT_VERSION,
+        "classes": model.classes,
+        "encoder": model.settings.encoder,
+        "width": model.tables[WORDS].shape[1],
+        "vocab_size": model.vocabulary.size,
+        "parameters": sum(values.size for values in model.values.values()),
+        "parser": model.parser and model.parser.signature,
+    }
+    if as_json:
+        print_json({**facts, "training": model.training})
+    else:
+        print_facts(facts | model.training)
 
 
 def _facts(model: LanguageModel) -> dict[str, Any]:

@@ -25,6 +25,7 @@ COMMANDS = (
     "pairs",
     "rescore",
     "wer",
+    "classify",
     "experiment",
     "info",
 )

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from slm.config.overrides import flatten
+
 
 def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(_finite(result), ensure_ascii=False))
@@ -32,3 +34,8 @@ def print_fields(fields: Mapping[str, object]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
         print(f"{name:<{width}}  {value}")
+
+
+def print_toml(settings: Mapping[str, Any]) -> None:
+    for key, value in flatten(settings):
+        print(f"{key} = {value if isinstance(value, float) else json.dumps(value)}")

@@ -10,8 +10,8 @@ from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.errors import InputError
 from slm.files import display_name
+from slm.files.tsv import write_tsv
 from slm.stimuli.pairs import Fields, read_pairs, score_pairs
-from slm.stimuli.tsv import write_tsv
 
 
 @click.command("pairs", epilog="Example: slm pairs my.slm blimp/data")

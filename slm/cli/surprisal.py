@@ -13,9 +13,9 @@ from slm.cli.output import print_json
 from slm.cli.progress import Ticker
 from slm.corpus import Source
 from slm.errors import InputError
+from slm.files.tsv import write_tsv
 from slm.stimuli.reading import Layout, read_stimuli
 from slm.stimuli.surprisal import SurprisalTable, Value
-from slm.stimuli.tsv import write_tsv
 
 
 def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """`slm train`."""
 
-import json
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,10 +9,10 @@ import click
 
 from slm.cli import options
 from slm.cli.options import Common
-from slm.cli.output import print_fields, print_json
+from slm.cli.output import print_fields, print_json, print_toml
 from slm.cli.progress import duration, training_progress
 from slm.cli.scale_options import Scale, scale_options
-from slm.config.overrides import Override, flatten
+from slm.config.overrides import Override
 from slm.config.presets import PRESETS
 from slm.config.settings import COMPONENTS, ENCODERS
 from slm.corpus import Source
@@ -162,5 +161,4 @@ def _print_settings(recipe: Recipe, as_json: bool) -> None:
         print_json(settings)
         return
     print(f"# For {TYPICAL_WORDS:,} training words. A preset adapts some of these to the corpus.")
-    for key, value in flatten(settings):
-        print(f"{key} = {value if isinstance(value, float) else json.dumps(value)}")
+    print_toml(settings)

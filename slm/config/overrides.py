@@ -3,11 +3,16 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from slm.config.settings import ROLES, Settings
+from slm.config.settings import ROLES
 from slm.errors import SettingError
 from slm.files import read_toml
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Section = TypeVar("Section", bound="DataclassInstance")
 
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -23,9 +28,7 @@ class Override(NamedTuple):
     def parse(cls, assignment: str) -> "Override":
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise SettingError(
-                f"{assignment!r} is not KEY=VALUE", "Write it as --set predictor.hidden=256"
-            )
+            raise SettingError(f"{assignment!r} is not KEY=VALUE", "Write it as --set epochs=5")
         return cls(key.strip(), value.strip())
 
 
@@ -41,7 +44,9 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield prefix + name, value
 
 
-def apply_overrides(settings: Settings, overrides: Iterable[Override]) -> Settings:
+def apply_overrides(
+    settings: Section, overrides: Iterable[Override], command: str = "slm train"
+) -> Section:
     """Later ones win."""
     current = dict(flatten(asdict(settings)))
     for key, value, path in overrides:
@@ -54,7 +59,7 @@ def apply_overrides(settings: Settings, overrides: Iterable[Override]) -> Settin
             remedy = f"Did you mean {guesses[0]}? " if guesses else ""
             raise SettingError(
                 f"there is no setting {key!r}",
-                f"{remedy}`slm train --list-settings` lists them",
+                f"{remedy}`{command} --list-settings` lists them",
                 path,
             )
         for target in targets:

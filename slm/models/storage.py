@@ -1,6 +1,7 @@
 """Saves a model as one file, and loads a model of any kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -28,6 +29,11 @@ File = str | PathLike[str]
 
 # Bytes that are not text, any later than this, are damage to a text file.
 _HEADER_LINES = 5
+CLASSIFIER_KINDS = ("classifier", "coherence")
+
+
+class ClassifierGivenError(ModelFileError):
+    """A language model was wanted."""
 
 
 def save_model(model: LanguageModel, path: File) -> None:
@@ -80,8 +86,21 @@ def _load_binary(path: File, words: File | None) -> KenlmModel:
 
 def _load_stored(path: File) -> LanguageModel:
     stored = Stored(*read_container(path))
+    with restoring(path):
+        if stored.fields["kind"] not in CLASSIFIER_KINDS:
+            return restore(stored, Path(path).resolve().parent)
+    raise ClassifierGivenError(
+        "this is a classifier, not a language model",
+        "Use it with `slm classify`, or give a model that `slm train` wrote",
+        path,
+    )
+
+
+@contextmanager
+def restoring(path: File) -> Iterator[None]:
+    """Blames the file for whatever goes wrong in putting its parts together."""
     try:
-        return restore(stored, Path(path).resolve().parent)
+        yield
     except MemberError as error:
         raise ModelFileError(error.cause, error.remedy, path) from None
     except UnknownKindError as error:

@@ -4,23 +4,21 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from slm.blocks import blocks
 from slm.corpus import split_sentence
 from slm.errors import InputError
 from slm.files import display_name, expand_paths, read_lines
-from slm.files.json_values import json_text, json_values, starts_as_json
+from slm.files.json_values import json_text
+from slm.files.records import Record, field_value, has_field, read_records
 from slm.models.protocol import LanguageModel
-from slm.stimuli import tables
 from slm.stimuli.losses import Losses
 
 _GOOD = ("sentence_good", "good_sentence", "good", "grammatical", "acceptable")
 _BAD = ("sentence_bad", "bad_sentence", "bad", "ungrammatical", "unacceptable")
 _GROUP = ("UID", "paradigm", "group", "phenomenon", "category", "condition")
 _NAME_THEM = "Name the two sentences with --good and --bad"
-
-Record = dict[str, Any]
 
 
 class Fields(NamedTuple):
@@ -62,8 +60,8 @@ def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
     bad = [fields.bad] if fields.bad else _BAD
     for path in expand_paths(paths):
         name = display_name(path)
-        for line, record in _records(list(read_lines(path)), name, good):
-            group = _value(record, [fields.group] if fields.group else _GROUP)
+        for line, record in read_records(list(read_lines(path)), name, good, _NAME_THEM):
+            group = field_value(record, [fields.group] if fields.group else _GROUP)
             if fields.group and group is None:
                 raise _lacking(record, fields.group, "Check --group-by", name, line)
             yield Pair(
@@ -74,31 +72,10 @@ def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
             )
 
 
-def _records(lines: list[str], name: str, good: Sequence[str]) -> Iterator[tuple[int, Record]]:
-    bare = ["" if line.startswith(("#", "//", "```")) else line for line in lines]
-    if starts_as_json(bare[: tables.HEADER_SEARCH_LINES]):
-        for line, value in json_values(bare, name):
-            if not isinstance(value, dict):
-                raise InputError("this is not a JSON object", "Give one for each pair", name, line)
-            yield line, value
-        return
-    header = tables.find_header(lines, lambda row: tables.find_column(row, good) is not None)
-    if header is None:
-        raise tables.missing_columns(lines, name, f"a column called {good[0]!r}", _NAME_THEM)
-    table = tables.read_table(lines, header, name)
-    for line, cells in table.rows:
-        yield line, dict(zip(table.columns, cells, strict=True))
-
-
-def _value(record: Record, names: Sequence[str]) -> Any:
-    column = tables.find_column(list(record), names)
-    return None if column is None else list(record.values())[column]
-
-
 def _sentence(record: Record, names: Sequence[str], name: str, line: int) -> str:
-    if tables.find_column(list(record), names) is None:
+    if not has_field(record, names):
         raise _lacking(record, names[0], _NAME_THEM, name, line)
-    text = _value(record, names)
+    text = field_value(record, names)
     if not isinstance(text, str) or not text.strip():
         raise InputError(
             f"one of the pair is {text!r}, not a sentence",

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from slm.corpus import Source
 from slm.errors import InputError
-from slm.files import display_name, expand_paths, is_stream, read_lines
-from slm.stimuli import tables
+from slm.files import display_name, expand_paths, is_stream, read_lines, tables
+from slm.files.tables import Header, Table
 from slm.stimuli.stimulus import Stimulus, chunks_of, tokens_of
-from slm.stimuli.tables import Header, Table
 from slm.stimuli.word_rows import stimuli_from_words
 from slm.trees.brackets import read_brackets
 from slm.trees.cleaning import text_forms

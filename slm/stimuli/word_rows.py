@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from slm.errors import InputError
+from slm.files.tables import Row, Table
 from slm.stimuli.stimulus import Stimulus, Token, chunks_of
-from slm.stimuli.tables import Row, Table
 from slm.text.sentences import sentence_spans
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from slm._native.team import Team
-from slm.neural.optimisers import SGD, AdamW
+from slm.neural.optimisers import SGD, AdaGrad, AdamW, RowAdaGrad
 from slm.neural.parameters import Parameters
 
 RATE, DECAY, BATCH = 0.01, 0.3, 4
@@ -26,8 +26,20 @@ def textbook_adamw(value, gradients, decay):
     return value
 
 
+def textbook_adagrad(value, gradients, decay):
+    squares = 0
+    for gradient in gradients / BATCH:
+        gradient = gradient + decay * value
+        squares = squares + gradient**2
+        value = value - RATE * gradient / (np.sqrt(squares) + 1e-6)
+    return value
+
+
 @pytest.mark.usefixtures("each_instruction_set")
-@pytest.mark.parametrize(("kind", "textbook"), [(SGD, textbook_sgd), (AdamW, textbook_adamw)])
+@pytest.mark.parametrize(
+    ("kind", "textbook"),
+    [(SGD, textbook_sgd), (AdamW, textbook_adamw), (AdaGrad, textbook_adagrad)],
+)
 def test_steps_follow_the_textbook_and_spare_biases_from_decay(kind, textbook):
     random = np.random.default_rng(0)
     parameters = Parameters({"bias": (7,), "weights": (70, 71)})
@@ -55,3 +67,17 @@ def test_sgd_applies_a_decay_too_small_for_one_float32_step():
     for _ in range(100_000):
         optimiser.step(1e-3, lambda target, scale: 0)
     assert parameters["weights"][0, 0] == pytest.approx(np.exp(-1e-3), abs=1.1e-4)
+
+
+def test_a_row_takes_the_steps_in_which_it_is_read_and_no_others():
+    random = np.random.default_rng(0)
+    table = random.normal(size=(9, 2, 3)).astype(np.float32)
+    start, optimiser = table.astype(float), RowAdaGrad(table, DECAY, BATCH, Team(2))
+    rows = random.integers(8, size=(5, 7), dtype=np.int32)
+    gradients = random.normal(size=(5, 7, 2, 3)).astype(np.float32)
+    steps = list(zip(rows, gradients, strict=True))
+    for step in steps:
+        optimiser.step(RATE, *step)
+    for row, values in enumerate(table):
+        sums = np.array([each[read == row].sum(axis=0) for read, each in steps if row in read])
+        np.testing.assert_allclose(values, textbook_adagrad(start[row], sums, DECAY), atol=1e-5)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from slm.corpus import Source
 from slm.errors import InputError
-from slm.stimuli import tables
+from slm.files import tables
+from slm.files.tsv import write_tsv
 from slm.stimuli.reading import Layout, read_stimuli
-from slm.stimuli.tsv import write_tsv
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from slm.errors import InputError
+from slm.files.lines import MAX_LINE_LENGTH
 
 HEADER_SEARCH_LINES = 40
 _DELIMITERS = "\t,;|"
@@ -179,6 +180,7 @@ def _rows(lines: Sequence[str], header: Header, name: str) -> list[Row]:
 
 def _quoted_rows(body: Sequence[str], header: Header, name: str, escape: str | None) -> list[Row]:
     lines = (f"{line}\n" for line in body)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # a cell may be a document
     reader = csv.reader(
         lines, delimiter=header.delimiter, escapechar=escape, skipinitialspace=True, strict=True
     )

@@ -1,0 +1,142 @@
+"""The one place where FILE arguments become examples."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from slm.arrays import Ids
+from slm.classify.examples import Examples
+from slm.classify.labels import labelled
+from slm.classify.parsing import parse_texts
+from slm.classify.rows import Columns, Row, is_empty, read_rows
+from slm.classify.settings import COHERENCE, LABELS
+from slm.classify.trees import tree_examples, unwrapped
+from slm.errors import InputError
+from slm.files import display_name, expand_paths, read_lines
+from slm.models.structured import StructuredModel
+from slm.trees.brackets import COMMENT_MARKS, read_brackets
+from slm.trees.detection import detect_format
+from slm.trees.tree import Tree
+
+Entry = TypeVar("Entry")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reading:
+    task: str = LABELS
+    parser: StructuredModel | None = None
+    cache: Path | None = None
+    threads: int = 1
+    columns: Columns = field(default_factory=Columns)
+    needs_labels: bool = True
+    expects_parser: bool = False  # the model learned from real trees
+    skip_bad: bool = False
+    limit: int | None = None  # the most examples to read
+    tick: Callable[[str], None] = lambda message: None
+
+
+def read_examples(paths: Sequence[str], reading: Reading) -> Examples:
+    """From labelled trees, or from texts, which are parsed."""
+    return examples_of(read_entries(paths, reading), reading)
+
+
+def read_entries(paths: Sequence[str], reading: Reading) -> list[Tree] | list[Row]:
+    """All that can be checked before the long work of parsing. There is at least one."""
+    name = ", ".join(map(display_name, paths))
+    entries = (entry for path in expand_paths(paths) for entry in _entries(path, reading))
+    found = list(islice(_without_errors(entries, reading.skip_bad), reading.limit))
+    trees = [entry for entry in found if isinstance(entry, Tree)]
+    rows = [entry for entry in found if isinstance(entry, Row)]
+    if not found:
+        raise InputError("there are no examples", "Give trees, or rows of text", name)
+    if trees and rows:
+        raise InputError("some files hold trees and others text", "Give one kind", name)
+    if trees and reading.task == COHERENCE:
+        raise InputError("coherence needs documents, and these are trees", "Give their text", name)
+    if empty := [row for row in rows if is_empty(row.text)]:
+        logger.warning(
+            "%s:%d: the text is empty, so it is read as one unknown word (%d in all).",
+            empty[0].path,
+            empty[0].line,
+            len(empty),
+        )
+    return trees or rows
+
+
+def examples_of(entries: list[Tree] | list[Row], reading: Reading) -> Examples:
+    rows = [entry for entry in entries if isinstance(entry, Row)]
+    if not rows:
+        return tree_examples(entry for entry in entries if isinstance(entry, Tree))
+    if reading.expects_parser and reading.parser is None:
+        logger.warning(
+            "The model learned from trees, and text gets balanced ones. Give a --parser."
+        )
+    texts = [row.text for row in rows]
+    examples = parse_texts(texts, reading.parser, reading.cache, reading.threads, reading.tick)
+    if reading.task == COHERENCE:
+        orders = list(map(_permutations, rows, examples.sizes.tolist()))
+        return replace(examples, permutations=orders)
+    return labelled(examples, [row.label for row in rows]) if reading.needs_labels else examples
+
+
+def _entries(path: str, reading: Reading) -> Iterator[Tree | Row | InputError]:
+    lines, name = list(read_lines(path)), display_name(path)
+    if not _holds_trees(lines):
+        yield from read_rows(lines, name, reading.columns, reading.task, reading.needs_labels)
+        return
+    for number, tree in enumerate(read_brackets(lines, name), 1):
+        if isinstance(tree, InputError):
+            yield tree
+        elif not any(node.word for node in tree.nodes()):
+            yield InputError(f"tree {number} has no words", "Remove it, or pass --skip-bad", name)
+        elif reading.needs_labels and not unwrapped(tree).label:
+            yield InputError(f"tree {number} has no label", "Add one, or pass --skip-bad", name)
+        else:
+            yield tree
+
+
+def _holds_trees(lines: list[str]) -> bool:
+    filled = (line.strip() for line in lines if line.strip())
+    first = next((line for line in filled if not line.startswith(COMMENT_MARKS)), "")
+    return first.startswith("(") and detect_format(iter(lines))[0] == "brackets"
+
+
+def _without_errors(entries: Iterator[Entry | InputError], skip_bad: bool) -> Iterator[Entry]:
+    errors, has_entries = [], False
+    for entry in entries:
+        if not isinstance(entry, InputError):
+            has_entries = True
+            yield entry
+        elif skip_bad:
+            errors.append(entry)
+        else:
+            raise entry
+    if errors and not has_entries:
+        raise errors[0]
+    if errors:
+        path, line, cause = errors[0].path, errors[0].line, errors[0].cause
+        place = f"{path}:{line}" if line else path
+        logger.warning("Skipped %d bad examples. The first: %s: %s.", len(errors), place, cause)
+
+
+def _permutations(row: Row, size: int) -> Ids | None:
+    given, true = row.permutations, list(range(size))
+    if not given:
+        return None
+    for order in given if isinstance(given, list) else [given]:
+        is_numbers = isinstance(order, list) and all(type(each) is int for each in order)
+        if not is_numbers or sorted(order) != true:
+            raise InputError(
+                f"{str(order)[:60]} is not an order of the document's {size} sentences",
+                f"Give the sentences as a list, and lists of the numbers 0 to {size - 1}",
+                row.path,
+                row.line,
+            )
+    return np.array(given, np.int32)

@@ -1,0 +1,104 @@
+"""The flags that the `slm classify` commands share."""
+
+import functools
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slm.classify.cache import default_cache_folder
+from slm.classify.examples import Examples
+from slm.classify.labels import is_named_pair
+from slm.classify.model import Classifier
+from slm.classify.reading import Reading, read_examples
+from slm.classify.rows import Columns
+from slm.classify.storage import load_classifier
+from slm.cli.options import Command, Common, common_options
+from slm.cli.progress import Ticker
+from slm.errors import OutputError
+from slm.files import display_name
+from slm.models.storage import load_parser
+
+
+@dataclass(frozen=True)
+class Inputs:
+    paths: tuple[str, ...]
+    reading: Reading
+
+    @property
+    def name(self) -> str:
+        return ", ".join(map(display_name, self.paths))
+
+    def read_for(
+        self, model_path: str, needs_labels: bool, as_binary: bool = False, limit: int | None = None
+    ) -> tuple[Classifier, Examples]:
+        """The model, and the examples as it reads them."""
+        model = load_classifier(model_path, self.reading.threads)
+        if as_binary and model.classes and not (model.scale or is_named_pair(model.classes)):
+            model.make_binary()
+        reading = replace(
+            self.reading,
+            task=model.task,
+            parser=self.reading.parser or model.parser,
+            needs_labels=needs_labels,
+            expects_parser=model.training.get("trees") == "given",
+            limit=limit,
+        )
+        return model, read_examples(self.paths, reading)
+
+
+def input_options(command: Command) -> Command:
+    """The input files and how to read them. Gives `inputs` and `common`."""
+
+    @click.argument("files", nargs=-1, metavar="FILE...")
+    @click.option("--parser", metavar="MODEL", help="A structured model that parses the texts.")
+    @click.option("--text-column", metavar="NAME", help="Default: text.")
+    @click.option("--label-column", metavar="NAME", help="Default: label.")
+    @click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees and rows.")
+    @click.option(
+        "--cache", metavar="DIR", help="Where parses are kept. Default: $SLM_CACHE or ~/.cache/slm."
+    )
+    @click.option("--no-cache", is_flag=True, help="Neither keep parses nor look for any.")
+    @common_options
+    @functools.wraps(command)
+    def run(
+        files: tuple[str, ...],
+        parser: str | None,
+        text_column: str | None,
+        label_column: str | None,
+        skip_bad: bool,
+        cache: str | None,
+        no_cache: bool,
+        common: Common,
+        **others: Any,
+    ) -> None:
+        if not files and not others.get("list_settings"):
+            raise click.UsageError("Give a FILE of examples.")
+        reading = Reading(
+            parser=None if parser is None else load_parser(parser),
+            cache=None if no_cache else Path(cache or default_cache_folder()),
+            threads=common.threads,
+            columns=Columns(text_column, label_column),
+            skip_bad=skip_bad,
+            tick=Ticker(common.quiet).tick,
+        )
+        if output := others.get("output"):
+            named = [parser, others.get("model_path"), others.get("vectors")]
+            _check_apart(output, [*files, *others.get("dev", ()), *filter(None, named)])
+        command(inputs=Inputs(files, reading), common=common, **others)
+
+    return run
+
+
+def _check_apart(output: str, inputs: list[str]) -> None:
+    if Path(output).resolve() in [Path(path).resolve() for path in inputs]:
+        raise OutputError("the output would replace an input", "Choose another path", output)
+
+
+binary_option = click.option(
+    "--binary",
+    "as_binary",
+    is_flag=True,
+    help="Make a scale of labels into negative and positive, and score no neutral example.",
+)

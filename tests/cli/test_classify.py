@@ -1,0 +1,183 @@
+"""`slm classify`, as a user runs it."""
+
+import csv
+import io
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from slm.cli.main import slm
+from slm.models.storage import save_model
+from slm.text.tokeniser import Tokeniser
+from tests.classify.samples import reports, reviews
+from tests.tiny import random_model
+
+SMALL = "--set width=6 --set gate_width=3 --set rate=0.03 --epochs 3 --threads 1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+GRADED = shlex.quote(str(FIXTURES / "classifier-v1.slm"))
+TREES = "".join(f"({at} (2 so) ({at} w{at}))\n" for at in range(5)) * 4
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLM_CACHE", str(tmp_path / "cache"))
+    save_model(replace(random_model(), tokeniser=Tokeniser.english()), "parser.slm")
+    write_table("train.csv", reviews(120))
+    Path("trees.txt").write_text(TREES)
+
+
+def write_table(name, rows, header=("text", "label"), encoding="utf-8", **dialect):
+    with Path(name).open("w", encoding=encoding, newline="") as stream:
+        csv.writer(stream, **dialect).writerows([header, *rows])
+
+
+def write_json(name, records):
+    Path(name).write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+def run(line, stdin=None, status=0):
+    result = CliRunner().invoke(slm, shlex.split(line), stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def figures(line, stdin=None):
+    return json.loads(run(f"{line} --json", stdin).stdout)
+
+
+def test_a_model_holds_its_parser():
+    run(f"classify train train.csv --parser parser.slm -o m.slm {SMALL}")
+    Path("parser.slm").unlink()
+    write_table("test.tsv", reviews(40, seed=1), delimiter="\t")
+    scores = figures("classify eval m.slm test.tsv")
+    assert scores["examples"] == 40
+    assert scores["accuracy"] > 0.9
+    assert len(list(Path("cache").iterdir())) == 1
+    facts = figures("info m.slm")
+    assert (facts["kind"], facts["classes"]) == ("classifier", ["neg", "pos"])
+    assert (facts["training"]["examples"], facts["training"]["held_out"]) == (108, 12)
+    result = run("classify predict m.slm -", "So good.\n\nThe plot is bad.\n")
+    rows = list(csv.DictReader(io.StringIO(result.stdout), delimiter="\t"))
+    assert [row["label"] for row in rows[::2]] == ["pos", "neg"]
+    assert float(rows[0]["p_pos"]) + float(rows[0]["p_neg"]) == pytest.approx(1, abs=1e-5)
+    assert "<stdin>:2: the text is empty" in result.stderr
+
+
+def test_one_model_comes_of_any_format_and_any_threads():
+    rows = [(text, int(label == "pos")) for text, label in reviews(30)]
+    write_table("a.csv", rows)
+    write_table("b.csv", rows, ("Body", "Stars"), "utf-16", delimiter=";")
+    write_json("c.jsonl", ({"Label": float(label), "text": text} for text, label in rows))
+    sources = ["a.csv", "b.csv --text-column body --label-column stars", "c.jsonl --threads 3"]
+    for number, source in enumerate([*sources, "a.csv --seed 2"]):
+        assert "balanced" in run(f"classify train {SMALL} {source} -o {number}.slm").stderr
+    first, *others = (Path(f"{number}.slm").read_bytes() for number in range(4))
+    assert [each == first for each in others] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("training", "scoring", "examples"), [("", "", 20), ("--binary", "", 16), ("", "--binary", 16)]
+)
+def test_binary_drops_the_neutral_roots(training, scoring, examples):
+    run(f"classify train trees.txt --dev trees.txt -o m.slm {SMALL} {training}")
+    scores = figures(f"classify eval m.slm trees.txt {scoring}")
+    assert (scores["examples"], scores["accuracy"]) == (examples, 1)
+
+
+def test_a_label_that_training_lacked_is_an_error_of_the_model():
+    write_table("dev.csv", [("So good.", "pos"), ("So good.", "mixed")])
+    trained = figures(f"classify train train.csv --dev dev.csv -o m.slm {SMALL}")
+    assert trained["held_out_accuracy"] == figures("classify eval m.slm dev.csv")["accuracy"] == 0.5
+    assert "the model's are neg, pos" in run("classify eval m.slm trees.txt", status=1).stderr
+
+
+def test_folds_score_each_example_once():
+    scores = figures(f"classify train train.csv --folds 3 {SMALL}")
+    assert (scores["examples"], len(scores["folds"])) == (120, 3)
+    assert scores["accuracy"] == pytest.approx(sum(scores["folds"]) / 3)
+
+
+def test_coherence_ranks_documents_above_their_permutations():
+    write_json("train.jsonl", ({"sentences": each} for each in reports(20)))
+    run(f"classify train train.jsonl --task coherence -o m.slm {SMALL}")
+    (document,) = reports(1, seed=1)
+    given = [
+        {"sentences": document, "permutations": [[1, 0, 2, 3, 4], [0, 1, 2, 3, 4]]},
+        {"sentences": ["first a.", "first a."], "permutations": [[1, 0]]},
+    ]
+    write_json("test.jsonl", given)
+    scores = figures("classify eval m.slm test.jsonl")
+    assert (scores["examples"], scores["accuracy"], scores["ties"]) == (2, 0.5, 1)
+    both = [document, document[::-1]]
+    by_line = figures("classify predict m.slm -", "\n".join(map(" ".join, both)))
+    assert by_line == figures("classify predict m.slm -", "\n\n".join(map("\n".join, both)))
+    true, backwards = by_line["predictions"]
+    assert true["score"] > backwards["score"]
+    assert true["beats"] == 1 > backwards["beats"]
+
+
+def test_a_picture_keeps_text_as_text():
+    for name in ("g.svg", "g.html"):
+        run(f"classify show {GRADED} - -o {name} -n 1", "<script> w1 & \x07\nleft out\n")
+        assert "<script>" not in Path(name).read_text()
+    picture = ElementTree.parse("g.svg")
+    words = [each.text for each in picture.findall(".//{*}text")]
+    assert words[-4:] == ["<script>", "w1", "&", "\ufffd"]
+    assert len(picture.findall(".//{*}circle")) == 7
+
+
+def test_a_very_deep_tree_is_learned_scored_and_drawn():
+    Path("deep.txt").write_text("(1 (0 a) " * 3000 + "(1 b)" + ")" * 3000 + "\n(0 (0 a) (0 a))\n")
+    run(f"classify train deep.txt -o m.slm {SMALL} --epochs 1")
+    assert figures("classify eval m.slm deep.txt")["examples"] == 2
+    run("classify show m.slm deep.txt -o deep.svg")
+    assert len(ElementTree.parse("deep.svg").findall(".//{*}circle")) == 6004
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("body,label\na,x\n", "", "no header row has a column called 'text'"),
+        ("text,stars\na,1\n", "", "bad:2: the row has no 'label', only text, stars"),
+        ("text,label\na,x\nb,\n", "", "bad:3: the label is empty"),
+        ("text,label\na,x\nb,\n", "--skip-bad", "every example has the label 'x'"),
+        ("text,label\n" + "".join(f"a,{at}\n" for at in range(30)), "", "have 30 labels"),
+        ("text,label\na,x\nb,y\nc,z\n", "--binary", "needs labels on one scale"),
+        ("text,label\na,x\nb,y\n", "--folds 3", "2 examples cannot make 3 folds"),
+        ("text,label\n", "", "there are no examples"),
+        ('{"text": "a", "label": 1}\n{"text": "b", "label": [1]}', "", "bad:2: the label is [1]"),
+        ('{"text": {"a": 1}, "label": 1}', "", "bad:1: the text is"),
+        ("(1 (2 a) (2 b))\n(3 (2 a)\n", "", "bad:2: the tree opened here never closes"),
+        (TREES, "train.csv", "some files hold trees and others text"),
+        (TREES, "--task coherence", "coherence needs documents"),
+        (TREES, "--set widht=3", "Did you mean width? `slm classify train --list-settings`"),
+        (TREES, "--vectors train.csv", "train.csv:1: the line has no numbers"),
+        (TREES, f"--parser {GRADED}", "this is a classifier, not a language model"),
+        ('{"text": "One."}', "--task coherence", "no document has two sentences"),
+        ('{"text": "Go. Stop.", "permutations": [[1, 2]]}', "--task coherence", "bad:1: [1, 2]"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_input_is_named_and_leaves_the_old_model(content, flags, message):
+    Path("bad").write_text(content)
+    Path("m.slm").write_text("old")
+    assert message in run(f"classify train bad -o m.slm {flags}", status=1).stderr
+    assert Path("m.slm").read_text() == "old"
+
+
+def test_models_of_the_wrong_kind_are_refused():
+    assert "not a classifier" in run("classify eval parser.slm train.csv", status=1).stderr
+    assert "not a language model" in run(f"ppl {GRADED} trees.txt", status=1).stderr
+    result = run("classify train train.csv --parser parser.slm -o parser.slm", status=1)
+    assert "would replace an input" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["train", "eval", "predict", "show"])
+def test_help_shows_an_example(name):
+    assert "Example: " in run(f"classify {name} --help").stdout
