@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from tempfile import TemporaryDirectory
 
+import dask.config
 import distributed
 
 from slm.errors import ClusterError
@@ -15,6 +16,8 @@ from slm.errors import ClusterError
 # Without a host, Dask looks for the interface that leads to the internet.
 _LOOPBACK = "127.0.0.1"
 _SILENT = logging.CRITICAL + 1
+# By default Dask keeps its last thousand messages for debugging, pieces and all.
+_SHORT_LOGS = {"distributed.admin.low-level-log-length": 2}
 _LIBRARIES = ("distributed", "tornado", "asyncio")
 
 
@@ -23,6 +26,7 @@ def connected(address: str | None, local_workers: int) -> Iterator[distributed.C
     """Without an address, it starts that many worker processes."""
     with ExitStack() as opened:
         opened.enter_context(_silence())
+        opened.enter_context(dask.config.set(_SHORT_LOGS))
         address = address or _start_local_cluster(local_workers, opened)
         try:
             client = distributed.Client(address, set_as_default=False)

@@ -26,6 +26,9 @@ from slm.models.protocol import LanguageModel
 # Answers are taken in order, so a slow piece must leave the other threads something to do.
 PIECES_FOR_EACH_THREAD = 4
 _SECONDS_BETWEEN_COUNTS = 1.0
+_SENDING_RETRIES = 2
+# Each piece costs this process some milliseconds, so later ones are larger.
+_SMALL_PIECES, _GROWTH = 100, 5
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +49,7 @@ class DaskRunner(Runner):
         self._client, self._version = client, version
         self._address = client.scheduler.address
         self._name = f"slm-{uuid.uuid4().hex}"
-        self._errand = envoys.errand(self._name, version)
+        self._courier = ""
         self._shipped: list[weakref.ref[LanguageModel]] = []
         self._cores: int | None = None
         self._next_count = 0.0
@@ -67,8 +70,9 @@ class DaskRunner(Runner):
                 continue
             question = pickle.dumps((job, piece))
             self._ship(models)
+            errand = envoys.errand(self._courier, self._version)
             with self._cluster_errors():
-                future = self._client.submit(self._errand, question, pure=False, priority=-number)
+                future = self._client.submit(errand, question, pure=False, priority=-number)
             flying.append((key, future))
             # Workers may join during the wait, and then there is room for more.
             while len(flying) >= PIECES_FOR_EACH_THREAD * self.cores():
@@ -87,18 +91,28 @@ class DaskRunner(Runner):
 
     def close(self) -> None:
         """Frees the workers' memory. If this fails, the caretaker does it."""
-        if self._shipped and self._client.status == "running":
+        if self._courier and self._client.status == "running":
             with suppress(Exception):
-                self._client.unregister_worker_plugin(self._name)
+                self._client.unregister_worker_plugin(self._courier)
+
+    def _piece_at(self, tokens: int) -> int:
+        number = super()._piece_at(tokens)
+        return number if number < _SMALL_PIECES else number - number % _GROWTH
 
     def _ship(self, models: Models) -> None:
-        """They replace any earlier ones."""
-        if [id(model()) for model in self._shipped] != list(map(id, models)):
-            courier = envoys.courier(self._name, packed(models))
-            self._shipped = list(map(weakref.ref, models))
-            # A worker that dies just now raises this, though the others have their copies.
-            with self._cluster_errors(), suppress(OSError):
-                self._client.register_plugin(courier, name=self._name)
+        """They replace any earlier ones, under a new name, so that no worker can mistake them."""
+        if [id(model()) for model in self._shipped] == list(map(id, models)):
+            return
+        self.close()
+        self._shipped = list(map(weakref.ref, models))
+        self._courier = f"{self._name}-{uuid.uuid4().hex}"
+        courier = envoys.courier(self._courier, packed(models))
+        with self._cluster_errors():
+            for _ in range(_SENDING_RETRIES):
+                with suppress(OSError):  # a worker died just then
+                    self._client.register_plugin(courier)
+                    return
+            self._client.register_plugin(courier)
 
     def _first_if_ready(self, flying: deque[tuple[Key, Any]]) -> Iterator[tuple[Key, Any]]:
         key, future = flying[0]
@@ -145,8 +159,8 @@ class DaskRunner(Runner):
             if not is_lost and not isinstance(error, OSError | CancelledError):
                 raise
             raise ClusterError(
-                f"the connection to the scheduler at {self._address} was lost",
-                "Start it again, and repeat the command (`slm train` with --resume)",
+                f"the connection to the cluster at {self._address} was lost",
+                "Check that it runs, and repeat the command (`slm train` with --resume)",
             ) from None
 
     def _unfit(self, worker: str, fault: str) -> ClusterError:

@@ -23,14 +23,15 @@ def courier(name: str, packed: bytes) -> distributed.WorkerPlugin:
 
 
 def caretaker(name: str, owner: str) -> distributed.SchedulerPlugin:
-    """Withdraws the courier of that name when its client goes, even if that was killed."""
+    """Withdraws the couriers named after it when its client goes, even if that was killed."""
 
     class Caretaker(distributed.SchedulerPlugin):
         def remove_client(self, scheduler: Any, client: str) -> None:
             if client == owner:
                 scheduler.remove_plugin(name)
-                if name in scheduler.worker_plugins:
-                    scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, name)
+                for each in scheduler.worker_plugins:
+                    if each.startswith(name):
+                        scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, each)
 
     return Caretaker()
 

@@ -42,13 +42,17 @@ class Runner(ABC):
         def piece_of(entry: Entry) -> int:
             nonlocal tokens
             before, tokens = tokens, tokens + words(entry) + 1
-            return before // PIECE_TOKENS
+            return self._piece_at(before)
 
         return (list(piece) for _, piece in groupby(entries, piece_of))
 
     def cut_text(self, text: Iterable[TextBlock]) -> Iterable[TextBlock]:
         sentences = (sentence for block in text for sentence in block.sentences())
         return map(TextBlock.of, self.cut(sentences, len))
+
+    def _piece_at(self, tokens: int) -> int:
+        """A number that changes where a piece ends."""
+        return tokens // PIECE_TOKENS
 
 
 class InProcess(Runner):

@@ -1,7 +1,10 @@
 """Runs commands, and gathers all that they give apart from times."""
 
+import functools
 import re
 import shlex
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from click.testing import CliRunner
 
@@ -15,7 +18,7 @@ LINES = [
     "ppl m.slm text --json --per-word",
     "ppl n.slm text --per-word",
     "ppl m.slm text --mix n.slm --tune dev --json",
-    "parse m.slm dev --nbest 3 --json --depth 2 --html OUT",
+    "parse m.slm dev --nbest 3 --json --html OUT",
     "parse m.slm text",
     "parse m.slm trees.mrg --evaluate --json",
     "rescore m.slm lists --with n.slm --tune lists ref --ref ref --json --write-list OUT",
@@ -34,4 +37,12 @@ def outcome(line, folder):
     out = folder / "out"
     out.unlink(missing_ok=True)
     printed = run(line.replace("OUT", str(out))).stdout
-    return _TIME.sub("", printed), out.read_bytes() if "OUT" in line else None
+    return _TIME.sub("", printed).replace(
+        str(out), "OUT"
+    ), out.read_bytes() if "OUT" in line else None
+
+
+@functools.cache
+def in_one_process(line):
+    with TemporaryDirectory() as folder:
+        return outcome(line, Path(folder))

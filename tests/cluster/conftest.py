@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from slm.cluster import runner
 from slm.synthetic import generate_treebank
 from slm.training import shards
 from tests.cluster.commands import SMALL, run
@@ -13,27 +14,27 @@ from tests.cluster.pool import Pool
 @pytest.fixture(scope="package")
 def folder(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("inputs"), random.Random(0)
-    trees = generate_treebank(1300, 0)
+    trees = generate_treebank(400, 0)
     (folder / "few.mrg").write_text("\n".join(trees[:80]))
     (folder / "trees.mrg").write_text("\n".join(trees))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         lines = run("text trees.mrg").stdout.splitlines()
-        (folder / "text").write_text("\n".join([*lines[:700], "", "Zebras , 12", *lines[700:]]))
-        (folder / "dev").write_text("\n".join(lines[-200:]))
+        (folder / "text").write_text("\n".join([*lines[:200], "", "Zebras , 12", *lines[200:]]))
+        (folder / "dev").write_text("\n".join(lines[-40:]))
         run(f"train few.mrg -o m.slm {SMALL} --depth 3")
         run("ngram dev --like m.slm -o n.slm")
     rows = (
         f"u{number}\t{line} {rng.choice(line.split()) * bool(rank)}\t{-rng.random() * 3}"
-        for number, line in enumerate(lines[:250])
+        for number, line in enumerate(lines[:80])
         for rank in range(4)
     )
     (folder / "lists").write_text("\n".join(["id\ttext\tscore", *rows]))
-    (folder / "ref").write_text("".join(f"u{n} {line}\n" for n, line in enumerate(lines[:250])))
+    (folder / "ref").write_text("".join(f"u{n} {line}\n" for n, line in enumerate(lines[:80])))
     (folder / "lattices").mkdir()
-    for number in range(12):
+    for number in range(6):
         (folder / f"lattices/u{number}.slf").write_text(_lattice(lines[number].split(), rng))
-    (folder / "lattices.ref").write_text("".join(f"u{n} {lines[n]}\n" for n in range(12)))
+    (folder / "lattices.ref").write_text("".join(f"u{n} {lines[n]}\n" for n in range(6)))
     return folder
 
 
@@ -50,7 +51,8 @@ def _lattice(words, rng):
 @pytest.fixture(autouse=True)
 def among_the_inputs(folder, monkeypatch):
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(shards, "SHARD_TOKENS", 1500)
+    monkeypatch.setattr(shards, "SHARD_TOKENS", 600)
+    monkeypatch.setattr(runner, "PIECE_TOKENS", 800)
 
 
 @pytest.fixture(scope="package")

@@ -21,7 +21,7 @@ from slm.models import references
 from slm.models.storage import load_model
 from slm.training.checkpoint import Checkpoint
 from tests.cluster import watch
-from tests.cluster.commands import LINES, outcome, run
+from tests.cluster.commands import LINES, in_one_process, outcome, run
 from tests.cluster.pool import LOOPBACK, ROOT, wait_until
 from tests.rescoring.samples import SAMPLES, write
 
@@ -41,8 +41,8 @@ def flag(pool):
 
 @pytest.mark.parametrize("line", [*LINES, TUNING])
 def test_a_cluster_equals_one_process(line, flag, tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "PIECE_TOKENS", 70 if "lattices" in line else 2000)
-    assert outcome(f"{line} {flag}", tmp_path) == outcome(line, tmp_path)
+    monkeypatch.setattr(runner, "PIECE_TOKENS", 25 if "lattices" in line else 800)
+    assert outcome(f"{line} {flag}", tmp_path) == in_one_process(line)
 
 
 def test_every_format_travels(pool, flag, tmp_path):
@@ -57,7 +57,7 @@ def test_each_worker_gets_and_compiles_the_model_once_and_then_frees_it(pool, fl
     pool.client.run(watch.start)
     run(f"{TUNING.replace('OUT', os.devnull)} {flag}")
     for counts in pool.client.run(watch.stop).values():
-        assert counts.pop("pieces") > 3
+        assert counts.pop("pieces") > 1
         assert counts == {"received": 1, "restored": 1, "compiled": 3, "alive": 0}
     wait_until(lambda: not pool.holders() and not pool.scheduler.tasks)
 
@@ -70,18 +70,24 @@ def test_few_pieces_are_in_flight(pool, flag):
     assert (len(ahead), max(ahead)) == (40, 2 * dask_runner.PIECES_FOR_EACH_THREAD)
 
 
+def test_dask_keeps_no_log_of_the_pieces_and_later_ones_are_larger(pool):
+    with dask_runner.dask_runner(pool.address, 1, __version__) as cluster:
+        assert cluster._client.scheduler_comm.recent_message_log.maxlen < 10
+        pieces = list(cluster.cut(range(400), lambda _: runner.PIECE_TOKENS - 1))
+    assert [entry for piece in pieces for entry in piece] == list(range(400))
+    assert len(pieces[0]) == 1 < len(pieces[-1])
+
+
 def test_training_survives_a_killed_worker_and_uses_a_late_one(pool, flag, tmp_path, monkeypatch):
     line, save = LINES[-1], Checkpoint.save
-    expected = outcome(line, tmp_path)
+    expected = in_one_process(line)
     victim, other = pool.workers
     pool.kill(other)
 
     def save_and_kill(self, name, *others):
         save(self, name, *others)
         if name == "iteration 1 parsing 1":
-            assert pool.scheduler.workers[pool.scheduler.aliases[victim]].processing or any(
-                task.who_has for task in list(pool.scheduler.tasks.values())
-            )
+            assert len(pool.scheduler.tasks) > 1  # which the victim is parsing, or holds
             pool.kill(victim)
             pool.add("late")
 

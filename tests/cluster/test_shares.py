@@ -10,7 +10,7 @@ import pytest
 
 from slm.cluster import runner, shares
 from slm.training.checkpoint import Checkpoint
-from tests.cluster.commands import LINES, SMALL, outcome, run
+from tests.cluster.commands import LINES, SMALL, in_one_process, outcome, run
 from tests.cluster.pool import ROOT
 from tests.rescoring.samples import SAMPLES, write
 
@@ -26,10 +26,10 @@ def write_parts(line, folder, count):
 
 @pytest.mark.parametrize("line", LINES)
 def test_merged_parts_equal_one_process(line, tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "PIECE_TOKENS", 70 if "lattices" in line else 2000)
+    monkeypatch.setattr(runner, "PIECE_TOKENS", 25 if "lattices" in line else 800)
     assert all(write_parts(line, tmp_path, 3))
     assert [path.name for path in tmp_path.iterdir()] == ["parts"]
-    assert outcome(f"{line} --parts {tmp_path}/parts", tmp_path) == outcome(line, tmp_path)
+    assert outcome(f"{line} --parts {tmp_path}/parts", tmp_path) == in_one_process(line)
 
 
 def test_the_merge_searches_nothing_and_a_share_may_be_empty(tmp_path, monkeypatch):
@@ -70,7 +70,9 @@ def test_a_stopped_merge_of_parses_resumes(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def written(folder, tmp_path_factory):
     place = tmp_path_factory.mktemp("written")
-    write_parts(f"ppl {folder}/m.slm {folder}/text", place, 3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "PIECE_TOKENS", 800)
+        write_parts(f"ppl {folder}/m.slm {folder}/text", place, 3)
     return place / "parts"
 
 
@@ -115,7 +117,7 @@ class TestRefusals:
             ("ppl n.slm text", "2-of-3.part came from another model"),
             ("ppl m.slm text --depth 2", "2-of-3.part came from other settings: search was"),
             ("parse m.slm text", "2-of-3.part came from `slm parse`, and this is `slm ppl`"),
-            ("ppl m.slm trees.mrg", "2-of-3.part: this part is from another input"),
+            ("ppl m.slm dev text", "2-of-3.part: this part is from another input"),
             ("ppl m.slm dev", "2-of-3.part: this part is from another, shorter input"),
         ],
     )
