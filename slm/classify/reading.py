@@ -13,7 +13,7 @@ from slm.arrays import Ids
 from slm.classify.examples import Examples
 from slm.classify.labels import labelled
 from slm.classify.parsing import parse_texts
-from slm.classify.rows import Columns, Row, is_empty, read_rows
+from slm.classify.rows import Columns, Row, has_fields, is_empty, read_rows
 from slm.classify.settings import COHERENCE, LABELS
 from slm.classify.trees import tree_examples, unwrapped
 from slm.errors import InputError
@@ -22,6 +22,8 @@ from slm.models.structured import StructuredModel
 from slm.trees.brackets import COMMENT_MARKS, read_brackets
 from slm.trees.detection import detect_format
 from slm.trees.tree import Tree
+
+FORMATS = ("brackets", "table", "text")  # a table may be JSON Lines
 
 Entry = TypeVar("Entry")
 
@@ -34,6 +36,7 @@ class Reading:
     parser: StructuredModel | None = None
     cache: Path | None = None
     threads: int = 1
+    format: str | None = None  # None: by content
     columns: Columns = field(default_factory=Columns)
     needs_labels: bool = True
     expects_parser: bool = False  # the model learned from real trees
@@ -61,6 +64,8 @@ def read_entries(paths: Sequence[str], reading: Reading) -> list[Tree] | list[Ro
     if trees and reading.task == COHERENCE:
         raise InputError("coherence needs documents, and these are trees", "Give their text", name)
     if empty := [row for row in rows if is_empty(row.text)]:
+        if reading.needs_labels and len(empty) == len(rows):
+            raise InputError("every text is empty", "Check --text-column", name)
         logger.warning(
             "%s:%d: the text is empty, so it is read as one unknown word (%d in all).",
             empty[0].path,
@@ -88,8 +93,14 @@ def examples_of(entries: list[Tree] | list[Row], reading: Reading) -> Examples:
 
 def _entries(path: str, reading: Reading) -> Iterator[Tree | Row | InputError]:
     lines, name = list(read_lines(path)), display_name(path)
-    if not _holds_trees(lines):
-        yield from read_rows(lines, name, reading.columns, reading.task, reading.needs_labels)
+    needs_labels = reading.needs_labels and reading.task == LABELS
+    form = reading.format or _detected(lines, name, needs_labels or bool(reading.columns.text))
+    if form == "text" and needs_labels:
+        raise InputError("plain text has no labels", "Give a table, or labelled trees", name)
+    if form != "brackets":
+        yield from read_rows(
+            lines, name, reading.columns, reading.task, needs_labels, form == "table"
+        )
         return
     for number, tree in enumerate(read_brackets(lines, name), 1):
         if isinstance(tree, InputError):
@@ -102,10 +113,12 @@ def _entries(path: str, reading: Reading) -> Iterator[Tree | Row | InputError]:
             yield tree
 
 
-def _holds_trees(lines: list[str]) -> bool:
+def _detected(lines: list[str], name: str, needs_columns: bool) -> str:
     filled = (line.strip() for line in lines if line.strip())
     first = next((line for line in filled if not line.startswith(COMMENT_MARKS)), "")
-    return first.startswith("(") and detect_format(iter(lines))[0] == "brackets"
+    if first.startswith("(") and detect_format(iter(lines))[0] == "brackets":
+        return "brackets"
+    return "table" if needs_columns or has_fields(lines, name) else "text"
 
 
 def _without_errors(entries: Iterator[Entry | InputError], skip_bad: bool) -> Iterator[Entry]:

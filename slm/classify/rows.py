@@ -54,11 +54,10 @@ class Columns:
 
 
 def read_rows(
-    lines: Sequence[str], name: str, columns: Columns, task: str, needs_labels: bool
+    lines: Sequence[str], name: str, columns: Columns, task: str, needs_labels: bool, is_table: bool
 ) -> Iterator[Row | InputError]:
     """Each row, or in its place the error that says what is wrong with it."""
-    needs_labels = needs_labels and task == LABELS
-    if not (needs_labels or columns.text or _has_fields(lines, name)):
+    if not is_table:
         yield from _plain_rows(lines, name, task)
         return
     for line, record in read_records(lines, name, columns.text_names, _NAME_TEXT):
@@ -70,7 +69,7 @@ def read_rows(
             yield InputError(error.cause, error.remedy, name, line)
 
 
-def _has_fields(lines: Sequence[str], name: str) -> bool:
+def has_fields(lines: Sequence[str], name: str) -> bool:
     if tables.is_named_as_table(name) or holds_json(lines):
         return True
     header = header_with(lines, _TEXT)

@@ -11,10 +11,10 @@ from slm.classify.cache import default_cache_folder
 from slm.classify.examples import Examples
 from slm.classify.labels import is_named_pair
 from slm.classify.model import Classifier
-from slm.classify.reading import Reading, read_examples
+from slm.classify.reading import FORMATS, Reading, read_examples
 from slm.classify.rows import Columns
 from slm.classify.storage import load_classifier
-from slm.cli.options import Command, Common, common_options
+from slm.cli.options import Command, Common, common_options, search_options
 from slm.cli.progress import Ticker
 from slm.errors import OutputError
 from slm.files import display_name
@@ -25,6 +25,7 @@ from slm.models.storage import load_parser
 class Inputs:
     paths: tuple[str, ...]
     reading: Reading
+    search: tuple[int | None, float | None]  # the depth and threshold, where flags give them
 
     @property
     def name(self) -> str:
@@ -40,7 +41,7 @@ class Inputs:
         reading = replace(
             self.reading,
             task=model.task,
-            parser=self.reading.parser or model.parser,
+            parser=self.reading.parser or (model.parser and model.parser.with_search(*self.search)),
             needs_labels=needs_labels,
             expects_parser=model.training.get("trees") == "given",
             limit=limit,
@@ -53,6 +54,10 @@ def input_options(command: Command) -> Command:
 
     @click.argument("files", nargs=-1, metavar="FILE...")
     @click.option("--parser", metavar="MODEL", help="A structured model that parses the texts.")
+    @search_options
+    @click.option(
+        "--format", "file_format", type=click.Choice(FORMATS), help="Default: by content."
+    )
     @click.option("--text-column", metavar="NAME", help="Default: text.")
     @click.option("--label-column", metavar="NAME", help="Default: label.")
     @click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees and rows.")
@@ -65,6 +70,9 @@ def input_options(command: Command) -> Command:
     def run(
         files: tuple[str, ...],
         parser: str | None,
+        depth: int | None,
+        threshold: float | None,
+        file_format: str | None,
         text_column: str | None,
         label_column: str | None,
         skip_bad: bool,
@@ -76,9 +84,10 @@ def input_options(command: Command) -> Command:
         if not files and not others.get("list_settings"):
             raise click.UsageError("Give a FILE of examples.")
         reading = Reading(
-            parser=None if parser is None else load_parser(parser),
+            parser=None if parser is None else load_parser(parser).with_search(depth, threshold),
             cache=None if no_cache else Path(cache or default_cache_folder()),
             threads=common.threads,
+            format=file_format,
             columns=Columns(text_column, label_column),
             skip_bad=skip_bad,
             tick=Ticker(common.quiet).tick,
@@ -86,7 +95,7 @@ def input_options(command: Command) -> Command:
         if output := others.get("output"):
             named = [parser, others.get("model_path"), others.get("vectors")]
             _check_apart(output, [*files, *others.get("dev", ()), *filter(None, named)])
-        command(inputs=Inputs(files, reading), common=common, **others)
+        command(inputs=Inputs(files, reading, (depth, threshold)), common=common, **others)
 
     return run
 

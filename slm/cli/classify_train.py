@@ -35,7 +35,7 @@ Coherence: slm classify train reports.jsonl --task coherence --parser my.slm -o 
 @click.option("--task", type=click.Choice(TASKS), default=LABELS, show_default=True)
 @click.option("--encoder", type=click.Choice(CELLS), help="Default: wnn.")
 @click.option("--vectors", metavar="FILE", help="GloVe or word2vec vectors to start from.")
-@click.option("--fix-vectors", is_flag=True, help="Leave --vectors as they are.")
+@click.option("--fix-vectors", is_flag=True, help="Do not tune --vectors.")
 @binary_option
 @click.option(
     "--folds",

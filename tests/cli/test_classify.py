@@ -124,12 +124,12 @@ def test_coherence_ranks_documents_above_their_permutations():
 
 def test_a_picture_keeps_text_as_text():
     for name in ("g.svg", "g.html"):
-        run(f"classify show {GRADED} - -o {name} -n 1", "<script> w1 & \x07\nleft out\n")
+        run(f"classify show {GRADED} - -o {name} -n 1", "(x (x <script>) (x &\x07))\n(x left-out)")
         assert "<script>" not in Path(name).read_text()
     picture = ElementTree.parse("g.svg")
     words = [each.text for each in picture.findall(".//{*}text")]
-    assert words[-4:] == ["<script>", "w1", "&", "\ufffd"]
-    assert len(picture.findall(".//{*}circle")) == 7
+    assert words[-2:] == ["<script>", "&\ufffd"]
+    assert len(picture.findall(".//{*}circle")) == 3
 
 
 def test_a_very_deep_tree_is_learned_scored_and_drawn():
@@ -150,6 +150,8 @@ def test_a_very_deep_tree_is_learned_scored_and_drawn():
         ("text,label\n" + "".join(f"a,{at}\n" for at in range(30)), "", "have 30 labels"),
         ("text,label\na,x\nb,y\nc,z\n", "--binary", "needs labels on one scale"),
         ("text,label\na,x\nb,y\n", "--folds 3", "2 examples cannot make 3 folds"),
+        ("text,label\n,x\n,y\n", "", "every text is empty"),
+        (TREES, "--format text", "plain text has no labels"),
         ("text,label\n", "", "there are no examples"),
         ('{"text": "a", "label": 1}\n{"text": "b", "label": [1]}', "", "bad:2: the label is [1]"),
         ('{"text": {"a": 1}, "label": 1}', "", "bad:1: the text is"),
