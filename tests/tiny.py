@@ -6,8 +6,9 @@ from slm._native.softmax import Classes
 from slm.config.settings import ROLES, SearchSettings
 from slm.contexts import Context
 from slm.inventory import Inventory
+from slm.models.recurrent import RecurrentModel
 from slm.models.structured import StructuredModel, outcome_counts
-from slm.neural.network import Network, Shape
+from slm.neural.network import LSTM, MEMORY_CONTEXT, Network, Shape
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
 from slm.text.vocabulary import Vocabulary
@@ -67,6 +68,15 @@ def random_model(
         SearchSettings(3, 6.91),
         {},
     )
+
+
+def random_memory(words=6, hidden=7, word_width=5, seed=0):
+    vocabulary = Vocabulary([f"w{number}" for number in range(words)])
+    symbols = len(vocabulary.symbols)
+    shape = Shape(symbols, 1, symbols - 2, word_width, 1, hidden, LSTM, True, 3)
+    network = random_network(MEMORY_CONTEXT, shape, np.random.default_rng(seed))
+    network.parameters["recurrent_weights"] *= 2.5 / np.sqrt(hidden)
+    return RecurrentModel(Normaliser(), Tokeniser.learn({}), vocabulary, network, {})
 
 
 def random_sentences(model, count, longest, seed=0):

@@ -45,12 +45,9 @@ class SearchSettings(_Checked):
 
 
 @dataclass(frozen=True)
-class NetworkSettings(_Checked):
-    context: str
+class LearningSettings(_Checked):
     word_width: int = _between(1, 4096)
-    label_width: int = _between(1, 4096)
     hidden: int = _between(1, 16384)
-    activation: str = _one_of(*ACTIVATIONS)
     dropout: float = _between(0, 0.95)  # of hidden units
     input_dropout: float = _between(0, 0.95)  # of the vectors' elements
     word_dropout: float = _between(0, 0.95)  # of whole context words
@@ -62,6 +59,19 @@ class NetworkSettings(_Checked):
     epochs: int = _between(1, 100_000)
     patience: int = _between(1)  # epochs without a held-out gain before stopping
     averaging: float = _between(0, 1000)  # epochs over which the weights are averaged
+
+
+@dataclass(frozen=True)
+class MemorySettings(LearningSettings):
+    members: int = _between(0, 16)  # LSTMs, each trained apart
+    weight_dropout: float = _between(0, 0.95)  # of the recurrent weights
+
+
+@dataclass(frozen=True)
+class NetworkSettings(LearningSettings):
+    context: str
+    label_width: int = _between(1, 4096)
+    activation: str = _one_of(*ACTIVATIONS)
 
 
 @dataclass(frozen=True)

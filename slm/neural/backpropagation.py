@@ -8,8 +8,10 @@ from slm._native import layers
 from slm._native.softmax import softmax_loss
 from slm._native.team import Team
 from slm.arrays import Floats, Ids
+from slm.neural.buffers import Buffers
+from slm.neural.hidden_layers import Dropout, LstmUnits, PlainUnits
 from slm.neural.network import Network, output_vectors
-from slm.neural.parameters import Parameters, aligned_zeros
+from slm.neural.parameters import Parameters
 from slm.neural.phrase_inputs import PhraseInputs
 
 
@@ -21,15 +23,6 @@ class Events(NamedTuple):
     phrases: Ids = np.zeros((0, 2), np.int32)  # the children of those that the contexts read
 
 
-class Dropout(NamedTuple):
-    """Rates, and the keys that decide which units drop."""
-
-    inputs: float = 0.0
-    hidden: float = 0.0
-    input_key: int = 0
-    hidden_key: int = 0
-
-
 NO_DROPOUT = Dropout()
 
 
@@ -39,7 +32,8 @@ class Backpropagation:
     def __init__(self, network: Network, team: Team) -> None:
         self.network = network
         self.team = team
-        self._buffers: dict[str, Floats] = {}
+        self._buffers = Buffers()
+        self._units = (LstmUnits if network.shape.is_recurrent else PlainUnits)(network, team)
         self._word_columns = network.context.word_columns
         self._label_columns = network.context.label_columns
         cell = network.shape.cell
@@ -70,20 +64,20 @@ class Backpropagation:
         scale: float = 1.0,
     ) -> Floats:
         """As `loss`, but returns each event's log probability."""
-        values, team, activation = self.network.parameters, self.team, self.network.shape.activation
+        values, team = self.network.parameters, self.team
         x = self._embed_forward(events)  # (events, inputs)
         layers.dropout(team, x, dropout.inputs, dropout.input_key)
-        hidden = self._product("hidden", x, values["hidden_weights"], values["hidden_bias"])
-        layers.activate_forward(team, hidden, activation, dropout.hidden, dropout.hidden_key)
+        logits = self._product("hidden", x, values["hidden_weights"], values["hidden_bias"])
+        hidden = self._units.forward(logits, events.contexts, dropout, gradients is not None)
         tied = self.network.shape.tied
         features = self._product("features", hidden, values["projection"]) if tied else hidden
-        back = self._buffer("features_gradient", *features.shape)
+        back = self._buffers.matrix("features_gradient", *features.shape)
         scaled = events._replace(weights=events.weights * np.float32(scale))
         logprobs = self._output_logprobs(features, scaled, gradients, back)
         if gradients is not None:
             if tied:
                 back = self._dense_backward("projection", hidden, back, gradients)
-            layers.activate_backward(team, back, hidden, activation, dropout.hidden)
+            back = self._units.backward(back, dropout, gradients)
             layers.bias_backward(team, gradients["hidden_bias"], back)
             back = self._dense_backward("hidden_weights", x, back, gradients)
             layers.dropout(team, back, dropout.inputs, dropout.input_key)
@@ -100,7 +94,7 @@ class Backpropagation:
 
     def _embed_forward(self, events: Events) -> Floats:
         values, contexts = self.network.parameters, events.contexts
-        x = self._buffer("x", len(contexts), len(values["hidden_weights"]))
+        x = self._buffers.matrix("x", len(contexts), len(values["hidden_weights"]))
         for name, symbols, part in self._lookups(contexts, x):
             layers.embed_forward(self.team, values[name], symbols, part)
         if self._phrases:
@@ -155,12 +149,6 @@ class Backpropagation:
         return logprobs
 
     def _product(self, name: str, a: Floats, b: Floats, bias: Floats | None = None) -> Floats:
-        out = self._buffer(name, len(a), b.shape[1])
+        out = self._buffers.matrix(name, len(a), b.shape[1])
         self.team.matmul(a, b, out, bias)
         return out
-
-    def _buffer(self, name: str, rows: int, columns: int) -> Floats:
-        """Reused from batch to batch: fresh memory would cost a page fault every 4 kB."""
-        if name not in self._buffers or len(self._buffers[name]) < rows * columns:
-            self._buffers[name] = aligned_zeros((rows + rows // 4) * columns)
-        return self._buffers[name][: rows * columns].reshape(rows, columns)

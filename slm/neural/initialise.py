@@ -11,7 +11,7 @@ from slm.neural.network import Network
 
 _MOST_SWEEPS = 10
 _LARGEST_CLASS = 4  # times the mean size; a word costs time in proportion to its class
-_VECTOR_RANGE = {"relu": 0.1, "sigmoid": 1.0}
+_VECTOR_RANGE = {"relu": 0.1, "sigmoid": 1.0, "lstm": 0.1}
 
 
 def cluster_words(outcomes: Ids, count: int, classes: int) -> Classes:
@@ -30,7 +30,7 @@ def initialise(network: Network, frequencies: Doubles, random: np.random.Generat
     for name, values in parameters.items():
         if name in ("word_vectors", "label_vectors"):
             reach = _VECTOR_RANGE[network.shape.activation]
-        elif name in ("hidden_weights", "projection"):
+        elif name in ("hidden_weights", "recurrent_weights", "projection"):
             reach = math.sqrt(6 / sum(values.shape))
         elif name in ("output_vectors", "class_vectors"):
             reach = 1 / math.sqrt(values.shape[1])

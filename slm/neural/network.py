@@ -6,6 +6,7 @@
     p = softmax(features output_vectorsᵀ + output_bias)
 
 With classes, p is a softmax over the classes times one within the outcome's class.
+The word memory is such a network, with the last word as its context and an LSTM as its f.
 """
 
 from collections.abc import Mapping
@@ -16,7 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slm._native.arena import ContextReader
+from slm._native.lstm import CompiledLstm
 from slm._native.network import CompiledNetwork
+from slm._native.outputs import OutputLayers
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Floats
@@ -28,6 +31,9 @@ from slm.text.vocabulary import END_ID
 
 # For one network's first-layer tables. Rarer words than fit are computed when they are read.
 TABLE_BYTES = 256 << 20
+MEMORY = "memory"
+MEMORY_CONTEXT = Context.parse("1W")
+LSTM = "lstm"
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,16 @@ class Shape:
 
     def __post_init__(self) -> None:
         if (
-            self.activation not in ACTIVATIONS
+            self.activation not in (*ACTIVATIONS, LSTM)
             or min(self.word_width, self.label_width, self.hidden) < 1
             or (self.tied and self.outcomes != self.words - END_ID)
             or self.encoded_heads not in (range(1, MAX_ENCODED_HEADS + 1) if self.cell else [0])
         ):
             raise ValueError(f"no network has {self}")
+
+    @property
+    def is_recurrent(self) -> bool:
+        return self.activation == LSTM
 
     @property
     def cell(self) -> EncoderShape | None:
@@ -65,13 +75,16 @@ class Shape:
         inputs = self.word_width * (len(context.word_columns) + self.encoded_heads)
         inputs += self.label_width * len(context.label_columns)
         features = self.word_width if self.tied else self.hidden
+        logits = 4 * self.hidden if self.is_recurrent else self.hidden
         shapes: dict[str, tuple[int, ...]] = {
             "word_vectors": (self.words, self.word_width),
             "label_vectors": (self.labels, self.label_width),
-            "hidden_weights": (inputs, self.hidden),
-            "hidden_bias": (self.hidden,),
+            "hidden_weights": (inputs, logits),
+            "hidden_bias": (logits,),
             "output_bias": (self.outcomes,),
         }
+        if self.is_recurrent:
+            shapes["recurrent_weights"] = (self.hidden, logits)
         if self.tied:
             shapes["projection"] = (self.hidden, features)
         else:
@@ -132,6 +145,17 @@ class Network:
         network.parameters.flat[:] = self.parameters.flat
         return network
 
+    def output_layers(self) -> OutputLayers:
+        return OutputLayers(
+            self.shape.hidden,
+            projection=self.parameters.get("projection"),
+            vectors=output_vectors(self.parameters),
+            bias=self.parameters["output_bias"],
+            classes=self.classes,
+            class_vectors=self.parameters.get("class_vectors"),
+            class_bias=self.parameters.get("class_bias"),
+        )
+
     def compile(self, team: Team, table_bytes: int = TABLE_BYTES) -> CompiledNetwork:
         """For search, once training is over."""
         parameters, context, shape = self.parameters, self.context, self.shape
@@ -143,19 +167,23 @@ class Network:
         return CompiledNetwork(
             team,
             self.reader(),
+            self.output_layers(),
             word_vectors=parameters["word_vectors"],
             label_vectors=parameters["label_vectors"],
             item_weights=dict(zip(widths, blocks, strict=True)),
             hidden_bias=parameters["hidden_bias"],
             activation=shape.activation,
-            projection=parameters.get("projection"),
-            output_vectors=output_vectors(parameters),
-            output_bias=parameters["output_bias"],
-            classes=self.classes,
-            class_vectors=parameters.get("class_vectors"),
-            class_bias=parameters.get("class_bias"),
             tabled_words=table_bytes // bytes_per_word,
             composer=shape.cell.composer(parameters) if shape.cell else None,
+        )
+
+    def compile_lstm(self) -> CompiledLstm:
+        return CompiledLstm(
+            self.output_layers(),
+            word_vectors=self.parameters["word_vectors"],
+            input_weights=self.parameters["hidden_weights"],
+            recurrent_weights=self.parameters["recurrent_weights"],
+            bias=self.parameters["hidden_bias"],
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -169,6 +197,10 @@ class Network:
         cls, role: str, stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
     ) -> "Network":
         context, shape = Context.parse(stored["context"], role), Shape(**stored["shape"])
+        if shape.is_recurrent != (role == MEMORY) or (shape.cell and role != "predictor"):
+            raise ValueError(f"the {role} is the wrong kind of network")
+        if shape.is_recurrent and context.items != MEMORY_CONTEXT.items:
+            raise ValueError("the memory reads more than the last word")
         for name, size in shape.of_parameters(context).items():
             if arrays[name].shape != size or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"the {role}'s {name} are the wrong shape or not finite")

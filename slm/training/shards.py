@@ -17,7 +17,7 @@ from slm.training.unknown_words import STRETCHES
 
 SHARD_TOKENS = 50_000
 # A word has a tag, a null that is seldom forced, and about one other move.
-_EVENTS_FOR_EACH_TOKEN = {"predictor": 1, "tagger": 1, "constructor": 2}
+_EVENTS_FOR_EACH_TOKEN = {"memory": 1, "predictor": 1, "tagger": 1, "constructor": 2}
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ import numpy as np
 
 from slm._native.team import Team
 from slm.arrays import Ids
-from slm.config.settings import NetworkSettings
+from slm.config.settings import LearningSettings
 from slm.errors import TrainingError
 from slm.models.container import Arrays
 from slm.models.stored_forms import Stored
 from slm.neural.averaging import WeightAverage
-from slm.neural.backpropagation import Backpropagation, Dropout, Events
+from slm.neural.backpropagation import Backpropagation, Events
+from slm.neural.hidden_layers import Dropout
 from slm.neural.network import Network
 from slm.neural.optimisers import OPTIMISERS
 from slm.text.vocabulary import UNKNOWN_ID
@@ -52,7 +53,7 @@ class Trainer(ABC, Generic[Kind]):
         self,
         role: str,
         network: Network,
-        settings: NetworkSettings,
+        settings: LearningSettings,
         parts: Sequence[Kind],
         team: Team,
         random: np.random.Generator,
@@ -81,16 +82,18 @@ class Trainer(ABC, Generic[Kind]):
 
     def step(self, events: Events, rate: float) -> float:
         """Learns from one batch, and returns its loss."""
-        settings = self.settings
-        if settings.word_dropout:
+        if self.settings.word_dropout:
             columns = self.network.context.word_columns + self.network.phrase_columns
             events.contexts[:, columns] = self._some_dropped(events.contexts[:, columns])
             events = events._replace(phrases=self._some_dropped(events.phrases))
-        keys = self.random.integers(1 << 32, size=2).tolist()
-        dropout = Dropout(settings.input_dropout, settings.dropout, *keys)
+        dropout = self.dropout()
         return self.optimiser.step(
             rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)
         )
+
+    def dropout(self) -> Dropout:
+        keys = self.random.integers(1 << 32, size=2).tolist()
+        return Dropout(self.settings.input_dropout, self.settings.dropout, *keys)
 
     def _some_dropped(self, words: Ids) -> Ids:
         dropped = self.random.random(words.shape, np.float32) < self.settings.word_dropout

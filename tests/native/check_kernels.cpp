@@ -22,7 +22,9 @@ static void expect(const char* what, double found, double wanted, double toleran
     if (++failures <= 10) std::printf("%s: %g, not %g\n", what, found, wanted);
 }
 
-static void check_product(const Kernels& kernels, int rows, int inner, int columns, bool turned) {
+static void check_product(const Kernels& all, int rows, int inner, int columns, bool turned) {
+    const slm::Products& kernels = *all.products(inner, columns);
+    const double tolerance = kernels.pack == all.exact.pack ? 1e-4 : 1e-4 * inner;
     Floats a = draw(rows * inner), b = draw(inner * columns), bias = draw(columns);
     Floats packed(inner * (columns + slm::PANEL)), out(rows * columns);
     slm::Matrix left{a.data(), rows, inner, turned ? 1 : inner, turned ? rows : 1};
@@ -35,7 +37,7 @@ static void check_product(const Kernels& kernels, int rows, int inner, int colum
             for (int k = 0; k < inner; ++k)
                 sum += double(a[i * left.row_stride + k * left.column_stride]) *
                        b[k * right.row_stride + j * right.column_stride];
-            expect("multiply", out[i * columns + j], sum);
+            expect("multiply", out[i * columns + j], sum, tolerance);
         }
     Floats alone(columns);
     left.rows = 1;
@@ -85,6 +87,61 @@ static void check_updates(const Kernels& kernels, int count) {
     }
 }
 
+static double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+static void check_lstm(const Kernels& kernels, int width) {
+    const Floats x = draw(4 * width), z = draw(4 * width), before = draw(width),
+                 above = draw(width);
+    Floats gates = x, cell(width), output(width), of_cell(width);
+    kernels.lstm_forward(gates.data(), z.data(), before.data(), cell.data(), output.data(), width);
+    kernels.lstm_backward(gates.data(), before.data(), cell.data(), above.data(), of_cell.data(),
+                          width);
+    for (int i = 0; i < width; ++i) {
+        const auto shown = [&](int nudged, double step) {
+            double g[4];
+            for (int k = 0; k < 4; ++k)
+                g[k] = x[k * width + i] + z[k * width + i] + (k == nudged) * step;
+            const double kept = sigmoid(g[1]) * (before[i] + (nudged == 4) * step);
+            return sigmoid(g[2]) * std::tanh(kept + sigmoid(g[0]) * std::tanh(g[3]));
+        };
+        expect("lstm", output[i], shown(0, 0));
+        for (int k = 0; k < 5; ++k)
+            expect("lstm backward", k < 4 ? gates[k * width + i] : of_cell[i],
+                   above[i] * (shown(k, 1e-6) - shown(k, 0)) / 1e-6);
+    }
+}
+
+static void check_cells(const Kernels& kernels, slm::Cell cell, int width) {
+    const Floats x = draw(2 * width), bias = draw(width), above = draw(width);
+    Floats products = x, parent(width), gradient = above, units = x, of_vector(width);
+    float gates[2] = {0.25, 0.625};
+    kernels.compose_forward(cell, x.data(), gates, bias.data(), parent.data(), width);
+    kernels.compose_backward(cell, products.data(), gates, bias.data(), parent.data(),
+                             gradient.data(), width);
+    const float gate = kernels.gate_forward(units.data(), bias.data(), width);
+    kernels.gate_backward(units.data(), bias.data(), 2, of_vector.data(), width);
+    double logit = 0, of_gate = 0;
+    for (int i = 0; i < width; ++i) {
+        const auto composed = [&](double left, double l) {
+            const auto plain = [&](double a, double c) {
+                return std::tanh(a * left + c * x[width + i] + bias[i]);
+            };
+            if (cell == slm::WNN) return plain(l, 0.625);
+            return l * (0.625 * plain(1, 1) + 0.375 * plain(1, 0)) +
+                   (1 - l) * (0.625 * plain(0, 1) + 0.375 * plain(0, 0));
+        };
+        const double y = composed(x[i], 0.25), unit = std::tanh(x[i]);
+        expect("compose", parent[i], y);
+        expect("compose backward", products[i],
+               above[i] * (composed(x[i] + 1e-6, 0.25) - y) / 1e-6);
+        expect("gate backward", units[i], 2 * bias[i] * (1 - unit * unit));
+        of_gate += above[i] * (composed(x[i], 0.25 + 1e-7) - y) / 1e-7;
+        logit += unit * bias[i];
+    }
+    expect("gate", gate, sigmoid(logit));
+    expect("the gate's gradient", gates[0], of_gate);
+}
+
 static void check_team() {
     slm::ThreadTeam team(3);
     std::vector<int> runs(17);
@@ -102,7 +159,9 @@ int main() {
             check_softmax(*kernels, size);
             check_units(*kernels, size);
             check_updates(*kernels, size);
+            check_lstm(*kernels, size);
         }
+        for (slm::Cell cell : {slm::WNN, slm::BENN}) check_cells(*kernels, cell, 3 * slm::PANEL);
         std::printf("checked %s\n", kernels->name);
     }
     check_team();

@@ -36,10 +36,27 @@ class TestAgainstNumPy:
         bias, frame = normal(columns), np.full((rows, columns + 2), 7, np.float32)
         out, exact = frame[:, 1:-1], a.astype(float) @ b
         TEAM.matmul(a, b, out, bias)
-        np.testing.assert_allclose(out, exact + bias, atol=5e-4)
+        lengths = np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=0))
+        assert (abs(out - exact - bias) <= 1e-6 + 7e-5 * lengths).all()
         TEAM.matmul(a, b, out, add=True)
-        np.testing.assert_allclose(out, 2 * exact + bias, atol=1e-3)
+        assert (abs(out - 2 * exact - bias) <= 2e-6 + 14e-5 * lengths).all()
         assert (frame[:, [0, -1]] == 7).all()
+
+    @pytest.mark.parametrize("scale", [0, 1e-12, 1, 1e12])
+    @pytest.mark.parametrize("turned", [False, True])
+    def test_a_product_of_aligned_vectors_does_not_overflow(self, scale, turned):
+        a = np.full((70, 256), scale, np.float32, order="F" if turned else "C")
+        a[1, 1:] = 0
+        out = np.empty((70, 70), np.float32)
+        TEAM.matmul(a, -a.T, out)
+        np.testing.assert_allclose(out, -a.astype(float) @ a.T, rtol=1e-3)
+
+    @pytest.mark.parametrize("bad", [np.nan, np.inf])
+    def test_a_value_that_is_not_finite_comes_through_a_product(self, bad):
+        a, b, out = normal(8, 64), normal(64, 48), np.empty((8, 48), np.float32)
+        a[2, 5] = b[9, 7] = bad
+        TEAM.matmul(a, b, out)
+        assert np.isfinite(out).sum() == 7 * 47
 
     def test_a_row_of_a_product_does_not_depend_on_its_batch_or_team(self):
         a, b = normal(23, 300), normal(300, 421)

@@ -3,7 +3,8 @@ import pytest
 
 from slm._native.team import Team
 from slm.contexts import Context
-from slm.neural.backpropagation import Backpropagation, Dropout, Events
+from slm.neural.backpropagation import Backpropagation, Events
+from slm.neural.hidden_layers import Dropout
 from slm.neural.network import Shape
 from slm.neural.parameters import Parameters
 from tests.oracles import network as plain

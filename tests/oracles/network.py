@@ -29,6 +29,10 @@ def logprobs(network, context, legal=None, values=None, trees=()):
     )
     relu = network.shape.activation == "relu"
     features = np.maximum(total, 0) if relu else 1 / (1 + np.exp(-total))
+    return output_logprobs(network, values, features, legal)
+
+
+def output_logprobs(network, values, features, legal=None):
     if network.shape.tied:
         features = features @ values["projection"]
     vectors = values["word_vectors"][2:] if network.shape.tied else values["output_vectors"]

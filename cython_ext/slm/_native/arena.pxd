@@ -10,9 +10,10 @@ cdef enum:
     START = 1
     END_WORD = 2  # the predictor's outcome 0
     FIRST_TAG = 2  # the label id of the tagger's outcome 0
+    MOST_DEPTH = 100  # of a context item
 
 cdef struct Node:
-    int word, tag, label
+    int word, tag, label  # first, and in the order of Field
     int below  # the next exposed head
     int opposite  # the child that is not the head
     int first_leaf, last_leaf
@@ -22,7 +23,7 @@ cdef struct Node:
 ctypedef vector[Node] Nodes
 
 cdef enum Source:
-    HEAD, OPPOSITE, FIRST_LEAF, RECENT_LEAF, NEW_WORD
+    HEAD, OPPOSITE, FIRST_LEAF, RECENT_LEAF, NEW_WORD  # the last also counts the others
 
 cdef enum Field:
     WORD, TAG, LABEL, PHRASE
@@ -44,7 +45,10 @@ cdef class MoveTable:
 
 
 cdef class ContextReader:
+    cdef readonly tuple named_items
     cdef vector[Item] items
+    cdef vector[int] stored, others  # the items that are fields of nodes, and the rest
+    cdef int heads, leaves  # how far down it reads
     cdef readonly int width
     cdef readonly bint reads_phrases
 
@@ -88,34 +92,27 @@ cdef inline int construct(MoveTable moves, Nodes& nodes, int top, int move) exce
     return nodes.size() - 1
 
 
-cdef inline int read_item(Item item, const Node* nodes, int at, int new_word) noexcept nogil:
-    cdef int _
-    if item.source == NEW_WORD:
-        return new_word
-    if item.source == RECENT_LEAF:
-        at = nodes[at].last_leaf
-        for _ in range(item.depth):
-            at = nodes[nodes[at].below].last_leaf
-    else:
-        for _ in range(item.depth):
-            at = nodes[at].below
-        if item.source == OPPOSITE:
-            at = nodes[at].opposite
-        elif item.source == FIRST_LEAF:
-            at = nodes[at].first_leaf
-    if item.field == WORD:
-        return nodes[at].word
-    if item.field == LABEL:
-        return nodes[at].label
-    return nodes[at].tag if item.field == TAG else at  # `Phrases` turns a node into a symbol
-
-
 cdef inline void read_context(
-    ContextReader reader, Nodes& nodes, int top, int new_word, int* symbols
+    ContextReader reader, const Nodes& nodes, int top, int new_word, int* symbols
 ) noexcept nogil:
-    cdef int i
-    for i in range(reader.width):
-        symbols[i] = read_item(reader.items[i], nodes.data(), top, new_word)
+    """Walks down the stack once, and then reads each item without a branch."""
+    cdef int places[MOST_DEPTH * NEW_WORD]  # (depth, source)
+    cdef const Item* items = reader.items.data()
+    cdef int at = top, i
+    for i in range(reader.heads):
+        places[i * NEW_WORD + HEAD] = at
+        places[i * NEW_WORD + OPPOSITE] = nodes[at].opposite
+        places[i * NEW_WORD + FIRST_LEAF] = nodes[at].first_leaf
+        at = nodes[at].below
+    at = top
+    for i in range(reader.leaves):
+        places[i * NEW_WORD + RECENT_LEAF] = nodes[at].last_leaf
+        at = nodes[nodes[at].last_leaf].below
+    for i in reader.stored:
+        at = places[items[i].depth * NEW_WORD + items[i].source]
+        symbols[i] = (<const int*>&nodes[at])[<int>items[i].field]
+    for i in reader.others:  # `Phrases` turns a node into a symbol
+        symbols[i] = places[items[i].depth * NEW_WORD] if items[i].field == PHRASE else new_word
 
 
 cdef inline size_t context_slot(

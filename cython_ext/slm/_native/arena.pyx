@@ -23,7 +23,18 @@ cdef class ContextReader:
     """Items are (source, depth, field)."""
 
     def __cinit__(self, items):
-        for source, depth, field in items:
+        self.named_items = tuple(items)
+        for source, depth, field in self.named_items:
+            if not 0 <= depth < MOST_DEPTH:
+                raise ValueError("a context item is too deep")
+            if SOURCES[source] == NEW_WORD or FIELDS[field] == PHRASE:
+                self.others.push_back(self.items.size())
+            else:
+                self.stored.push_back(self.items.size())
+            if SOURCES[source] == RECENT_LEAF:
+                self.leaves = max(self.leaves, depth + 1)
+            else:
+                self.heads = max(self.heads, depth + 1)
             self.items.push_back(Item(SOURCES[source], depth, FIELDS[field]))
             self.reads_phrases |= FIELDS[field] == PHRASE
         self.width = self.items.size()

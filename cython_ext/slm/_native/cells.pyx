@@ -45,8 +45,8 @@ cdef class Composer:
             memcpy(self.gate_bias, floats_of(gate_bias, units), units * sizeof(float))
             memcpy(self.gate_vector, floats_of(gate_vector, units), units * sizeof(float))
         for side in range(3 if units else 2):
-            active().pack(parts[side], self.packed[side])
-            active().pack(transposed(parts[side]), self.packed_transposes[side])
+            active().exact.pack(parts[side], self.packed[side])
+            active().exact.pack(transposed(parts[side]), self.packed_transposes[side])
 
     cdef size_t pair_floats(self) noexcept nogil:
         return 4 * self.span + 2 * self.gate_span + 2
@@ -66,12 +66,12 @@ cdef class Composer:
         cdef int rows = parents.rows, side, row
         cdef Matrix units = halves(pairs.units)
         for side in range(2):
-            active().multiply(
+            active().exact.multiply(
                 block(pairs.children, 0, rows, side * self.span, self.width), self.packed[side],
                 NULL, 0, block(pairs.products, 0, rows, side * self.span, self.span),
             )
         if self.gate_width:
-            active().multiply(
+            active().exact.multiply(
                 block(halves(pairs.children), 0, 2 * rows, 0, self.width), self.packed[2],
                 self.gate_bias, 0, units,
             )
@@ -109,13 +109,13 @@ cdef class Composer:
                     row_of(gate_vector_gradients, row) + side * self.gate_span, self.gate_span,
                 )
         for side in range(2):
-            active().multiply(
+            active().exact.multiply(
                 block(pairs.products, 0, rows, side * self.span, self.width),
                 self.packed_transposes[side], NULL, 0,
                 block(children_gradients, 0, rows, side * self.span, self.span),
             )
         if self.gate_width:
-            active().multiply(
+            active().exact.multiply(
                 block(units, 0, 2 * rows, 0, self.gate_width), self.packed_transposes[2],
                 back.data, back.row_stride, back,
             )

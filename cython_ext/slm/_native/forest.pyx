@@ -5,7 +5,9 @@ from libc.string cimport memcpy, memset
 
 from slm._native.arrays cimport allocate, floats_of, ids_of, matrix_of
 from slm._native.cells cimport Composer, Pairs
-from slm._native.kernels cimport Matrix, active, block, dense, halves, row_of, transposed
+from slm._native.kernels cimport (
+    Matrix, active, block, dense, halves, row_of, rows_from, transposed,
+)
 from slm._native.levels cimport Levels, Run
 from slm._native.team cimport Team
 
@@ -13,7 +15,7 @@ import numpy as np
 
 
 cdef inline Matrix rows_of(Matrix matrix, Run run, int skip=0) noexcept nogil:
-    return block(matrix, skip + run.first, run.count, 0, matrix.columns)
+    return rows_from(matrix, skip + run.first, run.count)
 
 
 cdef inline Pairs pairs_of(Pairs pairs, Run run) noexcept nogil:

@@ -1,9 +1,13 @@
 from libcpp.vector cimport vector
 
-from slm._native.arena cimport Item, Node
+from slm._native.arena cimport ContextReader, Nodes
 
 
 cdef class Futures:
-    cdef vector[Item] of_heads, of_leaves
+    cdef ContextReader of_heads, of_leaves
+    cdef vector[int] symbols
 
-    cdef bint same(self, const Node* nodes, int one, int other) noexcept nogil
+    cdef bint same(self, const Nodes& nodes, int one, int other) noexcept nogil
+    cdef bint agree(
+        self, ContextReader reader, const Nodes& nodes, int one, int other
+    ) noexcept nogil

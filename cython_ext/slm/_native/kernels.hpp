@@ -26,11 +26,25 @@ struct AdamStep {
     float gradient_scale;
 };
 
-struct Kernels {
-    const char* name;
+// `multiply` reads only what its own `pack` wrote.
+struct Products {
     void (*pack)(Matrix b, float* packed);
     void (*multiply)(Matrix a, const float* packed, const float* start, std::ptrdiff_t start_stride,
                      Matrix out);
+};
+
+constexpr int LEAST_ROUNDED_INNER = 32, MOST_ROUNDED_INNER = 4096, LEAST_ROUNDED_COLUMNS = 32;
+
+struct Kernels {
+    // For a b of this shape. A row's bits must not depend on its batch, so a has no say.
+    const Products* products(int inner, int columns) const {
+        const bool pays = LEAST_ROUNDED_INNER <= inner && inner <= MOST_ROUNDED_INNER &&
+                          LEAST_ROUNDED_COLUMNS <= columns;
+        return pays ? &rounded : &exact;
+    }
+
+    const char* name;
+    Products exact, rounded;  // the same, where rounding would gain nothing
     void (*sum_rows)(const float* const* rows, int count, int width, Activation, float* out);
     void (*activate)(float* x, int count, Activation);
     void (*activate_backward)(float* gradient, const float* y, int count, Activation, float scale);
@@ -47,6 +61,10 @@ struct Kernels {
                             float* parent, int width);
     void (*compose_backward)(Cell, float* products, float* gates, const float* bias,
                              const float* parent, float* gradient, int width);
+    void (*lstm_forward)(float* gates, const float* recurrent, const float* cell_before,
+                         float* cell, float* output, int width);
+    void (*lstm_backward)(float* gates, const float* cell_before, const float* cell,
+                          const float* output_gradient, float* cell_gradient, int width);
 };
 
 }  // namespace slm

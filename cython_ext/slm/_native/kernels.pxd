@@ -18,12 +18,16 @@ cdef extern from "kernels.hpp" namespace "slm" nogil:
     struct AdamStep:
         float beta1, beta2, epsilon, rate, shrink, gradient_scale
 
-    cppclass Kernels:
-        const char* name
+    cppclass Products:
         void pack(Matrix b, float* packed) const
         void multiply(
             Matrix a, const float* packed, const float* start, ptrdiff_t start_stride, Matrix out
         ) const
+
+    cppclass Kernels:
+        const char* name
+        Products exact
+        const Products* products(int inner, int columns) const
         void sum_rows(const float** rows, int count, int width, Activation kind, float* out) const
         void activate(float* x, int count, Activation kind) const
         void activate_backward(
@@ -49,6 +53,14 @@ cdef extern from "kernels.hpp" namespace "slm" nogil:
             Cell cell, float* products, float* gates, const float* bias, const float* parent,
             float* gradient, int width,
         ) const
+        void lstm_forward(
+            float* gates, const float* recurrent, const float* cell_before, float* cell,
+            float* output, int width,
+        ) const
+        void lstm_backward(
+            float* gates, const float* cell_before, const float* cell,
+            const float* output_gradient, float* cell_gradient, int width,
+        ) const
 
 
 cdef const Kernels* active() noexcept nogil
@@ -73,6 +85,10 @@ cdef inline Matrix block(Matrix matrix, int row, int rows, int column, int colum
     matrix.data += row * matrix.row_stride + column * matrix.column_stride
     matrix.rows, matrix.columns = rows, columns
     return matrix
+
+
+cdef inline Matrix rows_from(Matrix matrix, int row, int rows) noexcept nogil:
+    return block(matrix, row, rows, 0, matrix.columns)
 
 
 cdef inline Matrix halves(Matrix matrix) noexcept nogil:

@@ -35,6 +35,8 @@ constexpr int LANES = 4, REGISTERS = 16;
 namespace avx2 {
 #define SLM_TARGET __attribute__((target("avx2,fma")))
 #define SLM_MULTIPLY_ADD _mm256_fmadd_ps
+#define SLM_MASKED_LOAD(from, mask) _mm256_maskload_ps(from, (__m256i)(mask))
+#define SLM_ROUNDED_PRODUCTS
 constexpr const char* NAME = "avx2";
 constexpr int LANES = 8, REGISTERS = 16;
 #include "kernels_table.hpp"

@@ -4,7 +4,6 @@
 
 constexpr int STRIP_ROWS = 6, LINE_FLOATS = 16;
 
-typedef float Quad __attribute__((vector_size(16), aligned(4), may_alias));
 typedef std::int32_t QuadIndex __attribute__((vector_size(16)));
 
 template <int A, int B, int C, int D>
@@ -57,7 +56,6 @@ SLM_TARGET void pack(Matrix b, float* packed) {
         }
     }
 }
-
 
 // A few rows of a product.
 struct Strip {
@@ -134,6 +132,11 @@ SLM_INLINE void multiply_rows(const Strip& strip) {
     }
 }
 
+// Seven or eight rows go better as two even strips than as six and a scrap.
+SLM_INLINE int strip_rows(int left) {
+    return left == 7 || left == 8 ? 4 : std::min(STRIP_ROWS, left);
+}
+
 // out = start + a b, with b packed. `start` is null, a bias (stride 0), or out itself.
 SLM_TARGET void multiply(Matrix a, const float* packed, const float* start,
                          std::ptrdiff_t start_stride, Matrix out) {
@@ -141,8 +144,7 @@ SLM_TARGET void multiply(Matrix a, const float* packed, const float* start,
     float copy[COPIED_INNER * COPIED_ROWS];
     for (int row = 0; row < out.rows;) {
         const int left = out.rows - row;
-        // Seven or eight rows go better as two even strips than as six and a scrap.
-        const int rows = left == 7 || left == 8 ? 4 : std::min(STRIP_ROWS, left);
+        const int rows = strip_rows(left);
         Strip strip{{a.data + row * a.row_stride, rows, a.columns, a.row_stride, a.column_stride},
                     packed,
                     start ? start + row * start_stride : nullptr,

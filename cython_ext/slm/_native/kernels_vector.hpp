@@ -8,11 +8,22 @@ SLM_INLINE Vec splat(float x) { return x - Vec{}; }
 SLM_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
 SLM_INLINE void store(float* to, Vec x) { *reinterpret_cast<UnalignedVec*>(to) = x; }
 
+SLM_INLINE Ints lane_numbers() {
+    Ints numbers{};
+    for (int i = 0; i < LANES; ++i) numbers[i] = i;
+    return numbers;
+}
+
 SLM_INLINE Vec load_first(const float* from, int count, float filler) {
     if (count >= LANES) return load(from);
+#ifdef SLM_MASKED_LOAD
+    const Ints is_wanted = lane_numbers() < count;
+    return is_wanted ? SLM_MASKED_LOAD(from, is_wanted) : splat(filler);
+#else
     float lanes[LANES];
     for (int i = 0; i < LANES; ++i) lanes[i] = i < count ? from[i] : filler;
     return load(lanes);
+#endif
 }
 
 SLM_INLINE void store_first(float* to, Vec x, int count) {
@@ -27,16 +38,21 @@ SLM_INLINE void store_first(float* to, Vec x, int count) {
 SLM_INLINE Vec larger(Vec a, Vec b) { return a > b ? a : b; }
 SLM_INLINE Vec smaller(Vec a, Vec b) { return a < b ? a : b; }
 
+typedef float Quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+// These two go by quarters and halves, since one long chain would keep the processor waiting.
 SLM_INLINE float lane_sum(Vec x) {
-    float total = x[0];
-    for (int i = 1; i < LANES; ++i) total += x[i];
-    return total;
+    const Quad* parts = reinterpret_cast<const Quad*>(&x);
+    Quad total = parts[0];
+    for (int i = 1; i < LANES / 4; ++i) total += parts[i];
+    return (total[0] + total[2]) + (total[1] + total[3]);
 }
 
 SLM_INLINE float lane_max(Vec x) {
-    float top = x[0];
-    for (int i = 1; i < LANES; ++i) top = x[i] > top ? x[i] : top;
-    return top;
+    const Quad* parts = reinterpret_cast<const Quad*>(&x);
+    Quad top = parts[0];
+    for (int i = 1; i < LANES / 4; ++i) top = parts[i] > top ? parts[i] : top;
+    return std::max(std::max(top[0], top[2]), std::max(top[1], top[3]));
 }
 
 // exp(x) = 2^n exp(r), with |r| <= ln(2) / 2 and Taylor's series for exp(r): relative error 3e-7.

@@ -253,7 +253,7 @@ cdef class Search:
         for i in range(self.stack.kept.size()):
             for j in range(kept):
                 if parses[j].row == parses[i].row and self.futures.same(
-                    nodes.data(), parses[j].node, parses[i].node
+                    nodes, parses[j].node, parses[i].node
                 ):
                     parses[j].score += log1p(exp(parses[i].score - parses[j].score))
                     break

@@ -50,14 +50,28 @@ class Stack {
     void offer_all(double score, int parent, const float* logprobs, int first, int end, bool is_tag,
                    double floor) {
         double least = std::max(floor, bar()) - score;
-        for (int move = first; move < end; ++move) {
-            if (logprobs[move] < least) continue;
-            offer({score + logprobs[move], parent, move, is_tag, -1, -1, 0});
-            least = std::max(floor, bar()) - score;
+        for (int start = first; start < end; start += SPAN) {
+            if (start + SPAN <= end && all_below(logprobs + start, least)) continue;
+            for (int move = start; move < std::min(end, start + SPAN); ++move) {
+                if (logprobs[move] < least) continue;
+                offer({score + logprobs[move], parent, move, is_tag, -1, -1, 0});
+                least = std::max(floor, bar()) - score;
+            }
         }
     }
 
   private:
+    static constexpr int SPAN = 8;
+
+    // Few moves are likely, so most go by in a pair of vector comparisons.
+    static bool all_below(const float* values, float limit) {
+        typedef float Quad __attribute__((vector_size(16), aligned(4), may_alias));
+        typedef long long Halves __attribute__((vector_size(16)));
+        const Quad* quads = reinterpret_cast<const Quad*>(values);
+        const Halves below = (Halves)((quads[0] < limit) & (quads[1] < limit));
+        return (below[0] & below[1]) == -1;
+    }
+
     std::size_t depth_ = 1;
     double threshold_ = 0;
 };

@@ -4,7 +4,7 @@ Every job gives each output to one task, so no result depends on the team's size
 """
 
 from slm._native.arrays cimport allocate, floats_of, matrix_of, strided_of
-from slm._native.kernels cimport PANEL, active, block, padded
+from slm._native.kernels cimport PANEL, Products, active, block, padded
 
 cdef enum:
     # A packed block of this shape stays in the level-2 cache.
@@ -14,6 +14,7 @@ cdef enum:
     SMALL_PRODUCT = 100000
 
 cdef struct Product:
+    const Products* products
     Matrix a, b, out
     const float* bias
     bint add
@@ -21,10 +22,21 @@ cdef struct Product:
     float* packing
 
 
+cdef const Products* products_for(Matrix b) noexcept nogil:
+    return active().products(min(b.rows, BLOCK_INNER), b.columns)
+
+
 cdef void product_alone(
     Matrix a, Matrix b, const float* bias, bint add, Matrix out, float* packing, int worker
 ) noexcept nogil:
     """out = a b, plus the bias if there is one, or plus out's old value if `add`."""
+    product_by_blocks(products_for(b), a, b, bias, add, out, packing, worker)
+
+
+cdef void product_by_blocks(
+    const Products* products, Matrix a, Matrix b, const float* bias, bint add, Matrix out,
+    float* packing, int worker,
+) noexcept nogil:
     cdef int inner_parts = max(1, (a.columns + BLOCK_INNER - 1) // BLOCK_INNER)
     cdef int column = 0, columns, part, first, inner
     cdef Matrix target
@@ -36,12 +48,12 @@ cdef void product_alone(
         for part in range(inner_parts):
             first = cut(a.columns, part, inner_parts)
             inner = cut(a.columns, part + 1, inner_parts) - first
-            active().pack(block(b, first, inner, column, columns), packing)
+            products.pack(block(b, first, inner, column, columns), packing)
             if add or part:
                 start = target.data
             else:
                 start = bias + column if bias else NULL
-            active().multiply(
+            products.multiply(
                 block(a, 0, a.rows, first, inner),
                 packing,
                 start,
@@ -60,7 +72,8 @@ cdef void product_task(void* job, int task, int worker) noexcept nogil:
     cdef int column = PANEL * cut(panels, column_part, p.column_parts)
     cdef int end = PANEL * cut(panels, column_part + 1, p.column_parts)
     cdef int columns = min(end, p.out.columns) - column
-    product_alone(
+    product_by_blocks(
+        p.products,
         block(p.a, row, rows, 0, p.a.columns),
         block(p.b, 0, p.b.rows, column, columns),
         p.bias + column if p.bias else NULL,
@@ -90,7 +103,7 @@ cdef class Team:
             self.threads.run(task, job, tasks)
 
     cdef void product(self, Matrix a, Matrix b, const float* bias, bint add, Matrix out) noexcept:
-        cdef Product job = Product(a, b, out, bias, add, 1, 1, self.packing)
+        cdef Product job = Product(products_for(b), a, b, out, bias, add, 1, 1, self.packing)
         cdef int blocks = (out.columns + BLOCK_COLUMNS - 1) // BLOCK_COLUMNS
         # Each part packs its own share of b, so cut columns if they are many, and rows otherwise.
         if <double>out.rows * out.columns * a.columns >= SMALL_PRODUCT:

@@ -1,0 +1,23 @@
+from collections.abc import Callable
+
+from slm._native.outputs import OutputLayers
+from slm.arrays import Doubles, Floats, Ids
+
+class CompiledLstm:
+    def __init__(
+        self,
+        outputs: OutputLayers,
+        *,
+        word_vectors: Floats,
+        input_weights: Floats,
+        recurrent_weights: Floats,
+        bias: Floats,
+    ) -> None: ...
+
+class LstmReader:
+    def __init__(self, lstm: CompiledLstm, poll: Callable[[], None]) -> None: ...
+    def start(self) -> Floats: ...
+    def after(self, state: Floats, word: int) -> Floats: ...
+    def logprob(self, state: Floats, word: int) -> float: ...
+    def logprobs(self, state: Floats) -> Floats: ...
+    def score(self, sentences: list[Ids], places: list[Doubles]) -> None: ...

@@ -1,0 +1,9 @@
+from slm._native.team import Team
+from slm.arrays import Floats, Ids
+
+class Recurrence:
+    def __init__(self, team: Team, width: int) -> None: ...
+    def forward(
+        self, gates: Floats, lengths: Ids, weights: Floats, outputs: Floats, for_backward: bool
+    ) -> None: ...
+    def backward(self, output_gradients: Floats) -> None: ...
