@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slm._native import layers
 from slm._native.softmax import softmax_loss
 from slm._native.team import Team
 from slm.arrays import Floats, Ids
@@ -104,7 +103,7 @@ class Labelling(Head):
         targets = batch.labels if batch.grades is None else batch.grades
         drop = Dropout(settings.dropout, random, self._team)
         has_phrases = batch.phrase_labels is not None and settings.phrase_weight > 0
-        if not (has_phrases or settings.inherited_weight or settings.pooled_weight):
+        if not (has_phrases or settings.inherited_weight):
             x = drop(nodes[tops])
             logits = self._output.forward(self.values, x)
             loss = self._loss(logits, targets, np.ones(len(batch), np.float32))
@@ -113,7 +112,6 @@ class Labelling(Head):
             return loss, back
         x = drop(nodes.copy()) if settings.dropout else nodes
         logits = self._output.forward(self.values, x)
-        pooled_loss, pooled_back = 0.0, None
         if has_phrases:
             assert batch.phrase_labels is not None
             labels = np.full(len(nodes), UNLABELLED, np.int32)
@@ -123,24 +121,9 @@ class Labelling(Head):
             owners = np.concatenate([batch.owners, np.arange(len(batch)).repeat(batch.sizes - 1)])
             counts = np.bincount(owners).astype(np.float32)
             labels, weights = targets[owners], (settings.inherited_weight / counts)[owners]
-            if settings.pooled_weight:
-                pooled_loss, pooled_back = self._pooled(logits, owners, counts, targets)
         labels[tops], weights[tops] = targets, 1
-        loss = self._loss(logits, labels, weights) + pooled_loss
-        if pooled_back is not None:
-            logits += pooled_back
+        loss = self._loss(logits, labels, weights)
         return loss, drop(self._output.backward(self.values, x, logits, gradients))
-
-    def _pooled(
-        self, logits: Floats, owners: Numbers, counts: Floats, labels: Ids
-    ) -> tuple[float, Floats]:
-        """The loss of each example's summed logits, which reaches every node by a short path."""
-        sums = np.zeros((len(labels), logits.shape[1]), np.float32)
-        layers.embed_backward(self._team, sums, owners.astype(np.int32)[:, None], logits)
-        scales = counts[:, None] ** -0.5
-        sums *= scales
-        loss = self._loss(sums, labels, np.full_like(counts, self._settings.pooled_weight))
-        return loss, (sums * scales).take(owners, axis=0)
 
     def _loss(self, logits: Floats, labels: Ids, weights: Floats) -> float:
         """Leaves its gradient in `logits`."""

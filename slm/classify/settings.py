@@ -30,7 +30,6 @@ class ClassifierSettings(_Checked):
     word_dropout: float = _between(0, 0.95)  # of whole words
     phrase_weight: float = _between(0, 1000)  # of each labelled phrase; an example's label has 1
     inherited_weight: float = _between(0, 1000)  # of all phrases, trained on their example's label
-    pooled_weight: float = _between(0, 1000)  # of the sum of an example's phrases, likewise
     window: int = _between(2, 100)  # coherence: sentences
     hidden: int = _between(0, 16384)  # coherence: units before the logistic regression
     seed: int = _between(0)
@@ -58,7 +57,6 @@ _DEFAULT = ClassifierSettings(
     word_dropout=0.05,
     phrase_weight=1.0,
     inherited_weight=1.0,
-    pooled_weight=0.0,
     window=3,
     hidden=100,
     seed=DEFAULT_SEED,
@@ -79,10 +77,9 @@ _PAPER = replace(
     input_dropout=0.0,
     word_dropout=0.0,
     inherited_weight=0.0,
-    pooled_weight=0.0,
     hidden=0,
 )
 PRESETS = {
     LABELS: {"default": _DEFAULT, "paper": _PAPER},
-    COHERENCE: {"default": replace(_DEFAULT, batch=4), "paper": _PAPER},
+    COHERENCE: {"default": replace(_DEFAULT, batch=4), "paper": replace(_PAPER, epochs=4)},
 }
