@@ -104,7 +104,8 @@ class Trainer:
         settings, curve = self._settings, []
         best, best_epoch, kept = (-math.inf, 0.0), 0, self._learned
         for epoch in range(1, settings.epochs + 1):
-            loss = self._epoch(epoch, tick)
+            with np.errstate(over="ignore", invalid="ignore"):  # divergence has its own error
+                loss = self._epoch(epoch, tick)
             with self._averaged():
                 tally = self.model.evaluate(dev) if dev else None
                 merit = (tally.correct, -tally.loss) if tally else (epoch, 0.0)

@@ -32,7 +32,12 @@ Coherence: slm classify train reports.jsonl --task coherence --parser my.slm -o 
 @click.command("train", epilog=_EXAMPLES)
 @click.option("-o", "--output", metavar="MODEL", help="Where to write the model.")
 @click.option("--dev", multiple=True, metavar="FILE", help="Default: a slice of the input.")
-@click.option("--task", type=click.Choice(TASKS), default=LABELS, show_default=True)
+@click.option(
+    "--task",
+    type=click.Choice(TASKS),
+    default=LABELS,
+    help="Learn labels (the default), or the order of sentences.",
+)
 @click.option("--encoder", type=click.Choice(CELLS), help="Default: wnn.")
 @click.option("--vectors", metavar="FILE", help="GloVe or word2vec vectors to start from.")
 @click.option("--fix-vectors", is_flag=True, help="Do not tune --vectors.")
@@ -43,7 +48,9 @@ Coherence: slm classify train reports.jsonl --task coherence --parser my.slm -o 
     metavar="N",
     help="Measure accuracy by cross-validation. -o is then optional.",
 )
-@click.option("--preset", type=click.Choice(list(PRESETS[LABELS])), default="default")
+@click.option(
+    "--preset", type=click.Choice(list(PRESETS[LABELS])), default="default", show_default=True
+)
 @click.option("--epochs", type=click.IntRange(1), metavar="N", help="The most to train for.")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
 @click.option("--list-settings", is_flag=True, help="Print the settings, and stop.")
