@@ -76,7 +76,7 @@ def random_memory(words=6, hidden=7, word_width=5, seed=0):
     shape = Shape(symbols, 1, symbols - 2, word_width, 1, hidden, LSTM, True, 3)
     network = random_network(MEMORY_CONTEXT, shape, np.random.default_rng(seed))
     network.parameters["recurrent_weights"] *= 2.5 / np.sqrt(hidden)
-    return RecurrentModel(Normaliser(), Tokeniser.learn({}), vocabulary, network, {})
+    return RecurrentModel(Normaliser(), Tokeniser.learn({}), vocabulary, network)
 
 
 def random_sentences(model, count, longest, seed=0):

@@ -2,37 +2,38 @@
 
 from dataclasses import dataclass, replace
 
-from slm.config.settings import CELLS, DEFAULT_SEED, _between, _Checked, _one_of
+from slm.config.checks import Checked, between, one_of
+from slm.config.settings import CELLS, DEFAULT_SEED
 
 TASKS = LABELS, COHERENCE = ("labels", "coherence")
 
 
 @dataclass(frozen=True)
-class ClassifierSettings(_Checked):
-    encoder: str = _one_of(*CELLS)
-    width: int = _between(1, 4096)  # or that of the given word vectors, if they are wider
-    gate_width: int = _between(1, 4096)
-    keep_case: bool = _one_of(True, False)
-    vector_size: float = _between(0, 1000)  # given vectors' root mean square; 0 keeps theirs
-    vector_rate: float = _between(0, 1000)  # of the word vectors' AdaGrad; 0 fixes them
-    optimiser: str = _one_of("adamw", "adagrad")
-    schedule: str = _one_of("linear", "constant")
-    rate: float = _between(0, 1000)
-    l2: float = _between(0, 1000)
-    l2_folds: int = _between(0, 100)  # 2 or more: cross-validation chooses among l2 × 0.1, 1, 10
-    batch: int = _between(1, 1_000_000)  # examples
-    epochs: int = _between(1, 100_000)
-    patience: int = _between(1)  # epochs without a held-out gain before stopping
-    held_out: float = _between(0, 0.5)  # the share of examples, if there is no development set
-    averaging: float = _between(0, 1000)  # epochs over which the weights are averaged
-    dropout: float = _between(0, 0.95)  # of what the output layer reads
-    input_dropout: float = _between(0, 0.95)  # of the word vectors' elements
-    word_dropout: float = _between(0, 0.95)  # of whole words
-    phrase_weight: float = _between(0, 1000)  # of each labelled phrase; an example's label has 1
-    inherited_weight: float = _between(0, 1000)  # of all phrases, trained on their example's label
-    window: int = _between(2, 100)  # coherence: sentences
-    hidden: int = _between(0, 16384)  # coherence: units before the logistic regression
-    seed: int = _between(0)
+class ClassifierSettings(Checked):
+    encoder: str = one_of(*CELLS)
+    width: int = between(1, 4096)  # or that of the given word vectors, if they are wider
+    gate_width: int = between(1, 4096)
+    keep_case: bool = one_of(True, False)
+    vector_size: float = between(0, 1000)  # given vectors' root mean square; 0 keeps theirs
+    vector_rate: float = between(0, 1000)  # of the word vectors' AdaGrad; 0 fixes them
+    optimiser: str = one_of("adamw", "adagrad")
+    schedule: str = one_of("linear", "constant")
+    rate: float = between(0, 1000)
+    l2: float = between(0, 1000)
+    l2_folds: int = between(0, 100)  # 2 or more: cross-validation chooses among l2 × 0.1, 1, 10
+    batch: int = between(1, 1_000_000)  # examples
+    epochs: int = between(1, 100_000)
+    patience: int = between(1)  # epochs without a held-out gain before stopping
+    held_out: float = between(0, 0.5)  # the share of examples, if there is no development set
+    averaging: float = between(0, 1000)  # epochs over which the weights are averaged
+    dropout: float = between(0, 0.95)  # of what the output layer reads
+    input_dropout: float = between(0, 0.95)  # of the word vectors' elements
+    word_dropout: float = between(0, 0.95)  # of whole words
+    phrase_weight: float = between(0, 1000)  # of each labelled phrase; an example's label has 1
+    inherited_weight: float = between(0, 1000)  # of all phrases, trained on their example's label
+    window: int = between(2, 100)  # coherence: sentences
+    hidden: int = between(0, 16384)  # coherence: units before the logistic regression
+    seed: int = between(0)
 
 
 _DEFAULT = ClassifierSettings(

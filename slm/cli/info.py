@@ -11,6 +11,7 @@ from slm.cli.options import Common, common_options, model_argument, words_option
 from slm.cli.output import print_json
 from slm.models.arpa import ArpaModel
 from slm.models.container import FORMAT_VERSION
+from slm.models.ensemble import Ensemble, parser_of
 from slm.models.kenlm_binary import KenlmModel
 from slm.models.mixture import MixtureModel
 from slm.models.ngram import NgramModel
@@ -38,8 +39,10 @@ def command(model_path: str, words: str | None, common: Common) -> None:
     if common.as_json:
         print_json(facts)
         return
-    if isinstance(model, StructuredModel):
-        facts |= {role: component.description for role, component in model.components.items()}
+    if parser := parser_of(model):
+        facts |= {role: component.description for role, component in parser.components.items()}
+    for number, network in enumerate(model.memories if isinstance(model, Ensemble) else (), 1):
+        facts[f"memory {number}"] = network.description
     for number, member in enumerate(facts.get("members", ()), 1):
         place = f", kept in {member['path']}" if member["path"] else ""
         facts[f"member {number}"] = f"{member['model']} ({member['kind']}{place})"
@@ -76,6 +79,11 @@ def _facts(model: LanguageModel) -> dict[str, Any]:
 
 
 def _own_facts(model: LanguageModel) -> dict[str, Any]:
+    if isinstance(model, Ensemble):
+        facts = _own_facts(model.parser)
+        facts["parameters"] += sum(network.size for network in model.memories)
+        memories = [network.to_json() for network in model.memories]
+        return facts | {"memories": memories, "weights": model.weights, "repeats": model.repeats}
     if isinstance(model, StructuredModel):
         return {
             "kind": "structured",

@@ -18,7 +18,7 @@ _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", 
 
 
 class Override(NamedTuple):
-    """`key` is like `predictor.hidden`. A network's key with no role changes all three."""
+    """`key` is like `predictor.hidden`. A network's key with no role changes every network."""
 
     key: str
     value: object
@@ -52,7 +52,9 @@ def apply_overrides(
     for key, value, path in overrides:
         name = key.replace("-", "_")
         targets = [
-            each for each in (name, *(f"{role}.{name}" for role in ROLES)) if each in current
+            each
+            for each in (name, *(f"{role}.{name}" for role in (*ROLES, "memory")))
+            if each in current
         ]
         if not targets:
             guesses = difflib.get_close_matches(name, current, 1)

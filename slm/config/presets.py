@@ -10,6 +10,7 @@ import numpy as np
 from slm.config.settings import (
     DEFAULT_SEED,
     EmSettings,
+    MemorySettings,
     NetworkSettings,
     PredictorSettings,
     SearchSettings,
@@ -45,6 +46,26 @@ def _predictor(network: NetworkSettings, softmax: str, tied: bool) -> PredictorS
         encoder="none",
         encoded_heads=2,
         gate_width=16,
+    )
+
+
+def _memory(words: int) -> MemorySettings:
+    return MemorySettings(
+        members=0,
+        word_width=_width(words, 64, 128, 192, 192, 192),
+        hidden=_width(words, 128, 256, 320, 384, 512),
+        dropout=_scaled(words, 0.4, 0.4, 0.25, 0.15, 0.05),
+        input_dropout=_scaled(words, 0.5, 0.5, 0.3, 0.2, 0.05),
+        weight_dropout=_scaled(words, 0.4, 0.4, 0.25, 0.15, 0),
+        word_dropout=_scaled(words, 0.05, 0.05, 0.05, 0.05, 0),
+        optimiser="adamw",
+        schedule="linear",
+        rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
+        weight_decay=_scaled(words, 0.12, 0.12, 0.08, 0.06, 0.03),
+        batch=_batch(words, 256, 512, 512, 1024, 2048),
+        epochs=round(_scaled(words, 40, 40, 25, 18, 4)),
+        patience=6,
+        averaging=_scaled(words, 5, 4, 3, 2, 0.2),
     )
 
 
@@ -86,10 +107,12 @@ def _default(words: int) -> Settings:
         predictor=_predictor(predictor, softmax="classes", tied=True),
         tagger=tagger,
         constructor=constructor,
+        memory=_memory(words),
         search=SearchSettings(depth=3, threshold=6.0),
         em=EmSettings(
             parses=10,
             depth=10 if words < 2_000_000 else 5,
+            threshold=6.0,
             draw=True,
             epoch_share=0.3,
             rate_share=0.3,
@@ -100,6 +123,7 @@ def _default(words: int) -> Settings:
         vocab_size=10_000,
         chain_count=10,
         match_unknown_rate=True,
+        repeats=True,
         seed=DEFAULT_SEED,
     )
 
@@ -128,7 +152,16 @@ def _fast(words: int) -> Settings:
         tagger=lighter(default.tagger, "2H-1W-1P", 32, 48),
         constructor=lighter(default.constructor, "3H-2T-1OP-1W", 32, 80),
         search=SearchSettings(depth=3, threshold=4.5),
-        em=replace(default.em, depth=3),
+        em=replace(default.em, depth=3, threshold=4.5),
+    )
+
+
+def _best(words: int) -> Settings:
+    default = _default(words)
+    return replace(
+        default,
+        memory=replace(default.memory, members=1),
+        search=SearchSettings(depth=10, threshold=6.0),
     )
 
 
@@ -159,9 +192,12 @@ def _paper(words: int) -> Settings:
         tagger=replace(network, context="2H"),
         constructor=replace(network, context="3H"),
         search=SearchSettings(depth=10, threshold=6.91),
-        em=replace(default.em, depth=10, draw=False, epoch_share=0.6, rate_share=1.0),
+        em=replace(
+            default.em, depth=10, threshold=6.91, draw=False, epoch_share=0.6, rate_share=1.0
+        ),
         discounts="heldout",
         match_unknown_rate=False,
+        repeats=False,
     )
 
 
@@ -173,12 +209,14 @@ def for_counts(settings: Settings) -> Settings:
         tagger=replace(settings.tagger, context="word,2L"),
         constructor=replace(settings.constructor, context="3L,h0.word,h-1.word"),
         search=SearchSettings(depth=10, threshold=6.91),
-        em=replace(settings.em, draw=False),
+        em=replace(settings.em, threshold=6.91, draw=False),
+        repeats=False,
     )
 
 
 PRESETS: dict[str, Callable[[int], Settings]] = {
     "fast": _fast,
     "default": _default,
+    "best": _best,
     "paper": _paper,
 }

@@ -10,6 +10,7 @@ from slm._native.beam import Beam
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
 from slm.machine import map_in_threads
+from slm.models.ensemble import parser_of
 from slm.models.mixture import simple_members
 from slm.models.protocol import LanguageModel
 from slm.models.structured import StructuredModel
@@ -51,7 +52,7 @@ def measure_words(
     scores = model.score_block(block, threads)
     bits = block.by_sentence(0 - scores.logprobs / LN_2)
     unknown = block.by_sentence(scores.unknown)
-    parsers = [each for each in simple_members(model) if isinstance(each, StructuredModel)]
+    parsers = list(filter(None, map(parser_of, simple_members(model))))
 
     def measure(number: int) -> list[Measures]:
         words = sentences[number]

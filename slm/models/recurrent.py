@@ -1,9 +1,7 @@
 """The word memory: an LSTM that reads a sentence's words, as a language model of its own."""
 
 import threading
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +24,6 @@ class RecurrentModel(LanguageModel):
     tokeniser: Tokeniser | None
     vocabulary: Vocabulary
     network: Network
-    training: Mapping[str, Any]
 
     def __post_init__(self) -> None:
         self._compiled: CompiledLstm | None = None

@@ -16,6 +16,7 @@ from slm.models.container import (
     read_container,
     write_container,
 )
+from slm.models.ensemble import Ensemble
 from slm.models.kenlm_binary import KenlmModel
 from slm.models.mixture import MixtureModel
 from slm.models.protocol import LanguageModel
@@ -114,8 +115,13 @@ def restoring(path: File) -> Iterator[None]:
 
 
 def load_parser(path: File) -> StructuredModel:
+    model = load_trained(path)
+    return model.parser if isinstance(model, Ensemble) else model
+
+
+def load_trained(path: File) -> StructuredModel | Ensemble:
     model = load_model(path)
-    if not isinstance(model, StructuredModel):
+    if not isinstance(model, StructuredModel | Ensemble):
         raise InputError(
             "this is not a structured model, so it has no parses",
             "Give a model that `slm train` wrote",

@@ -10,18 +10,19 @@ from slm.errors import InputError
 from slm.inventory import Inventory
 from slm.models.arpa import ArpaModel, load_arpa
 from slm.models.container import Arrays
+from slm.models.ensemble import Ensemble
 from slm.models.kenlm_binary import KenlmModel
 from slm.models.mixture import MixtureModel
 from slm.models.ngram import NgramModel
 from slm.models.protocol import LanguageModel
 from slm.models.references import MemberError, follow_reference, reference_to, referenced_path
 from slm.models.structured import SECOND_STAGE, Estimate, StructuredModel, outcome_counts
-from slm.neural.network import Network
+from slm.neural.network import MEMORY, Network
 from slm.ngram.backoff import Backoff
 from slm.ngram.component import CountComponent
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
-from slm.text.vocabulary import Vocabulary
+from slm.text.vocabulary import END_ID, Vocabulary
 from slm.trees.heads import HeadRules
 
 _COMPONENT_KINDS: dict[str, type[Estimate]] = {
@@ -48,6 +49,8 @@ def stored_form(model: LanguageModel, folder: Path = Path()) -> Stored:
         fields, arrays = _store_reference(model, path, folder)
     elif isinstance(model, StructuredModel):
         fields, arrays = _store_structured(model)
+    elif isinstance(model, Ensemble):
+        fields, arrays = _store_ensemble(model)
     elif isinstance(model, NgramModel):
         fields, arrays = _store_ngram(model)
     elif isinstance(model, MixtureModel):
@@ -62,6 +65,8 @@ def restore(stored: Stored, folder: Path = Path()) -> LanguageModel:
     match stored.fields["kind"]:
         case "structured":
             return _restore_structured(*stored)
+        case "ensemble":
+            return _restore_ensemble(*stored)
         case "ngram" | "arpa":
             return _restore_ngram(*stored)
         case "mixture":
@@ -118,6 +123,31 @@ def _restore_structured(fields: dict[str, Any], arrays: Arrays) -> StructuredMod
         SearchSettings(int(fields["search"]["depth"]), float(fields["search"]["threshold"])),
         dict(fields["training"]),
     )
+
+
+def _store_ensemble(model: Ensemble) -> Stored:
+    """Its parser's fields and arrays, and more."""
+    fields, arrays = _store_structured(model.parser)
+    fields |= {
+        "kind": "ensemble",
+        "memories": [network.to_json() for network in model.memories],
+        "weights": model.weights,
+        "repeats": model.repeats,
+    }
+    memories = {f"{MEMORY}{at}": network.arrays() for at, network in enumerate(model.memories)}
+    return Stored(fields, {**arrays, **prefixed(memories)})
+
+
+def _restore_ensemble(fields: dict[str, Any], arrays: Arrays) -> Ensemble:
+    parser = _restore_structured(fields, arrays)
+    memories = [
+        Network.restore(MEMORY, stored, unprefixed(arrays, f"{MEMORY}{at}"))
+        for at, stored in enumerate(fields["memories"])
+    ]
+    symbols = len(parser.vocabulary.symbols)
+    if not all(network.fits(symbols, 1, symbols - END_ID) for network in memories):
+        raise ValueError("a memory was made for other words")
+    return Ensemble(parser, memories, fields["weights"], fields["repeats"])
 
 
 def _store_ngram(model: NgramModel) -> Stored:

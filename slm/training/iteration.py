@@ -13,7 +13,7 @@ from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Doubles, Ids
 from slm.cluster.runner import Runner
-from slm.config.settings import ROLES, Settings
+from slm.config.settings import ROLES, SearchSettings, Settings
 from slm.errors import TrainingError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.structured import SECOND_STAGE, Estimate, StructuredModel, outcome_counts
@@ -32,7 +32,7 @@ from slm.training.shards import ShardedText, TextShard, block_of
 from slm.training.unknown_words import hiding_chances, unknown_rate
 from slm.training.workshop import Effort, Workshop
 
-_SAMPLE_TOKENS = 2_000_000  # from which word classes are found
+SAMPLE_TOKENS = 2_000_000  # from which word classes are found
 
 
 def stage_name(iteration: int, part: str) -> str:
@@ -106,7 +106,7 @@ class Em:
             self.effort(2).applied(self.settings.predictor),
             self.text.shards,
             self.text.held_out,
-            self._hiding_chances,
+            self.hiding_chances,
             self.team,
             np.random.default_rng([self.settings.seed, len(ROLES) + 1]),
         )
@@ -124,7 +124,7 @@ class Em:
     def parser(self, model: StructuredModel) -> StructuredModel:
         """A copy, whose compiled tables are freed with it."""
         components = {role: model.components[role] for role in ROLES}
-        search = replace(self.settings.search, depth=self.settings.em.depth)
+        search = SearchSettings(self.settings.em.depth, self.settings.em.threshold)
         return replace(model, components=components, search=search)
 
     def parse(self, parser: StructuredModel, text: Ids) -> Parses:
@@ -136,7 +136,7 @@ class Em:
 
     def data(self, shards: Sequence[Shard], held_out: Parses) -> TrainingData:
         examples = held_out.examples(self.text.held_out, self.start.inventory.table)
-        return TrainingData(shards, examples, self._hiding_chances)
+        return TrainingData(shards, examples, self.hiding_chances)
 
     def effort(self, number: int) -> Effort:
         em = self.settings.em
@@ -147,9 +147,7 @@ class Em:
 
         def frequencies(role: str) -> Doubles:
             if role == "predictor":
-                counts: Doubles = self.text.stretches.sum(axis=0).astype(np.float64)
-                counts[END_ID] = sum(map(len, self.text.shards))
-                return counts[END_ID:]
+                return self.text.outcome_frequencies()
             examples = data.train[0].load(np.random.default_rng(0))
             return examples.outcome_frequencies(role, outcomes[role])
 
@@ -158,7 +156,7 @@ class Em:
         }
         if model.vocabulary.words != self.vocabulary.words:
             networks = {
-                role: carried_over(each, role, self._proxies) for role, each in networks.items()
+                role: carried_over(each, role, self.proxies) for role, each in networks.items()
             }
         return Workshop(
             self.settings,
@@ -198,7 +196,7 @@ class Em:
             self.progress.step(stage, at)
 
     def _in_words_of(self, parser: StructuredModel, text: Ids) -> Ids:
-        return text if parser.vocabulary.words == self.vocabulary.words else self._proxies[text]
+        return text if parser.vocabulary.words == self.vocabulary.words else self.proxies[text]
 
     def _read_parses(self, name: str) -> Parses:
         stored = self.checkpoint.load(name)
@@ -207,17 +205,17 @@ class Em:
         return Parses(**stored.arrays)
 
     @cached_property
-    def _proxies(self) -> Ids:
-        sample = self.text.sample(_SAMPLE_TOKENS)
+    def proxies(self) -> Ids:
+        sample = self.text.sample(SAMPLE_TOKENS)
         return find_proxies(self.start.vocabulary, self.vocabulary, sample, self.team)
 
     @cached_property
     def _classes(self) -> Classes:
         outcomes = len(self.vocabulary.symbols) - END_ID
-        sample = self.text.sample(_SAMPLE_TOKENS) - END_ID
+        sample = self.text.sample(SAMPLE_TOKENS) - END_ID
         return cluster_words(sample, outcomes, self.settings.predictor.classes)
 
     @cached_property
-    def _hiding_chances(self) -> Doubles:
+    def hiding_chances(self) -> Doubles:
         rate = unknown_rate(self.text.held_out) if self.settings.match_unknown_rate else None
         return hiding_chances(self.text.stretches, rate)

@@ -4,8 +4,10 @@ import hashlib
 import logging
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,18 +17,22 @@ from slm.errors import OutputError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
-from slm.models.storage import load_parser, save_model
+from slm.models.ensemble import Ensemble, parser_of
+from slm.models.storage import load_trained, save_model
 from slm.models.structured import StructuredModel
+from slm.neural.network import Network
+from slm.training.assembly import Trained, assemble
 from slm.training.checkpoint import Checkpoint, work_folder
 from slm.training.em import run_em, warn_if_worse
 from slm.training.em_plan import plan_em
 from slm.training.inputs import Inputs, check_files, read_inputs
 from slm.training.iteration import Em, stage_name
+from slm.training.memories import train_memories
 from slm.training.plan import Plan, kept_plan
 from slm.training.progress import Progress
 from slm.training.recipe import TYPICAL_WORDS, Recipe, words_learned
 from slm.training.request import Request
-from slm.training.shards import deal
+from slm.training.shards import block_of, deal
 from slm.training.supervised import train
 from slm.training.text_vocabulary import text_vocabulary
 from slm.training.treebank import held_out_sentences
@@ -36,11 +42,12 @@ _LARGE_TEXT = 2_000_000  # words; a second iteration would add little to so much
 # Of the time that is left: for the trees when EM follows, and for EM's own planned work.
 _MOST_FOR_TREES = 0.6
 _BUDGET_FOR_EM = 0.92
+_SHARE_FOR_PARSER = 0.5  # at most, when memories follow
 
 logger = logging.getLogger(__name__)
 
 
-def train_model(request: Request, workers: Workers, progress: Progress) -> StructuredModel:
+def train_model(request: Request, workers: Workers, progress: Progress) -> Trained:
     """Also saves the model, if the request has an `output`. Only the E step leaves this process."""
     runner = runner_of(workers)
     threads = runner.threads
@@ -50,40 +57,71 @@ def train_model(request: Request, workers: Workers, progress: Progress) -> Struc
         )
     deadline = time.monotonic() + 60 * request.minutes if request.minutes else None
     check_files(request)
-    init = load_parser(request.init) if request.init else None
+    earlier = load_trained(request.init) if request.init else None
+    init = parser_of(earlier) if earlier else None
     recipe = request.recipe(init)
-    has_em = bool(request.text or request.em or recipe.settings(TYPICAL_WORDS).em.second_stage)
+    wanted = recipe.settings(TYPICAL_WORDS)
+    has_em = bool(request.text or request.em or wanted.em.second_stage)
     if request.output is not None:
         check_destination(request.output)
     with work_folder(request.output) as folder:
         progress.note(f"Reading the {'trees' if request.trees else 'text'}.")
-        inputs = read_inputs(request, init, has_em, folder)
+        inputs = read_inputs(request, init, has_em or wanted.memory.members > 0, folder)
         checkpoint = Checkpoint(folder if request.output is not None or has_em else None)
         checkpoint.begin(_fingerprint(request, recipe, inputs), request.resume)
-        model = init
+        parser_deadline = _sooner(deadline, _SHARE_FOR_PARSER if wanted.memory.members else 1)
+        parser = init
         only_em = init is not None and (bool(request.em) or (has_em and not request.text))
         if only_em and request.trees and request.text:
             logger.warning("With --init, --em and --text, the trees are not used. Leave --em out.")
         if inputs.treebank and not only_em:
-            share = _share_for_trees(inputs) if has_em else 1
-            until = deadline and time.monotonic() + share * (deadline - time.monotonic())
+            until = _sooner(parser_deadline, _share_for_trees(inputs) if has_em else 1)
             # With text to come, these trees only start a parser, so it needs their words alone.
             vocabulary = None if request.text else inputs.vocabulary
-            model = train(
+            parser = train(
                 inputs.treebank, recipe, threads, progress, vocabulary, until, init, checkpoint
             )
-        assert model is not None
+        assert parser is not None
+        held_out = [block for block in inputs.held_out or [] if block]
+        memories: list[Network] = []
+        record = None
         if inputs.spool:
-            em = _prepare_em(request, recipe, inputs, model, runner, progress, checkpoint)
-            model = run_em(em, _plan(request, em, deadline), recipe)
-        elif inputs.held_out:
-            ppl = measure_perplexity(model, inputs.held_out, threads).ppl
-            model = replace(model, training={**model.training, "held_out_ppl": ppl})
-            if init:
-                warn_if_worse(ppl, measure_perplexity(init, inputs.held_out, threads).ppl)
+            em = _prepare_em(request, recipe, inputs, parser, runner, progress, checkpoint)
+            held_out = held_out or [block_of(em.text.held_out, em.vocabulary)]
+            if has_em:
+                parser = run_em(em, _plan(request, em, parser_deadline), recipe)
+            if wanted.memory.members:
+                starts = earlier.memories if isinstance(earlier, Ensemble) else []
+                memories, record = train_memories(em, starts, deadline)
+        additions = {"repeats": wanted.repeats, "memory.members": len(memories)}
+        parser = replace(parser, training=_recorded(parser.training, additions, record))
+        model = assemble(parser, memories, wanted.repeats, held_out, Team(threads))
+        if isinstance(model, Ensemble):
+            progress.note(_summary(model))
+        if earlier and not has_em:
+            before = measure_perplexity(earlier, held_out, threads).ppl
+            warn_if_worse(model.training["held_out_ppl"], before)
         if request.output is not None:
             save_model(model, request.output)
     return model
+
+
+def _sooner(deadline: float | None, share: float) -> float | None:
+    return deadline and time.monotonic() + share * (deadline - time.monotonic())
+
+
+def _recorded(
+    training: Mapping[str, Any], additions: Mapping[str, Any], memory: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    record = {name: value for name, value in training.items() if name != "memory"}
+    return {**record, "additions": additions, **({"memory": memory} if memory else {})}
+
+
+def _summary(model: Ensemble) -> str:
+    parser, *memories = model.training["member_ppls"]
+    parts = [f"the parser {parser:.2f}", *(f"an LSTM {ppl:.2f}" for ppl in memories)]
+    whole = " ".join(["mixed"] * bool(memories) + ["with repeats"] * bool(model.repeats))
+    return f"Held-out perplexity: {', '.join(parts)}; {whole} {model.training['held_out_ppl']:.2f}."
 
 
 def _share_for_trees(inputs: Inputs) -> float:
@@ -120,12 +158,6 @@ def _prepare_em(
         effort = Effort(1.0, rate)
     dev = [block.ids(vocabulary) for block in inputs.held_out or []]
     text = deal(spool, np.concatenate(dev) if dev else aside, vocabulary, settings.seed)
-    new_words = sum(word not in model.vocabulary for word in vocabulary.words)
-    progress.note(
-        f"EM on {sum(map(len, text.shards)):,} sentences ({text.words:,} words), with "
-        f"{len(text.held_out):,} tokens held out: a vocabulary of {vocabulary.size:,}, "
-        f"of which {new_words:,} are new."
-    )
     team = Team(runner.threads)
     return Em(
         model,
@@ -145,7 +177,13 @@ def _plan(request: Request, em: Em, deadline: float | None) -> Plan:
     iterations = request.em
     if iterations is None:
         iterations = 0 if not request.text else 1 if em.text.words > _LARGE_TEXT else 2
-    until = deadline and time.monotonic() + _BUDGET_FOR_EM * (deadline - time.monotonic())
+    text, new_words = em.text, sum(word not in em.start.vocabulary for word in em.vocabulary.words)
+    em.progress.note(
+        f"EM on {sum(map(len, text.shards)):,} sentences ({text.words:,} words), with "
+        f"{len(text.held_out):,} tokens held out: a vocabulary of {em.vocabulary.size:,}, "
+        f"of which {new_words:,} are new."
+    )
+    until = _sooner(deadline, _BUDGET_FOR_EM)
     plan = kept_plan(
         em.checkpoint, "em plan", lambda: plan_em(em, iterations, request.em is None, until)
     )

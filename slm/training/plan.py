@@ -5,11 +5,12 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from itertools import islice, pairwise
+from typing import Any
 
 from slm.models.stored_forms import Stored
 from slm.training.checkpoint import Checkpoint
-from slm.training.parse_trainer import ParseTrainer
 from slm.training.progress import Stage
+from slm.training.trainer import Trainer
 
 Plan = Mapping[str, Stage]
 
@@ -17,10 +18,10 @@ _PROBE_STEPS = 12
 _FORWARD_SHARE = 1 / 3  # of a training step's time
 
 
-def seconds_for_each_event(probe: ParseTrainer) -> float:
+def seconds_for_each_event(probe: Trainer[Any]) -> float:
     """The probe's network is spent."""
     times: list[float] = []
-    for events in islice(probe.batches(probe.data.train[0]), _PROBE_STEPS):
+    for events in islice(probe.batches(probe.parts[0]), _PROBE_STEPS):
         times += [] if times else [time.perf_counter()]
         probe.step(events, 0.0)
         times.append(time.perf_counter())

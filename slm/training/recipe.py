@@ -56,7 +56,8 @@ class Recipe:
         return any(override.key.replace("-", "_") == key for override in self.overrides)
 
     def asks_for_a_form(self, model: StructuredModel) -> bool:
-        names = {override.key.replace("-", "_").rpartition(".")[2] for override in self.overrides}
+        keys = (override.key.replace("-", "_") for override in self.overrides)
+        names = {key.rpartition(".")[2] for key in keys if not key.startswith("memory.")}
         return components_of(model) != self.components or not names.isdisjoint(_FORM_KEYS)
 
     def continuing(self, model: StructuredModel, words: int) -> "Recipe":
@@ -81,6 +82,12 @@ class Recipe:
                 )
                 form = _form(component, role, sizes=not is_outgrown)
                 kept |= {f"{role}.{name}": value for name, value in form.items()}
+        memory = model.training.get("memory", {}).get("settings")
+        if memory and not (
+            words > _OUTGROWN * words_learned(model)
+            and PRESETS[self.preset](words).memory.hidden > memory["hidden"]
+        ):
+            kept |= {f"memory.{name}": memory[name] for name in ("word_width", "hidden")}
         inherited = [Override(key, value) for key, value in kept.items()]
         return replace(self, overrides=[*inherited, *self.overrides])
 

@@ -78,13 +78,19 @@ class Request:
             "em.second_stage": self.second_stage,
             "seed": self.seed,
         }
-        overrides = read_overrides(self.config) if self.config else []
+        overrides = _kept_additions(init) if init and not self.preset else []
+        overrides += read_overrides(self.config) if self.config else []
         overrides += [Override(key, value) for key, value in flags.items() if value is not None]
         return Recipe(
             self.preset or (init.training.get("preset") if init else None) or "default",
             [*overrides, *self.overrides],
             self.components or (components_of(init) if init else "neural"),
         )
+
+
+def _kept_additions(init: StructuredModel) -> list[Override]:
+    """What was added to this parser stays, unless another preset is asked for."""
+    return [Override(key, value) for key, value in init.training.get("additions", {}).items()]
 
 
 def no_trees_error(cause: str, text: Sequence[str]) -> SettingError:

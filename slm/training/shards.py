@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slm._native.pairs import grouped
-from slm.arrays import Ids
+from slm.arrays import Doubles, Ids
 from slm.blocks import TextBlock
 from slm.text.vocabulary import END_ID, Vocabulary
 from slm.training.spool import Spool
@@ -47,6 +47,11 @@ class ShardedText:
     @property
     def words(self) -> int:
         return sum(shard.tokens - shard.sentences for shard in self.shards)
+
+    def outcome_frequencies(self) -> Doubles:
+        counts: Doubles = self.stretches.sum(axis=0).astype(np.float64)
+        counts[END_ID] = sum(map(len, self.shards))
+        return counts[END_ID:]
 
     def sample(self, tokens: int) -> Ids:
         """About that many, or all."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Doubles
-from slm.config.settings import ROLES, NetworkSettings, Settings
+from slm.config.settings import ROLES, LearningSettings, NetworkSettings, Settings
 from slm.contexts import Context
 from slm.inventory import Inventory
 from slm.models.structured import outcome_counts
@@ -19,6 +19,8 @@ from slm.text.vocabulary import Vocabulary
 from slm.training.examples import TrainingData
 from slm.training.parse_trainer import ParseTrainer
 
+Learning = TypeVar("Learning", bound=LearningSettings)
+
 
 class Effort(NamedTuple):
     """The shares of its epochs and of its rate that a continued network takes."""
@@ -26,7 +28,7 @@ class Effort(NamedTuple):
     epochs: float = 1.0
     rate: float = 1.0
 
-    def applied(self, settings: NetworkSettings) -> NetworkSettings:
+    def applied(self, settings: Learning) -> Learning:
         return replace(
             settings,
             epochs=max(1, round(self.epochs * settings.epochs)),

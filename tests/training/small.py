@@ -9,5 +9,6 @@ SMALL = ("word_width=12", "label_width=8", "hidden=24", "batch=128", "epochs=3",
 
 
 def trained(*settings, threads=1, progress=None, **flags):
-    overrides = list(map(Override.parse, (*SMALL, *settings)))
+    """A bare parser, unless the settings add to it."""
+    overrides = list(map(Override.parse, (*SMALL, "repeats=false", *settings)))
     return train_model(Request(overrides=overrides, **flags), threads, progress or Progress())

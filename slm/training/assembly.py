@@ -1,0 +1,41 @@
+"""The last stage of training: joins the parser, its memories and repeats, on held-out text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from slm._native.team import Team
+from slm.blocks import TextBlock
+from slm.evaluation.mixing import fit_weights
+from slm.evaluation.perplexity import Perplexity
+from slm.models.ensemble import Ensemble
+from slm.models.structured import StructuredModel
+from slm.neural.network import Network
+from slm.training.repeats import fit_repeats
+
+Trained = StructuredModel | Ensemble
+
+
+def assemble(
+    parser: StructuredModel,
+    memories: Sequence[Network],
+    with_repeats: bool,
+    held_out: Sequence[TextBlock],
+    team: Team,
+) -> Trained:
+    """Its record gets `held_out_ppl`, and `member_ppls` for the parser and each memory alone."""
+    model = Ensemble(parser, memories, [1.0] + [0.0] * len(memories), None)
+    texts = [block.ids(parser.vocabulary) for block in held_out]
+    scores = [[each.score_block(block, team.size) for each in model.members] for block in held_out]
+    logprobs = np.hstack([[own.logprobs for own in of_block] for of_block in scores])
+    model = replace(model, weights=fit_weights(logprobs))
+    if with_repeats:
+        mixed = np.concatenate([each.logprobs for each in map(model.combine, texts, scores)])
+        model = replace(model, repeats=fit_repeats(np.concatenate(texts), mixed, team))
+    total = Perplexity()
+    for block, combined in zip(held_out, map(model.combine, texts, scores), strict=True):
+        total.add(block, combined)
+    figures = {"held_out_ppl": total.ppl, "member_ppls": np.exp(-logprobs.mean(axis=1)).tolist()}
+    parser = replace(parser, training={**parser.training, **figures})
+    return replace(model, parser=parser) if memories or with_repeats else parser

@@ -1,0 +1,110 @@
+"""Memories and repeats, as the last stages of a run."""
+
+import numpy as np
+import pytest
+
+from slm._native.repeats import USUAL_WEIGHTS, History, Repeats
+from slm._native.team import Team
+from slm.corpus import Source, read_blocks
+from slm.evaluation.perplexity import measure_perplexity
+from slm.models.storage import load_model
+from slm.models.structured import StructuredModel
+from slm.training.checkpoint import Checkpoint
+from slm.training.progress import Progress
+from slm.training.repeats import fit_repeats
+from tests.training.small import trained
+
+BEST = ("repeats=true", "memory.members=2", "search.depth=3")
+
+
+@pytest.fixture(scope="module")
+def best(files, tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("best") / "best.slm")
+    trained(*BEST, "epochs=8", trees=files.trees, dev=files.dev, preset="best", output=path)
+    return path
+
+
+def ppl(model, paths):
+    return measure_perplexity(model, read_blocks(Source(paths), model.normaliser), 1).ppl
+
+
+def test_the_fit_finds_the_weights_that_made_a_text():
+    random, words = np.random.default_rng(0), 200
+    true = {**USUAL_WEIGHTS, "bias": -4.5, "is_last": 1.0, "followed_last_word": 2.5}
+    base = np.array([0.05, *[0.95 / words] * words])
+    repeats, history, text = Repeats(true), History(), []
+    for point in random.random(20_000):
+        word = 2 + int(np.searchsorted(repeats.distribution(history, base).cumsum(), point))
+        history = History() if word == 2 else history.after(word, np.log(base[word - 2]))
+        text.append(word)
+    text = np.array(text, np.int32)
+    logprobs = np.log(base[text - 2])
+    found = fit_repeats(text, logprobs, Team(2))
+    assert found == fit_repeats(text, logprobs, Team(1))
+    assert found["is_last"] == pytest.approx(1, abs=0.3)
+    usual, made, fitted = (
+        Repeats(w).score(text, logprobs).mean() for w in (USUAL_WEIGHTS, true, found)
+    )
+    assert usual + 0.05 < made < fitted + 1e-3
+
+
+def test_text_without_offers_keeps_the_usual_weights():
+    assert fit_repeats(np.int32([2]), np.zeros(1), Team(1)) == USUAL_WEIGHTS
+
+
+def test_the_whole_beats_each_member_and_its_record_is_true(files, best):
+    model = load_model(best)
+    assert [ppl(each, files.dev) for each in model.members] == pytest.approx(
+        model.training["member_ppls"]
+    )
+    assert (
+        ppl(model, files.dev) == model.training["held_out_ppl"] < min(model.training["member_ppls"])
+    )
+    assert max(model.training["member_ppls"]) < 70  # a unigram model has 80
+
+
+def test_memories_go_on_learning_from_text_with_new_words(files, best):
+    model = trained("repeats=true", init=best, text=files.more_text, dev=files.dev_text, em=1)
+    start = load_model(best)
+    assert model.vocabulary.size > start.vocabulary.size
+    assert len(model.memories) == 2
+    for before, after in zip(
+        start.training["member_ppls"], model.training["member_ppls"], strict=True
+    ):
+        assert after < 0.8 * before
+    assert [each.shape.classes for each in model.memories] == [
+        each.shape.classes for each in start.memories
+    ]
+
+
+def test_a_memory_that_gets_worse_is_not_kept(files, best):
+    flags = {"text": files.dev_text, "dev": files.dev_text, "keep_vocab": True, "em": 1}
+    model = trained("memory.weight_decay=100", "epochs=1", init=best, **flags)
+    assert (model.memories[0].parameters.flat == load_model(best).memories[0].parameters.flat).all()
+
+
+def test_another_preset_drops_the_memories(files, best):
+    model = trained(init=best, trees=files.trees, preset="default")
+    assert isinstance(model, StructuredModel)
+    assert "memory" not in model.training
+
+
+def test_threads_and_a_stop_in_a_memory_change_no_byte(files, tmp_path, monkeypatch):
+    class Stopper(Progress):
+        def epoch(self, stage, epoch):
+            if (stage, epoch.number) == ("memory 2", 2):
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoint, "is_due", lambda self: True)
+    flags = {"trees": files.trees, "text": files.dev_text, "em": 1}
+    trained(*BEST, output=f"{tmp_path}/whole", **flags)
+    with pytest.raises(KeyboardInterrupt):
+        trained(*BEST, output=f"{tmp_path}/stopped", progress=Stopper(), **flags)
+    trained(*BEST, output=f"{tmp_path}/stopped", resume=True, threads=3, **flags)
+    assert (tmp_path / "whole").read_bytes() == (tmp_path / "stopped").read_bytes()
+
+
+def test_a_budget_that_is_spent_still_gives_a_model(files):
+    model = trained(*BEST, trees=files.trees, minutes=1e-9)
+    assert [len(curve) for curve in model.training["memory"]["epochs"].values()] == [1, 1]
+    assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)
