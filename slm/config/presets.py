@@ -191,6 +191,7 @@ def _paper(words: int) -> Settings:
         predictor=_predictor(network, softmax="full", tied=False),
         tagger=replace(network, context="2H"),
         constructor=replace(network, context="3H"),
+        memory=_memory(_CORPUS_WORDS[3]),
         search=SearchSettings(depth=10, threshold=6.91),
         em=replace(
             default.em, depth=10, threshold=6.91, draw=False, epoch_share=0.6, rate_share=1.0
