@@ -1,0 +1,1 @@
+"""The tables of Li (2014), "Feature weight tuning for recursive neural networks"."""

@@ -1,0 +1,32 @@
+"""Word vectors from gensim's word2vec."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from slm.classify.examples import Examples
+from slm.classify.lexicon import spelling
+from slm.classify.vectors import WordVectors
+
+
+class Documents:
+    """The words of each, as a classifier spells them. It can be read many times."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._examples = examples
+        self._spelled = np.array([spelling(word, False) for word in examples.words], object)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for start, end in pairwise(self._examples.leaf_starts):
+            yield self._spelled[self._examples.tokens[start:end]].tolist()
+
+
+def train_word2vec(examples: Examples, options: Mapping[str, Any], seed: int) -> WordVectors:
+    """On one thread, since with more no two runs agree."""
+    from gensim.models import Word2Vec
+
+    vectors = Word2Vec(Documents(examples), workers=1, seed=seed, **options).wv
+    # word2vec's vectors share a large part, which says nothing of any word.
+    return WordVectors(vectors.index_to_key, vectors.vectors - vectors.vectors.mean(axis=0))
