@@ -6,19 +6,33 @@ from typing import Any
 
 import click
 
+from slm.classify.cache import default_cache_folder
+from slm.classify.reading import Reading
 from slm.cli.options import Common, common_options, skip_bad_option
 from slm.cli.output import print_json
-from slm.cli.progress import training_progress
+from slm.cli.progress import Ticker, training_progress
 from slm.config.overrides import Override
 from slm.corpus import FORMATS
+from slm.experiments.li2014 import report as li2014_report
+from slm.experiments.li2014.plan import TASKS
+from slm.experiments.li2014.run import Setup, run_experiment
 from slm.experiments.plots import check_plotting
-from slm.experiments.report import as_markdown, write_report
+from slm.experiments.report import Report, as_markdown, write_report
 from slm.experiments.splits import Splits, wsj_splits
 from slm.experiments.xu2003 import CONTEXTS, QUICK, Caps, Xu2003
 from slm.experiments.xu2003_report import make_report
+from slm.models.storage import load_parser
 from slm.training.request import Request
 
 _POSITIVE = click.IntRange(1)
+_output_option = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="For the report. What is finished there is not run again.",
+)
 
 
 @click.group("experiment", epilog="Example: slm experiment xu2003 --wsj treebank_3 -o xu")
@@ -36,14 +50,7 @@ def command() -> None:
 @click.option(
     "--wsj", metavar="DIR", help="In their place, the Penn Treebank, split as in the paper."
 )
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="For the report and the models. What is finished there is not run again.",
-)
+@_output_option
 @click.option("--quick", is_flag=True, help="A trial of under a minute, on the first few trees.")
 @click.option(
     "--epochs", type=_POSITIVE, metavar="N", help="The most for each network. Default: 50."
@@ -96,8 +103,50 @@ def xu2003(
     with training_progress(common.quiet) as progress:
         splits = wsj_splits(wsj) if wsj else splits
         report = make_report(Xu2003(splits, base, limits, output, common.threads, progress).run())
-        write_report(report, output)
-        progress.note(f"The report is {output / 'report.html'}.")
+    _deliver(report, output, common)
+
+
+@command.command("li2014", epilog="Example: slm experiment li2014 data --parser my.slm -o li")
+@click.argument("data", type=click.Path(path_type=Path))
+@_output_option
+@click.option("--parser", metavar="MODEL", help="A structured model. Only SST needs none.")
+@click.option(
+    "--task", "tasks", multiple=True, type=click.Choice(list(TASKS)), help="Default: all."
+)
+@click.option("--vectors", metavar="FILE", help="Word vectors in place of the folder's GloVe.")
+@click.option(
+    "--seeds", type=_POSITIVE, default=3, metavar="N", help="For SST and coherence. Default: 3."
+)
+@click.option("--folds", type=click.IntRange(2), default=5, metavar="N", help="Of MR. Default: 5.")
+@click.option("--epochs", type=_POSITIVE, metavar="N", help="For every network.")
+@common_options
+def li2014(
+    data: Path,
+    output: Path,
+    parser: str | None,
+    tasks: tuple[str, ...],
+    common: Common,
+    **choices: Any,
+) -> None:
+    """Li (2014): gated tree encoders against their rivals, on sentiment and coherence.
+
+    DATA is a folder with sst/, rt_polarity/, aclImdb/, coherence/ and glove/, or those that the
+    tasks need. An error says where to get what is missing.
+    """
+    ticker = Ticker(common.quiet)
+    reading = Reading(
+        parser=load_parser(parser) if parser else None,
+        cache=default_cache_folder(),
+        threads=common.threads,
+        tick=ticker.tick,
+    )
+    setup = Setup(data, output, reading, seed=common.seed_or_default, say=ticker.say, **choices)
+    _deliver(li2014_report.make_report(run_experiment(tasks or list(TASKS), setup)), output, common)
+
+
+def _deliver(report: Report, output: Path, common: Common) -> None:
+    write_report(report, output)
+    Ticker(common.quiet).say(f"The report is {output / 'report.html'}.")
     if common.as_json:
         print_json(report.results)
     else:

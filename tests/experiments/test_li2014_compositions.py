@@ -13,7 +13,8 @@ def node_by_node(kind, values, leaves, forest):
     """The equations, in double precision."""
     vectors, weights = list(leaves), values["plain_weights"]
     if kind is MatrixVector:
-        matrices = [np.eye(SIZES.width) + u.T @ v for u, v in values["factors"][forest.words]]
+        factors = MatrixVector.SCALE * values["factors"][forest.words]
+        matrices = [np.eye(SIZES.width) + u.T @ v for u, v in factors]
     for left, right in forest.children:
         x = np.concatenate([vectors[left], vectors[right]])
         if kind is LabelSpecific:
@@ -39,7 +40,9 @@ def test_a_rival_follows_its_equations_and_their_finite_differences(kind, length
     shapes = {**composition.shapes(), **composition.table_shapes()}
     values = {name: 0.4 * random.normal(size=shape) for name, shape in shapes.items()}
     if kind is Tensor:
-        values["tensor"] += values["tensor"].T.copy()
+        values["tensor"] = (values["tensor"] + values["tensor"].T) * 0.3 / Tensor.SCALE
+    if kind is MatrixVector:
+        values["factors"] /= MatrixVector.SCALE
     composition.values = {name: each.astype(np.float32) for name, each in values.items()}
     nodes = composition.forward(leaves, forest)
     leaves = leaves.astype(float)
@@ -57,6 +60,6 @@ def test_a_rival_follows_its_equations_and_their_finite_differences(kind, length
                 array[at] += step
                 expected[at] += (pull * node_by_node(kind, values, leaves, forest)).sum() / step / 2
                 array[at] -= step
-        np.testing.assert_allclose(found[name], expected, atol=1e-4, err_msg=name)
+        np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-4, err_msg=name)
     if kind is Tensor:
         np.testing.assert_allclose(found["tensor"], found["tensor"].T, atol=1e-6)

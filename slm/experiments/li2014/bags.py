@@ -4,53 +4,71 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from slm.classify.examples import UNLABELLED, Examples
 from slm.experiments.cells import Result
-
-# The SVM's C, and the count that naive Bayes adds.
-_CHOICES = {"svm": (0.03, 0.1, 0.3, 1, 3), "bayes": (0.1, 0.3, 1, 3)}
+from slm.experiments.li2014.data import Split
+from slm.experiments.li2014.plan import Bag
+from slm.experiments.li2014.word2vec import Documents
 
 
 class Texts(NamedTuple):
-    words: Sequence[Sequence[str]]
-    labels: Sequence[int]
+    words: list[Sequence[str]]
+    labels: list[int]
 
 
-class Bag(NamedTuple):
-    learner: str  # "svm" or "bayes"
-    bigrams: bool  # as well as single words
-
-    def features(self, words: Sequence[str]) -> list[str]:
-        return [*words, *map(" ".join, pairwise(words))] if self.bigrams else list(words)
+def texts_of(examples: Examples) -> Texts:
+    return _labelled(list(Documents(examples)), examples.labels.tolist())
 
 
-def measure_bag(bag: Bag, trainings: dict[str, Texts], dev: Texts, test: Texts) -> Result:
-    """Test accuracy, with the training set, weighting and constant that do best on `dev`."""
-    accuracy, choice, model, features = max(_fits(bag, trainings, dev), key=lambda fit: fit[0])
-    return {
-        "accuracy": float(model.score(features.transform(test.words), test.labels)),
-        "dev_accuracy": accuracy,
-        **choice,
-    }
+def phrases_of(examples: Examples) -> Texts:
+    """Each distinct labelled phrase, once."""
+    assert examples.phrase_labels is not None
+    phrases: list[tuple[str, ...]] = [(word,) for words in Documents(examples) for word in words]
+    for left, right in examples.children.tolist():
+        phrases.append(phrases[left] + phrases[right])
+    labels = dict(zip(phrases, examples.phrase_labels.tolist(), strict=True))
+    return _labelled(list(labels), list(labels.values()))
 
 
-def _fits(
-    bag: Bag, trainings: dict[str, Texts], dev: Texts
-) -> Iterator[tuple[float, Result, Any, Any]]:
+def _labelled(words: Sequence[Sequence[str]], labels: list[int]) -> Texts:
+    kept = [at for at, label in enumerate(labels) if label != UNLABELLED]
+    return Texts([words[at] for at in kept], [labels[at] for at in kept])
+
+
+def measure_bag(bag: Bag, split: Split) -> Result:
+    """Test accuracy, with the training texts and the constant that do best on held-out ones."""
+    choice, model, features, everything = max(
+        _fits(bag, split), key=lambda fit: fit[0]["held_out_accuracy"]
+    )
+    if split.dev_is_a_slice:
+        model.fit(*everything)
+    test = texts_of(split.test)
+    return {"accuracy": float(model.score(features.transform(test.words), test.labels)), **choice}
+
+
+def _fits(bag: Bag, split: Split) -> Iterator[tuple[Result, Any, Any, tuple[Any, list[int]]]]:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.naive_bayes import MultinomialNB
     from sklearn.svm import LinearSVC
 
-    is_svm = bag.learner == "svm"
+    def grams(words: Sequence[str]) -> Sequence[str]:
+        return [*words, *map(" ".join, pairwise(words))] if bag.bigrams else words
+
+    dev, trainings = texts_of(split.dev), {"examples": texts_of(split.train)}
+    if split.train.phrase_labels is not None:
+        trainings["phrases"] = phrases_of(split.train)
     for name, train in trainings.items():
         features = TfidfVectorizer(
-            analyzer=bag.features, binary=True, use_idf=is_svm, norm="l2" if is_svm else None
+            analyzer=grams, binary=True, use_idf=bag.is_svm, norm="l2" if bag.is_svm else None
         )
-        rows, dev_rows = features.fit_transform(train.words), features.transform(dev.words)
-        for constant in _CHOICES[bag.learner]:
+        rows = features.fit_transform(train.words + (dev.words if split.dev_is_a_slice else []))
+        train_rows, dev_rows = rows[: len(train.words)], features.transform(dev.words)
+        for constant in bag.constants:
             model = (
                 LinearSVC(C=constant, dual=True, tol=0.01, random_state=0)
-                if is_svm
+                if bag.is_svm
                 else MultinomialNB(alpha=constant)
             )
-            accuracy = float(model.fit(rows, train.labels).score(dev_rows, dev.labels))
-            yield accuracy, {"trained_on": name, "constant": constant}, model, features
+            accuracy = float(model.fit(train_rows, train.labels).score(dev_rows, dev.labels))
+            choice = {"held_out_accuracy": accuracy, "trained_on": name, "constant": constant}
+            yield choice, model, features, (rows, train.labels + dev.labels)

@@ -135,7 +135,7 @@ class Tensor(_ByLevel):
     """RNTN: with x = [l; r], element k of f is x W_k + x V_k x."""
 
     # AdamW moves every element alike, and V has far more of them than W has.
-    SCALE = 0.1
+    SCALE = 0.02
 
     def shapes(self) -> Shapes:
         return {**super().shapes(), "tensor": (2 * self._width, self._width, 2 * self._width)}
@@ -172,6 +172,7 @@ class MatrixVector(_ByLevel):
     """
 
     RANK = 3
+    SCALE = 10.0  # of the stored factors, since their AdaGrad has the rate that suits AdamW
 
     def shapes(self) -> Shapes:
         return {**super().shapes(), "matrix_weights": (2 * self._width, self._width)}
@@ -183,7 +184,8 @@ class MatrixVector(_ByLevel):
         super().initialise(random)
         self.values["matrix_weights"][...] = np.tile(np.eye(self._width), (2, 1)) / 2
         first = self.values["factors"][:, 0]
-        first[...] = random.standard_normal(first.shape, np.float32) / np.sqrt(self._width)
+        first[...] = random.standard_normal(first.shape, np.float32)
+        first /= self.SCALE * np.sqrt(self._width)
 
     def backward(self, node_gradients: Floats, gradients: Gradients) -> Floats:
         self._matrices[-1] = 0  # nothing reads a root's matrix
@@ -191,7 +193,7 @@ class MatrixVector(_ByLevel):
 
     def _start(self) -> None:
         width, leaves = self._width, len(self._forest.words)
-        self._factors = self.values["factors"][self._forest.words]
+        self._factors = self.SCALE * self.values["factors"][self._forest.words]
         # A node's matrix is kept beside its sibling's, so that a run's [L R] needs no copy.
         # The roots' go to a last, spare place. On the way back, gradients replace them all.
         places = np.full(len(self._nodes), 2 * len(self._children))
@@ -235,4 +237,4 @@ class MatrixVector(_ByLevel):
         leaves_back = self._matrices[self._at(slice(len(words)))]
         first, second = self._factors[:, 0], self._factors[:, 1]
         parts = second @ leaves_back.transpose(0, 2, 1), first @ leaves_back
-        gradients.rows["factors"] = words, np.stack(parts, axis=1)
+        gradients.rows["factors"] = words, self.SCALE * np.stack(parts, axis=1)

@@ -1,14 +1,17 @@
 """Word vectors from gensim's word2vec."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from slm.classify.examples import Examples
 from slm.classify.lexicon import spelling
-from slm.classify.vectors import WordVectors
+from slm.classify.vectors import WordVectors, read_vectors
+from slm.experiments.li2014.plan import WORD2VEC
+from slm.files import atomic_output
 
 
 class Documents:
@@ -30,3 +33,17 @@ def train_word2vec(examples: Examples, options: Mapping[str, Any], seed: int) ->
     vectors = Word2Vec(Documents(examples), workers=1, seed=seed, **options).wv
     # word2vec's vectors share a large part, which says nothing of any word.
     return WordVectors(vectors.index_to_key, vectors.vectors - vectors.vectors.mean(axis=0))
+
+
+def kept_word2vec(
+    path: Path, examples: Examples, seed: int, say: Callable[[str], None]
+) -> WordVectors:
+    """The file is in word2vec's binary format, so `slm classify` can use it too."""
+    if not path.exists():
+        say("Training word2vec.")
+        words, values = train_word2vec(examples, WORD2VEC, seed)
+        with atomic_output(path) as stream:
+            stream.write(b"%d %d\n" % values.shape)
+            for word, vector in zip(words, values.astype("<f4"), strict=True):
+                stream.write(word.encode(errors="replace") + b" " + vector.tobytes() + b"\n")
+    return read_vectors(str(path), lambda word: True)
