@@ -21,17 +21,18 @@ from slm.config.settings import ENCODERS
 from slm.corpus import Source, read_blocks
 from slm.evaluation.perplexity import measure_perplexity
 from slm.machine import obey_forced_instruction_set
-from slm.models.storage import load_parser, save_model
+from slm.models.storage import load_parser, load_trained, save_model
 from slm.models.structured import StructuredModel
+from slm.training.assembly import Trained, assemble
 from slm.training.checkpoint import Checkpoint
 from slm.training.pipeline import train_model
 from slm.training.progress import Progress
 from slm.training.request import Request
 from slm.training.supervised import treebank_data, treebank_workshop
-from slm.training.treebank import Treebank
+from slm.training.treebank import Treebank, words_of
 
 
-def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -> StructuredModel:
+def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -> Trained:
     sources = Source(request.trees), Source(request.dev)
     treebank = Treebank.read(*sources, plain.normaliser, plain.head_rules)
     settings = request.recipe().settings(treebank.word_counts().total())
@@ -40,17 +41,18 @@ def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -
     trainer = treebank_workshop(examples, settings, *symbols, threads).trainer("predictor", data)
     steps = trainer.steps_per_epoch * settings.predictor.epochs
     trainer.fit("predictor", steps, Progress(), Checkpoint())
-    return replace(plain, components={**plain.components, "predictor": trainer.network})
+    parser = replace(plain, components={**plain.components, "predictor": trainer.network})
+    return assemble(parser, [], settings.repeats, list(words_of(treebank.held_out)), trainer.team)
 
 
-def kept_model(request: Request, folder: Path, threads: int) -> StructuredModel:
+def kept_model(request: Request, folder: Path, threads: int) -> Trained:
     path = folder / f"{request.encoder}-{request.seed}.slm"
     if not path.exists() and request.encoder == "none":
         save_model(train_model(request, threads, Progress()), path)
     elif not path.exists():
-        plain = kept_model(replace(request, encoder="none"), folder, threads)
+        plain = load_parser(folder / f"none-{request.seed}.slm")
         save_model(with_new_predictor(plain, request, threads), path)
-    return load_parser(path)
+    return load_trained(path)
 
 
 @click.command(help=__doc__)

@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+Name = TypeVar("Name")
 
 _SETTLE_SECONDS = 0.3  # for the last rival's threads to stop spinning
 
 
-def seconds_of(work: Callable[[], object]) -> float:
-    time.sleep(_SETTLE_SECONDS)
+def seconds_of(work: Callable[[], object], settle: float = _SETTLE_SECONDS) -> float:
+    time.sleep(settle)
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
 
 
-def best_seconds(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def best_seconds(rivals: Mapping[Name, Callable[[], object]], rounds: int) -> dict[Name, float]:
     times = [{name: seconds_of(work) for name, work in rivals.items()} for _ in range(rounds)]
     return {name: min(each[name] for each in times) for name in rivals}
 

@@ -91,7 +91,7 @@ def compare_training(trees: str, threads: int, rounds: int) -> None:
     predictor, context = settings.predictor, trainer.network.context
     batches = list(islice(trainer.batches(examples), EVENTS // predictor.batch))
     tensors = []
-    for contexts, outcomes, _, _ in batches:
+    for contexts, outcomes, *_ in batches:
         parts = contexts[:, context.word_columns], contexts[:, context.label_columns], outcomes
         tensors.append(tuple(torch.tensor(part).long().contiguous() for part in parts))
 

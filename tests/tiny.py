@@ -65,7 +65,7 @@ def random_model(
         vocabulary,
         Inventory(INVENTORY.tags, INVENTORY.moves),
         networks,
-        SearchSettings(3, 6.91),
+        SearchSettings(3, 6.91, 12),
         {},
     )
 

@@ -91,6 +91,7 @@ def _own_facts(model: LanguageModel) -> dict[str, Any]:
             "moves": model.inventory.table.count,
             "depth": model.search.depth,
             "threshold": model.search.threshold,
+            "pool": model.search.pool,
             "parameters": sum(component.size for component in model.components.values()),
             "components": {role: each.to_json() for role, each in model.components.items()},
             "training": model.training,

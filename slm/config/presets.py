@@ -9,6 +9,7 @@ import numpy as np
 
 from slm.config.settings import (
     DEFAULT_SEED,
+    LOOSE_POOL,
     EmSettings,
     MemorySettings,
     NetworkSettings,
@@ -108,7 +109,7 @@ def _default(words: int) -> Settings:
         tagger=tagger,
         constructor=constructor,
         memory=_memory(words),
-        search=SearchSettings(depth=3, threshold=6.0),
+        search=SearchSettings(depth=4, threshold=4.0, pool=4),
         em=EmSettings(
             parses=10,
             depth=10 if words < 2_000_000 else 5,
@@ -151,7 +152,7 @@ def _fast(words: int) -> Settings:
         predictor=lighter(default.predictor, "3H-1OP-2W", 48, 160),
         tagger=lighter(default.tagger, "2H-1W-1P", 32, 48),
         constructor=lighter(default.constructor, "3H-2T-1OP-1W", 32, 80),
-        search=SearchSettings(depth=3, threshold=4.5),
+        search=SearchSettings(depth=3, threshold=4.0, pool=4),
         em=replace(default.em, depth=3, threshold=4.5),
     )
 
@@ -161,7 +162,7 @@ def _best(words: int) -> Settings:
     return replace(
         default,
         memory=replace(default.memory, members=1),
-        search=SearchSettings(depth=10, threshold=6.0),
+        search=SearchSettings(depth=10, threshold=6.0, pool=6),
     )
 
 
@@ -192,7 +193,7 @@ def _paper(words: int) -> Settings:
         tagger=replace(network, context="2H"),
         constructor=replace(network, context="3H"),
         memory=_memory(_CORPUS_WORDS[3]),
-        search=SearchSettings(depth=10, threshold=6.91),
+        search=SearchSettings(depth=10, threshold=6.91, pool=LOOSE_POOL),
         em=replace(
             default.em, depth=10, threshold=6.91, draw=False, epoch_share=0.6, rate_share=1.0
         ),
@@ -209,7 +210,7 @@ def for_counts(settings: Settings) -> Settings:
         predictor=replace(settings.predictor, context="2H"),
         tagger=replace(settings.tagger, context="word,2L"),
         constructor=replace(settings.constructor, context="3L,h0.word,h-1.word"),
-        search=SearchSettings(depth=10, threshold=6.91),
+        search=SearchSettings(depth=10, threshold=6.91, pool=LOOSE_POOL),
         em=replace(settings.em, threshold=6.91, draw=False),
         repeats=False,
     )

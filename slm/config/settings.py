@@ -12,12 +12,14 @@ ENCODERS = ("none", *CELLS)
 MAX_ENCODED_HEADS = 8
 DISCOUNTS = ("modified", "heldout")
 DEFAULT_SEED = 1
+LOOSE_POOL = 12  # it only keeps a long sentence's cost for each word flat
 
 
 @dataclass(frozen=True)
 class SearchSettings(Checked):
     depth: int = between(1, 1_000_000)  # hypotheses in a stack
     threshold: float = between(0)  # nats below the best
+    pool: int = between(1, 1000)  # the cap on all hypotheses after a word, in stacks
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class Plot(NamedTuple):
     x_label: str
     y_label: str
     lines: Sequence[Line]
+    x_scale: str = "linear"
 
 
 def check_plotting() -> None:
@@ -42,7 +43,9 @@ def draw(plot: Plot) -> str:
     axes = figure.subplots()
     for line, marker in zip(plot.lines, cycle("os^vD*"), strict=False):
         axes.plot(line.x, line.y, label=line.label, marker=marker, markersize=4)
-    if all(isinstance(x, int) for line in plot.lines for x in line.x):
+    if plot.x_scale != "linear":
+        axes.set_xscale(plot.x_scale)
+    elif all(isinstance(x, int) for line in plot.lines for x in line.x):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
     axes.grid(alpha=0.3)

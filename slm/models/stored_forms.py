@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from slm.config.settings import ROLES, SearchSettings
+from slm.config.settings import LOOSE_POOL, ROLES, SearchSettings
 from slm.errors import InputError
 from slm.inventory import Inventory
 from slm.models.arpa import ArpaModel, load_arpa
@@ -104,7 +104,7 @@ def _restore_structured(fields: dict[str, Any], arrays: Arrays) -> StructuredMod
     vocabulary = _vocabulary(fields)
     inventory = Inventory.from_json(fields["inventory"])
     outcomes = outcome_counts(vocabulary, inventory)
-    components = {}
+    components, search = {}, {"pool": LOOSE_POOL, **fields["search"]}
     for name in dict.fromkeys([*ROLES, *fields["components"]]):
         stored, role = fields["components"][name], "predictor" if name == SECOND_STAGE else name
         if role not in ROLES or stored["kind"] not in _COMPONENT_KINDS:
@@ -120,7 +120,7 @@ def _restore_structured(fields: dict[str, Any], arrays: Arrays) -> StructuredMod
         vocabulary,
         inventory,
         components,
-        SearchSettings(int(fields["search"]["depth"]), float(fields["search"]["threshold"])),
+        SearchSettings(int(search["depth"]), float(search["threshold"]), int(search["pool"])),
         dict(fields["training"]),
     )
 

@@ -13,7 +13,7 @@ from slm._native.search import Search
 from slm._native.team import Team
 from slm.arrays import Doubles, Ids
 from slm.blocks import TextBlock
-from slm.config.settings import ROLES, SearchSettings
+from slm.config.settings import LOOSE_POOL, ROLES, SearchSettings
 from slm.inventory import Inventory
 from slm.machine import Job, Result, map_in_threads, stop_if_cancelled
 from slm.models.prefixes import runs_of_relatives
@@ -26,8 +26,6 @@ from slm.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
 from slm.transitions import Step
 from slm.trees.heads import HeadRules
 
-# The pool's cap, in stacks. It is loose, and only keeps a long sentence's cost for each word flat.
-POOL_STACKS = 12
 # A copy of the predictor that gives the words' probabilities, but has no say in the search.
 SECOND_STAGE = "second_stage"
 
@@ -67,6 +65,7 @@ class StructuredModel(LanguageModel):
         search = SearchSettings(
             self.search.depth if depth is None else depth,
             self.search.threshold if threshold is None else threshold,
+            self.search.pool,
         )
         model = replace(self, search=search)
         model._compiled, model._lock = self._compiled, self._lock
@@ -74,11 +73,12 @@ class StructuredModel(LanguageModel):
 
     @property
     def method(self) -> str:
-        return f"depth:{self.search.depth}|threshold:{self.search.threshold:g}"
+        pool = "" if self.search.pool == LOOSE_POOL else f"|pool:{self.search.pool}"
+        return f"depth:{self.search.depth}|threshold:{self.search.threshold:g}{pool}"
 
     @property
     def pool_size(self) -> int:
-        return POOL_STACKS * self.search.depth
+        return self.search.pool * self.search.depth
 
     def prepare(self, threads: int) -> None:
         with self._lock:

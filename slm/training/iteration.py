@@ -13,7 +13,7 @@ from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.arrays import Doubles, Ids
 from slm.cluster.runner import Runner
-from slm.config.settings import ROLES, SearchSettings, Settings
+from slm.config.settings import LOOSE_POOL, ROLES, SearchSettings, Settings
 from slm.errors import TrainingError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.structured import SECOND_STAGE, Estimate, StructuredModel, outcome_counts
@@ -124,7 +124,7 @@ class Em:
     def parser(self, model: StructuredModel) -> StructuredModel:
         """A copy, whose compiled tables are freed with it."""
         components = {role: model.components[role] for role in ROLES}
-        search = SearchSettings(self.settings.em.depth, self.settings.em.threshold)
+        search = SearchSettings(self.settings.em.depth, self.settings.em.threshold, LOOSE_POOL)
         return replace(model, components=components, search=search)
 
     def parse(self, parser: StructuredModel, text: Ids) -> Parses:

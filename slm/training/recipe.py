@@ -67,6 +67,7 @@ class Recipe:
         kept: dict[str, object] = {
             "search.depth": model.search.depth,
             "search.threshold": model.search.threshold,
+            "search.pool": model.search.pool,
         }
         for name in ("discounts", "match_unknown_rate"):
             if name in model.training.get("settings", {}):

@@ -86,6 +86,9 @@ class Trainer(ABC, Generic[Kind]):
             columns = self.network.context.word_columns + self.network.phrase_columns
             events.contexts[:, columns] = self._some_dropped(events.contexts[:, columns])
             events = events._replace(phrases=self._some_dropped(events.phrases))
+        return self.learn(events, rate)
+
+    def learn(self, events: Events, rate: float) -> float:
         dropout = self.dropout()
         return self.optimiser.step(
             rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)

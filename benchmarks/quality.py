@@ -1,0 +1,154 @@
+"""Perplexity and speed of each preset, beside a 5-gram and PyTorch LSTMs. Needs `bench` and `plot`.
+
+python -m benchmarks.quality TRAIN_TREES DEV_TREES TEST_FILE FOLDER
+
+The tuned LSTM is the best on dev of several designs, each trained for as long as `best` took. The
+2×200 ones are trained for as long as `default` took. FOLDER keeps every model, and gets the plot.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+
+from benchmarks.lstm import Design, Lstm, fastest_scoring, make_batch
+from benchmarks.lstm_training import perplexity, sentences_of, train_lstm
+from benchmarks.timing import best_seconds
+from slm._native.repeats import Repeats
+from slm._native.team import Team
+from slm.arrays import Doubles, Ids
+from slm.corpus import Source, read_blocks
+from slm.evaluation.perplexity import measure_perplexity
+from slm.experiments.cells import kept_result, key_of
+from slm.experiments.plots import Line, Plot, check_plotting, draw
+from slm.machine import obey_forced_instruction_set
+from slm.models.storage import load_model
+from slm.training.ngrams import train_ngram
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.repeats import fit_repeats
+from slm.training.request import Request
+
+DEPTHS = {"fast": (2, 3, 5), "default": (2, 4, 10), "best": (3, 5, 10)}
+SMALL = Design(dropout=0.15, rate=0.01, weight_decay=0.06)
+SMALL_DESIGNS = (SMALL, SMALL._replace(cutoff_shares=(0.02, 0.2)))
+DESIGNS = (
+    Design(192, 384, 1, dropout=0.35, rate=0.01, weight_decay=0.08),
+    Design(256, 512, 1, dropout=0.45, rate=0.007, weight_decay=0.08),
+    Design(192, 320, 2, dropout=0.3, rate=0.007, weight_decay=0.08),
+)
+
+
+def _train(request: Request, threads: int) -> dict[str, float]:
+    start = time.perf_counter()
+    train_model(request, threads, Progress())
+    return {"seconds": time.perf_counter() - start}
+
+
+def kept_lstm(
+    folder: Path, design: Design, words: int, train: Ids, dev: Ids, seconds: float
+) -> Lstm:
+    path = folder / f"lstm-{key_of(design, round(seconds))}.pt"
+    if not path.exists():
+        torch.save(train_lstm(design, words, train, dev, seconds).state_dict(), path)
+    lstm = Lstm(words, design)
+    lstm.load_state_dict(torch.load(path))
+    return lstm
+
+
+def with_repeats(lstm: Lstm, dev: Ids, test: Ids) -> float:
+    """The peer's test perplexity, were it given slm's repeats."""
+
+    @torch.inference_mode()
+    def logprobs(text: Ids) -> Doubles:
+        scores = [lstm.logprobs(make_batch([ids])) for ids in sentences_of(text)]
+        return torch.cat(scores).double().numpy()
+
+    repeats = Repeats(fit_repeats(dev, logprobs(dev), Team(1)))
+    return float(np.exp(-repeats.score(test, logprobs(test)).mean()))
+
+
+@click.command(help=__doc__)
+@click.argument("train")
+@click.argument("dev")
+@click.argument("test")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--minutes", default=30.0, show_default=True, help="The most for each preset.")
+@click.option("--designs", default=len(DESIGNS), show_default=True, help="How many LSTMs to try.")
+@click.option("--threads", default=2, show_default=True)
+@click.option("--rounds", default=2, show_default=True, help="Each speed is the best of these.")
+def main(
+    train: str,
+    dev: str,
+    test: str,
+    folder: Path,
+    minutes: float,
+    designs: int,
+    threads: int,
+    rounds: int,
+) -> None:
+    obey_forced_instruction_set()
+    check_plotting()
+    torch.set_num_threads(threads)
+    folder.mkdir(parents=True, exist_ok=True)
+    models, taken = {}, {}
+    for preset in DEPTHS:
+        path = folder / f"{preset}.slm"
+        request = Request((train,), str(path), (dev,), preset=preset, minutes=minutes)
+        result = kept_result(path.with_suffix(".json"), partial(_train, request, threads))
+        models[preset], taken[preset] = load_model(path), result["seconds"]
+    vocabulary, normaliser = models["best"].vocabulary, models["best"].normaliser
+    texts = [
+        [block.without_empty_sentences() for block in read_blocks(Source((path,)), normaliser)]
+        for path in (train, dev, test)
+    ]
+    train_ids, dev_ids, test_ids = (
+        np.concatenate([block.ids(vocabulary) for block in text]) for text in texts
+    )
+    trained = partial(
+        kept_lstm, folder, words=len(vocabulary.symbols), train=train_ids, dev=dev_ids
+    )
+    lstms = {design.name: trained(design, seconds=taken["default"]) for design in SMALL_DESIGNS}
+    tried = [trained(design, seconds=taken["best"]) for design in DESIGNS[:designs]]
+    tuned = lstms["tuned LSTM"] = min(tried, key=lambda lstm: perplexity(lstm, dev_ids))
+    points = {
+        (preset, f"depth {depth}"): model.with_search(depth, None)
+        for preset, model in models.items()
+        for depth in DEPTHS[preset]
+    }
+    points["5-gram", ""] = train_ngram(
+        texts[0], order=5, vocabulary=vocabulary, normaliser=normaliser
+    )
+    rivals: dict[tuple[str, str], Callable[[], object]] = {}
+    ppls = {}
+    for point, model in points.items():
+        rivals[point] = partial(measure_perplexity, model, texts[2], threads)
+        ppls[point] = rivals[point]().ppl
+    for name, lstm in lstms.items():
+        rivals[name, ""] = fastest_scoring([lstm], sentences_of(test_ids))
+        ppls[name, ""] = perplexity(lstm, test_ids)
+    rates = {point: len(test_ids) / each for point, each in best_seconds(rivals, rounds).items()}
+    print("\n| model | test perplexity | over the 5-gram's | over the tuned LSTM's | tokens/s |")
+    print("|---" * 5 + "|")
+    for point, ppl in ppls.items():
+        print(
+            f"| {', '.join(filter(None, point))} | {ppl:.1f} | {ppl / ppls['5-gram', '']:.2f} "
+            f"| {ppl / ppls['tuned LSTM', '']:.2f} | {rates[point]:,.0f} |"
+        )
+    print("\nTraining:", ", ".join(f"{name} {each / 60:.1f} min" for name, each in taken.items()))
+    print(f"The tuned LSTM is {tuned.design}.")
+    print(f"With slm's repeats it would have {with_repeats(tuned, dev_ids, test_ids):.1f}.")
+    lines = [
+        Line(name, *([of[point] for point in ppls if point[0] == name] for of in (rates, ppls)))
+        for name in dict.fromkeys(name for name, _ in ppls)
+    ]
+    plot = Plot("frontier", "tokens a second", "test perplexity", lines, x_scale="log")
+    (folder / "frontier.svg").write_text(draw(plot))
+
+
+if __name__ == "__main__":
+    main()
