@@ -107,7 +107,7 @@ def test_ctrl_c_stops_a_search_in_the_middle_of_a_sentence(threads, monkeypatch,
     monkeypatch.setattr(structured, "stop_if_cancelled", interrupt_at_first_poll)
     with pytest.raises(KeyboardInterrupt):
         random_model().with_search(100, math.inf).score([["w1"] * 20_000] * 2, threads)
-    assert 0 < len(polls) < 500  # the whole job would poll thousands of times
+    assert 0 < len(polls) < 20  # the whole job would poll hundreds of times
 
 
 @pytest.mark.usefixtures("each_instruction_set")

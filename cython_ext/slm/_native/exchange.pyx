@@ -1,5 +1,6 @@
 """Word classes by the exchange algorithm (Kneser and Ney, 1993)."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log
 from libcpp.vector cimport vector
 
@@ -108,6 +109,7 @@ cdef class Exchange:
         cdef int word, home, best, group, moved = 0
         cdef double best_gain, gain
         for word in range(<int>self.class_of.size()):
+            PyErr_CheckSignals()
             home = best = self.class_of[word]
             if self.sizes[home] == 1:
                 continue

@@ -2,10 +2,12 @@ from libcpp.vector cimport vector
 
 from slm._native.arena cimport ContextReader, Legal, Nodes
 from slm._native.component cimport Scorer
+from slm._native.pacer cimport Pacer
 from slm._native.phrases cimport Phrases
 
 
 cdef class Memo:
+    cdef Pacer pacer
     cdef Scorer scorer  # one of the next two
     cdef Scorer plain, recalling
     cdef ContextReader reader

@@ -4,6 +4,7 @@ from libc.string cimport memcmp, memcpy
 
 from slm._native.arena cimport context_slot, read_context
 from slm._native.component cimport MAX_ROWS, Component
+from slm._native.pacer cimport count_work
 from slm._native.recall cimport RecallingScorer
 
 cdef enum:
@@ -11,12 +12,12 @@ cdef enum:
 
 
 cdef class Memo:
-    def __cinit__(self, Component component not None, bint whole):
+    def __cinit__(self, Component component not None, bint whole, Pacer pacer not None):
         """`whole` says that it will mostly be asked for distributions."""
         self.scorer = self.plain = component.scorer()
         self.recalling = RecallingScorer(component, self.plain, whole)
         self.reader, self.outcomes = component.reader, component.outcomes
-        self.phrases = self.plain.phrases
+        self.phrases, self.pacer = self.plain.phrases, pacer
         self.slots.assign(1 << SLOT_BITS, 0)
         self.results.resize(1)
 
@@ -68,6 +69,7 @@ cdef class Memo:
                 outcome,
                 self.results.data() + first,
             )
+            count_work(self.pacer, min(MAX_ROWS, self.count - <int>first))
             first += MAX_ROWS
         return self.results.data()
 
@@ -88,6 +90,7 @@ cdef class Memo:
                     rows * sizeof(float),
                 )
             first += rows
+            count_work(self.pacer, rows * outcomes.size())
         return self.results.data()
 
     cdef const float* distributions(self) except NULL nogil:
@@ -105,4 +108,5 @@ cdef class Memo:
                 self.results.data() + first * self.outcomes,
             )
             self.evaluated += rows
+            count_work(self.pacer, rows)
         return self.results.data()

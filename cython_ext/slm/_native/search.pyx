@@ -16,9 +16,12 @@ from slm._native.component cimport Component
 from slm._native.futures cimport Futures
 from slm._native.kernels cimport active
 from slm._native.memo cimport Memo
+from slm._native.pacer cimport Pacer, count_work
 from slm._native.phrases cimport Phrases
 
 import numpy as np
+
+from slm.errors import ModelFileError, SettingError
 
 cdef extern from "stack.hpp" namespace "slm" nogil:
     struct Candidate:
@@ -43,7 +46,7 @@ cdef extern from "stack.hpp" namespace "slm" nogil:
 cdef double TAGGING_SHARE = 0.75
 
 cdef enum:
-    HYPOTHESES_BETWEEN_POLLS = 10000  # some 30 ms of work
+    MOST_NODES = 30000000  # for one sentence; they take 1.2 GB
 
 # Where a sentence leaves the words that an earlier one has searched.
 cdef struct Fork:
@@ -89,8 +92,8 @@ cdef class Search:
     cdef double floor  # what scores less than this cannot reach the next pool
     cdef vector[int] rows
     cdef vector[double] losses
-    cdef object poll
-    cdef size_t unpolled
+    cdef vector[int] first_of_row, next_of_row  # a stack's parses, listed by constructor's row
+    cdef Pacer pacer
 
     def __cinit__(
         self, MoveTable moves not None, Component predictor not None, Component tagger not None,
@@ -98,7 +101,7 @@ cdef class Search:
         Component second_stage=None,
     ):
         parts = [predictor, tagger, constructor, second_stage or predictor]
-        self.poll = poll
+        self.pacer = Pacer(poll)
         self.moves, self.words = moves, predictor.outcomes + END_WORD
         outcomes = [predictor.outcomes, moves.tags, moves.count, predictor.outcomes]
         if [part.outcomes for part in parts] != outcomes or any(
@@ -109,9 +112,11 @@ cdef class Search:
             raise ValueError("only a predictor can read phrases")
         if depth < 1 or pool_size < 1 or not threshold >= 0:
             raise ValueError("the beam would be empty")
-        self.predictor, self.tagger = Memo(predictor, False), Memo(tagger, True)
-        self.constructor = Memo(constructor, True)
-        self.second_stage = Memo(second_stage, False) if second_stage else self.predictor
+        self.predictor = self.second_stage = Memo(predictor, False, self.pacer)
+        self.tagger = Memo(tagger, True, self.pacer)
+        self.constructor = Memo(constructor, True, self.pacer)
+        if second_stage:
+            self.second_stage = Memo(second_stage, False, self.pacer)
         self.futures = Futures([part.reader for part in parts], threshold < INFINITY)
         self.threshold, self.pool_size = threshold, pool_size
         self.workspace = Workspace()
@@ -203,12 +208,19 @@ cdef class Search:
                     parses[i].score, parses[i].top, logprobs + <size_t>self.rows[i] * tags, 0, tags,
                     True, self.floor,
                 )
+                count_work(self.pacer, 1)
         return 0
 
     cdef const float* ask_constructor(self, Nodes& nodes, int word) except NULL nogil:
         """Builds the stack's new candidates, and evaluates their moves."""
         cdef Candidate* candidate
         cdef size_t i
+        if nodes.size() > MOST_NODES:
+            with gil:
+                raise SettingError(
+                    f"the search of one sentence has made over {<int>MOST_NODES:,} nodes",
+                    "Use a smaller --depth or --threshold, or shorter sentences",
+                )
         for i in range(self.stack.kept.size()):
             candidate = &self.stack.kept[i]
             if candidate.node >= 0:
@@ -244,23 +256,32 @@ cdef class Search:
                 parse.staying = active().log_sum_exp(moves + null, end - null)
                 parse.score += parse.staying
             self.next_stack.offer(parse)
+            count_work(self.pacer, 1)
         self.stack.kept.swap(self.next_stack.kept)
         return 0
 
-    cdef void merge_stack(self, Nodes& nodes) noexcept nogil:
+    cdef int merge_stack(self, Nodes& nodes) except -1 nogil:
         cdef Candidate* parses = self.stack.kept.data()
-        cdef size_t i, j, kept = 0
+        cdef size_t i, kept = 0
+        cdef int* link
+        self.first_of_row.resize(self.constructor.count)
+        self.next_of_row.assign(self.stack.kept.size(), -1)
         for i in range(self.stack.kept.size()):
-            for j in range(kept):
-                if parses[j].row == parses[i].row and self.futures.same(
-                    nodes, parses[j].node, parses[i].node
-                ):
-                    parses[j].score += log1p(exp(parses[i].score - parses[j].score))
-                    break
+            self.first_of_row[parses[i].row] = -1
+        for i in range(self.stack.kept.size()):
+            link = &self.first_of_row[parses[i].row]
+            while link[0] >= 0 and not self.futures.same(
+                nodes, parses[link[0]].node, parses[i].node
+            ):
+                link = &self.next_of_row[link[0]]
+            if link[0] >= 0:
+                parses[link[0]].score += log1p(exp(parses[i].score - parses[link[0]].score))
             else:
-                parses[kept] = parses[i]
+                parses[kept], link[0] = parses[i], kept
                 kept += 1
+            count_work(self.pacer, 1)
         self.stack.kept.erase(self.stack.kept.begin() + kept, self.stack.kept.end())
+        return 0
 
     cdef int close_stack(self, Nodes& nodes, int word) except -1 nogil:
         """Sends nulls to the pool and adjoins to the next stack, which takes this one's place."""
@@ -283,6 +304,7 @@ cdef class Search:
                 parse.score, parse.node, moves, self.moves.null + 1,
                 legal_moves(self.moves, nodes, parse.node).end, False, self.floor,
             )
+            count_work(self.pacer, 1)
         self.stack.kept.swap(self.next_stack.kept)
         return 0
 
@@ -304,16 +326,10 @@ cdef class Search:
                 kept += 1
         if not kept:
             with gil:
-                raise FloatingPointError("the model's scores are not numbers")
+                raise ModelFileError(
+                    "the model's scores are not numbers", "Copy it again, or train it again"
+                )
         pool.resize(kept)
-        return 0
-
-    cdef int count_work(self) except -1 nogil:
-        self.unpolled += self.pool.size()
-        if self.unpolled >= HYPOTHESES_BETWEEN_POLLS and self.poll is not None:
-            self.unpolled = 0
-            with gil:
-                self.poll()
         return 0
 
     cdef object read_sentence(self, words, bint merging, int number=-1):
@@ -346,7 +362,6 @@ cdef class Search:
                     out[i] = self.predict(self.nodes, self.pool, word)
                 if i < length:
                     self.extend(self.nodes, self.pool, word)
-                    self.count_work()
         return logprobs
 
     cdef int predict_forks(self, int number, int word, int fork) except -2 nogil:
@@ -469,7 +484,6 @@ cdef class Search:
                 if position < length:
                     self.add_word(self.predictor, self.nodes, self.pool, ids[position])
                     self.extend(self.nodes, self.pool, ids[position])
-                    self.count_work()
         if phrases is not None:
             children = phrases.children
         return (
@@ -540,6 +554,7 @@ cdef class Search:
             for i in range(shares.size()):
                 for y in range(outcomes):
                     out[y] += shares[i] * exp(logprobs[i * outcomes + y])
+                count_work(self.pacer, 1)
         return probabilities
 
     def word_by_parse(self, Beam beam not None, int word):
