@@ -11,6 +11,7 @@ from slm.classify.settings import LABELS, PRESETS
 from slm.errors import ModelFileError
 from slm.models.container import Arrays, opens_as_model, read_container, write_container
 from slm.models.storage import CLASSIFIER_KINDS, restoring
+from slm.models.stored_checks import check_array_types, checked_words
 from slm.models.stored_forms import Stored, prefixed, restore, stored_form, unprefixed
 from slm.models.structured import StructuredModel
 from slm.text.vocabulary import Vocabulary
@@ -52,10 +53,13 @@ def load_classifier(path: str | PathLike[str], threads: int = 1) -> Classifier:
 
 def _restored(fields: dict[str, Any], arrays: Arrays, threads: int) -> Classifier:
     shape = {name: fields["shape"][name] for name in _SHAPE}
-    vocabulary = Vocabulary(list(map(str, fields["vocabulary"])))
+    vocabulary = Vocabulary(checked_words(fields["vocabulary"]))
+    classes = tuple(checked_words(fields["classes"]))
+    check_array_types(arrays)
+    _check_sizes(shape, classes, len(vocabulary.symbols), arrays)
     model = Classifier(
         replace(PRESETS[LABELS]["default"], **shape),
-        tuple(map(str, fields["classes"])),
+        classes,
         vocabulary,
         np.zeros((len(vocabulary.symbols), arrays[WORDS].shape[1]), np.float32),
         threads,
@@ -68,8 +72,25 @@ def _restored(fields: dict[str, Any], arrays: Arrays, threads: int) -> Classifie
     if fields["binary"] and model.classes:
         model.make_binary()
     if fields["parser"]:
-        parser = restore(Stored(fields["parser"], unprefixed(arrays, "parser")))
-        if not isinstance(parser, StructuredModel):
+        if fields["parser"]["kind"] != "structured":
             raise TypeError("the parser is not a structured model")
+        parser = restore(Stored(fields["parser"], unprefixed(arrays, "parser")))
+        assert isinstance(parser, StructuredModel)
         model.parser = parser
     return model
+
+
+def _check_sizes(
+    shape: dict[str, Any], classes: tuple[str, ...], words: int, arrays: Arrays
+) -> None:
+    """Of the largest arrays, before memory is set aside for them."""
+    if not all(type(shape[name]) is int for name in ("gate_width", "window", "hidden")):
+        raise TypeError("a size is not a whole number")
+    width = arrays[WORDS].shape[1]
+    sizes = {WORDS: (words, width), "encoder_weights": (2 * width, width)}
+    if classes:
+        sizes["output_weights"] = width, len(classes)
+    elif shape["hidden"]:
+        sizes["hidden_weights"] = shape["window"] * width, shape["hidden"]
+    if any(arrays[name].shape != size for name, size in sizes.items()):
+        raise ValueError("an array has the wrong shape")

@@ -19,12 +19,25 @@ FORMAT_VERSION = 1
 _KEY = "slm"
 _OPENING = b'{"__metadata__":{"slm":'
 _LENGTH_BYTES = 8
+_DEEPEST = 100  # levels of JSON, so that nothing that walks a header runs out of stack
 RESTORE = "Copy it again from its source, or train it again"
+# NumPy has no attribute for some of safetensors' types.
+_DAMAGE = (
+    SafetensorError,
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+)
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
 def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays: Arrays) -> None:
+    if _is_too_deep(model):
+        raise OutputError("the mixtures are nested too deeply", "Mix the members at one go", path)
     header = {
         "format_version": FORMAT_VERSION,
         "checksum": checksum(model, arrays),
@@ -53,15 +66,29 @@ def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
                     "Upgrade slm",
                     path,
                 )
+            if _is_too_deep(header["model"]):
+                raise ValueError("its header is nested too deeply")
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
         intact = header["checksum"] == checksum(header["model"], arrays)
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+    except _DAMAGE as error:
         raise ModelFileError(
             f"the model is truncated or damaged ({error})", RESTORE, path
         ) from None
     if not intact:
         raise ModelFileError("the model is damaged: its checksum does not match", RESTORE, path)
     return header["model"], arrays
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list | tuple)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+        ]
+    return bool(level)
 
 
 def check_destination(path: str | PathLike[str]) -> None:

@@ -30,6 +30,7 @@ File = str | PathLike[str]
 
 # Bytes that are not text, any later than this, are damage to a text file.
 _HEADER_LINES = 5
+_MISFITS = (SlmError, ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError)
 CLASSIFIER_KINDS = ("classifier", "coherence")
 
 
@@ -108,9 +109,9 @@ def restoring(path: File) -> Iterator[None]:
         raise ModelFileError(
             f"this slm has no {error.args[0]!r} models or components", "Upgrade slm", path
         ) from None
-    except (SlmError, ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+    except _MISFITS as error:
         raise ModelFileError(
-            f"the model's parts do not fit together ({error!r})", RESTORE, path
+            f"the model's parts do not fit together ({error!r:.200})", RESTORE, path
         ) from None
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from slm.config.settings import LOOSE_POOL, ROLES, SearchSettings
+from slm.contexts import MAX_ITEMS
 from slm.errors import InputError
 from slm.inventory import Inventory
 from slm.models.arpa import ArpaModel, load_arpa
@@ -16,6 +17,7 @@ from slm.models.mixture import MixtureModel
 from slm.models.ngram import NgramModel
 from slm.models.protocol import LanguageModel
 from slm.models.references import MemberError, follow_reference, reference_to, referenced_path
+from slm.models.stored_checks import check_array_types, check_network, checked_record, checked_words
 from slm.models.structured import SECOND_STAGE, Estimate, StructuredModel, outcome_counts
 from slm.neural.network import MEMORY, Network
 from slm.ngram.backoff import Backoff
@@ -62,6 +64,7 @@ def stored_form(model: LanguageModel, folder: Path = Path()) -> Stored:
 
 def restore(stored: Stored, folder: Path = Path()) -> LanguageModel:
     """Parts that do not fit together raise whichever built-in error finds them out."""
+    check_array_types(stored.arrays)
     match stored.fields["kind"]:
         case "structured":
             return _restore_structured(*stored)
@@ -112,6 +115,8 @@ def _restore_structured(fields: dict[str, Any], arrays: Arrays) -> StructuredMod
         component = _COMPONENT_KINDS[stored["kind"]].restore(role, stored, unprefixed(arrays, name))
         if not component.fits(len(vocabulary.symbols), inventory.table.labels, outcomes[role]):
             raise ValueError(f"the {name} was made for other words or labels")
+        if isinstance(component, Network):
+            check_network(component)
         components[name] = component
     return StructuredModel(
         _normaliser(fields),
@@ -121,7 +126,7 @@ def _restore_structured(fields: dict[str, Any], arrays: Arrays) -> StructuredMod
         inventory,
         components,
         SearchSettings(int(search["depth"]), float(search["threshold"]), int(search["pool"])),
-        dict(fields["training"]),
+        checked_record(fields["training"]),
     )
 
 
@@ -147,6 +152,8 @@ def _restore_ensemble(fields: dict[str, Any], arrays: Arrays) -> Ensemble:
     symbols = len(parser.vocabulary.symbols)
     if not all(network.fits(symbols, 1, symbols - END_ID) for network in memories):
         raise ValueError("a memory was made for other words")
+    for network in memories:
+        check_network(network)
     return Ensemble(parser, memories, fields["weights"], fields["repeats"])
 
 
@@ -164,6 +171,8 @@ def _store_ngram(model: NgramModel) -> Stored:
 
 def _restore_ngram(fields: dict[str, Any], arrays: Arrays) -> NgramModel:
     backoff = Backoff.restore(arrays, int(fields["order"]) - 1)
+    if len(backoff.levels) > MAX_ITEMS:
+        raise ValueError("the table has too many levels")
     parts = _normaliser(fields), _tokeniser(fields), _vocabulary(fields), backoff
     if fields["kind"] == "arpa":
         model: NgramModel = ArpaModel(*parts, {}, None, bool(fields["has_unknown"]))
@@ -205,7 +214,8 @@ def _restore_reference(fields: dict[str, Any], folder: Path) -> LanguageModel:
     try:
         if fields["kind"] == "arpa_file":
             return load_arpa(path)
-        return KenlmModel(path, fields["vocabulary"])
+        words = fields["vocabulary"]
+        return KenlmModel(path, None if words is None else checked_words(words))
     except InputError as error:
         raise MemberError(f"in the mixture's member {path}, {error.cause}", error.remedy) from None
 
@@ -219,4 +229,4 @@ def _tokeniser(fields: dict[str, Any]) -> Tokeniser | None:
 
 
 def _vocabulary(fields: dict[str, Any]) -> Vocabulary:
-    return Vocabulary(list(map(str, fields["vocabulary"])))
+    return Vocabulary(checked_words(fields["vocabulary"]))
