@@ -1,6 +1,7 @@
 """The `slm` command: finds the subcommand, and turns errors into messages."""
 
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -75,4 +76,17 @@ def main() -> None:
     # Results are UTF-8, like the files that they came from, whatever the locale says.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    slm(prog_name="slm")
+    if sys.stdout is None:  # after `>&-`
+        sys.stdout = io.StringIO()
+    try:
+        slm(prog_name="slm")
+    finally:
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """Or else Python tries it again on its way out, and complains."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -16,7 +15,9 @@ from slm.config.overrides import Override
 from slm.config.presets import PRESETS
 from slm.config.settings import COMPONENTS, ENCODERS
 from slm.corpus import Source
+from slm.errors import OutputError
 from slm.text.normaliser import Normaliser
+from slm.training.checkpoint import can_resume
 from slm.training.pipeline import train_model
 from slm.training.recipe import TYPICAL_WORDS, Recipe
 from slm.training.request import Request
@@ -124,8 +125,8 @@ def command(
             training_progress(common.quiet or bool(scale.share)) as progress,
         ):
             model = train_model(request, runner, progress)
-    except KeyboardInterrupt:
-        if Path(f"{request.output}.checkpoint").is_dir():
+    except (KeyboardInterrupt, MemoryError, OutputError):
+        if can_resume(request.output):
             click.echo("To go on from here, repeat the command with --resume.", err=True)
         raise
     seconds, record = time.monotonic() - start, model.training

@@ -3,12 +3,15 @@
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from slm.errors import OutputError
+
+_OPEN_FILES = "/proc/self/fd"
 
 
 @contextmanager
@@ -21,9 +24,9 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             return
         target = _target(path)
         with _scratch_beside(target) as scratch:
-            with scratch.open("xb") as stream:
+            with _new_file(scratch) as stream:
                 with suppress(OSError):  # there is no old file, or the file system has no modes
-                    shutil.copymode(target, scratch)
+                    os.fchmod(stream.fileno(), stat.S_IMODE(target.stat().st_mode))
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -69,6 +72,32 @@ def _scratch_beside(target: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[BinaryIO]:
+    """Where the system allows, it has no name until it is whole, so a kill leaves no litter."""
+    with ExitStack() as opened:
+        try:
+            open_files = os.open(_OPEN_FILES, os.O_RDONLY)
+            opened.callback(os.close, open_files)
+            unnamed = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+        except (AttributeError, OSError):
+            unnamed = None
+        if unnamed is None:
+            yield opened.enter_context(path.open("xb"))
+            return
+        stream = opened.enter_context(os.fdopen(unnamed, "r+b"))
+        yield stream
+        try:
+            os.link(str(unnamed), path, src_dir_fd=open_files)
+        except OSError:  # links are forbidden here
+            stream.seek(0)
+            with path.open("xb") as copy:
+                os.fchmod(copy.fileno(), stat.S_IMODE(os.fstat(unnamed).st_mode))
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
 
 
 @contextmanager

@@ -1,15 +1,15 @@
 """The folder where a run keeps its scratch files, and what it needs to go on after a stop."""
 
+import errno
 import fcntl
 import logging
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any
 
 from slm.errors import ModelFileError, OutputError, SettingError
 from slm.files import make_folder
@@ -21,6 +21,7 @@ _SAVED = ".part"
 _RUN = "run"
 _LEAST_SECONDS_BETWEEN_SAVES = 2
 _WORK_FOR_EACH_SAVE = 30  # times the time that the last save took
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ def _file(folder: Path, name: str) -> Path:
 def work_folder(output: str | os.PathLike[str] | None) -> Iterator[Path]:
     """OUTPUT.checkpoint, for one run at a time. It stays only if a stopped run left results."""
     if output is None or Path(output).is_char_device():
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, _blaming_the_disk(scratch):
             yield Path(scratch)
         return
     folder = Path(f"{os.fspath(output)}.checkpoint")
@@ -111,15 +112,11 @@ def work_folder(output: str | os.PathLike[str] | None) -> Iterator[Path]:
             folder,
         )
     make_folder(folder)
-    with (folder / _LOCK).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    with _blaming_the_disk(folder), (folder / _LOCK).open("a") as lock:
+        if not _takes(lock):
             raise OutputError(
                 "another run is training this model", "Wait for it, or choose another path", output
-            ) from None
-        except OSError:
-            pass  # some network file systems have no locks
+            )
         try:
             yield folder
         except BaseException:
@@ -129,9 +126,42 @@ def work_folder(output: str | os.PathLike[str] | None) -> Iterator[Path]:
         _remove(folder)
 
 
+def can_resume(output: str | None) -> bool:
+    """Whether a run has left a checkpoint, and has stopped."""
+    folder = Path(f"{output}.checkpoint")
+    with suppress(OSError), (folder / _LOCK).open("r+") as lock:
+        return _takes(lock) and _file(folder, _RUN).exists()
+    return False
+
+
+def _takes(lock: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        return True  # some network file systems have no locks
+    return os.fstat(lock.fileno()).st_nlink > 0  # or else a run that was ending has deleted it
+
+
+@contextmanager
+def _blaming_the_disk(folder: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise OutputError(
+            f"training's scratch files cannot be written ({error.strerror})",
+            "Make room, or choose another path",
+            folder,
+        ) from error
+
+
 def _remove(folder: Path) -> None:
     """The run's record goes first and the lock last, so that a kill leaves nothing misleading."""
     first = _file(folder, _RUN).name
     for file in sorted(folder.iterdir(), key=lambda file: (file.name == _LOCK, file.name != first)):
         file.unlink(missing_ok=True)
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # the next run may have moved in already
+        folder.rmdir()
