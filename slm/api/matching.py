@@ -10,8 +10,7 @@ from slm.models.kenlm_binary import KenlmModel
 from slm.models.mixture import MixtureModel, simple_members
 from slm.models.ngram import NgramModel
 from slm.models.protocol import LanguageModel, Scores
-from slm.ngram.backoff import LN_10
-from slm.text.vocabulary import END_ID, START_ID, UNKNOWN, UNKNOWN_ID
+from slm.text.vocabulary import END_ID, START_ID, UNKNOWN_ID
 
 # A structured model forgets nothing. Decoders merge hypotheses that end in order - 1 equal words.
 UNBOUNDED_ORDER = 1_000_000
@@ -38,9 +37,7 @@ def score_words(model: LanguageModel, words: Sequence[str], bos: bool) -> Scores
         logprobs, matched = model.backoff.table.logprobs(contexts, ids - END_ID)
         return Scores(logprobs.astype(np.float64), ids == UNKNOWN_ID, matched + 1)
     if not bos and isinstance(model, KenlmModel):
-        line = " ".join(word if model.knows(word) else UNKNOWN for word in words)
-        logprobs10, lengths, unknown = np.array(list(model._model.full_scores(line, bos=False))).T
-        return Scores(LN_10 * logprobs10, unknown > 0, lengths.astype(np.int32))
+        return model.score_block(block, 1, bos=False)
     scores = model.score_block(block, 1)
     if scores.orders is None:
         return scores._replace(orders=np.arange(2, len(words) + 3, dtype=np.int32))

@@ -98,11 +98,11 @@ class KenlmModel(OutsideModel):
         probabilities: Doubles = 10 ** np.array(logprobs10)
         return probabilities
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        """On one thread, since the package keeps the interpreter's lock."""
+    def score_block(self, block: TextBlock, threads: int, bos: bool = True) -> Scores:
+        """On one thread, since the package keeps the interpreter's lock. `bos` reads `<s>`."""
         known = [word if self.knows(word) else UNKNOWN for word in block.words]
         lines = map(" ".join, TextBlock(known, block.tokens).sentences())
-        scores = [score for line in lines for score in self._model.full_scores(line)]
+        scores = [score for line in lines for score in self._model.full_scores(line, bos=bos)]
         logprobs10, orders, unknown = np.array(scores, np.float64).reshape(-1, 3).T
         return Scores(LN_10 * logprobs10, unknown > 0, orders.astype(np.int32))
 
