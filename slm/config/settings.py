@@ -10,6 +10,8 @@ COMPONENTS = ("neural", "kn", "di")
 CELLS = ("recursive", "wnn", "benn")
 ENCODERS = ("none", *CELLS)
 MAX_ENCODED_HEADS = 8
+MAX_DEPTH = 100_000
+MAX_VOCABULARY = 1_000_000
 DISCOUNTS = ("modified", "heldout")
 DEFAULT_SEED = 1
 LOOSE_POOL = 12  # it only keeps a long sentence's cost for each word flat
@@ -17,7 +19,7 @@ LOOSE_POOL = 12  # it only keeps a long sentence's cost for each word flat
 
 @dataclass(frozen=True)
 class SearchSettings(Checked):
-    depth: int = between(1, 1_000_000)  # hypotheses in a stack
+    depth: int = between(1, MAX_DEPTH)  # hypotheses in a stack
     threshold: float = between(0)  # nats below the best
     pool: int = between(1, 1000)  # the cap on all hypotheses after a word, in stacks
 
@@ -65,7 +67,7 @@ class PredictorSettings(NetworkSettings):
 @dataclass(frozen=True)
 class EmSettings(Checked):
     parses: int = between(1, 10_000)  # kept for each sentence
-    depth: int = between(1, 1_000_000)  # of the search that finds them
+    depth: int = between(1, MAX_DEPTH)  # of the search that finds them
     threshold: float = between(0)
     draw: bool = one_of(True, False)  # one parse by weight for each pass, in place of all
     # A network that goes on learning takes these shares of its epochs and of its rate.
@@ -84,7 +86,7 @@ class Settings(Checked):
     search: SearchSettings
     em: EmSettings
     discounts: str = one_of(*DISCOUNTS)  # of Kneser-Ney components
-    vocab_size: int = between(2)
+    vocab_size: int = between(2, MAX_VOCABULARY)
     chain_count: int = between(1)  # a rarer unary chain keeps only its top label
     match_unknown_rate: bool = one_of(True, False)
     repeats: bool = one_of(True, False)  # whether a sentence's own words get more probability

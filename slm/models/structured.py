@@ -14,6 +14,7 @@ from slm._native.team import Team
 from slm.arrays import Doubles, Ids
 from slm.blocks import TextBlock
 from slm.config.settings import LOOSE_POOL, ROLES, SearchSettings
+from slm.errors import InputError
 from slm.inventory import Inventory
 from slm.machine import Job, Result, map_in_threads, stop_if_cancelled
 from slm.models.prefixes import runs_of_relatives
@@ -28,6 +29,8 @@ from slm.trees.heads import HeadRules
 
 # A copy of the predictor that gives the words' probabilities, but has no say in the search.
 SECOND_STAGE = "second_stage"
+MAX_SENTENCE_WORDS = 100_000  # the search keeps some kilobytes for each
+_WORDS_QUOTED = 8
 
 Estimate = Network | CountComponent
 
@@ -41,6 +44,16 @@ def outcome_counts(vocabulary: Vocabulary, inventory: Inventory) -> dict[str, in
     """How many words, tags or moves each role chooses among."""
     counts = len(vocabulary.symbols) - END_ID, inventory.table.tags, inventory.table.count
     return dict(zip(ROLES, counts, strict=True))
+
+
+def _check_lengths(sentences: Sequence[Sequence[str]]) -> None:
+    for words in sentences:
+        if len(words) > MAX_SENTENCE_WORDS:
+            raise InputError(
+                f"the sentence that starts {' '.join(words[:_WORDS_QUOTED])!r} has {len(words):,} "
+                f"words, and a structured model reads up to {MAX_SENTENCE_WORDS:,}",
+                "Put each sentence on a line of its own",
+            )
 
 
 @dataclass(eq=False)
@@ -106,7 +119,7 @@ class StructuredModel(LanguageModel):
 
     def partial_parses(self, state: Beam, words: Sequence[str], count: int) -> list[Parse]:
         """The best parses of `words`, which led to this state. Each counts those merged into it."""
-        return self._decoded(words, self.searcher().partial_parses(state, count))
+        return self._decoded(words, self.searcher().partial_parses(state, min(count, len(state))))
 
     def _decoded(self, words: Sequence[str], found: list[tuple[Ids, float]]) -> list[Parse]:
         return [
@@ -118,6 +131,8 @@ class StructuredModel(LanguageModel):
         """Searches a prefix once, however many of the sentences start with it."""
         words = block.ids(self.vocabulary)
         sentences = [sentence[:-1] for sentence in block.by_sentence(words)]
+        if block.lengths.max(initial=0) > MAX_SENTENCE_WORDS + 1:
+            _check_lengths(block.sentences())
         logprobs = np.empty(len(words))
         places = block.by_sentence(logprobs)
         runs, similar = runs_of_relatives(sentences, threads)
@@ -136,6 +151,8 @@ class StructuredModel(LanguageModel):
         self, sentences: Sequence[Sequence[str]], count: int, threads: int
     ) -> list[list[Parse]]:
         """For each sentence, up to `count` complete parses, best first."""
+        _check_lengths(sentences)
+        count = min(count, self.pool_size)
 
         def best_parses(search: Search, words: Sequence[str]) -> list[Parse]:
             found = search.parse(np.array(self.vocabulary.ids(words), np.int32), count)

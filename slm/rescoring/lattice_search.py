@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slm.errors import InputError
 from slm.machine import stop_if_cancelled
 from slm.rescoring.histories import Histories, History
 from slm.rescoring.lattice import Lattice
@@ -15,6 +16,8 @@ from slm.rescoring.lists import Hypothesis, NBest
 from slm.rescoring.scoring import Judge
 from slm.rescoring.weights import Weights
 
+MAX_PATHS_AT_A_NODE = 20_000
+MAX_STEPS = 5_000_000  # of a path along an arc, in one lattice
 _TRIED_FOR_EACH_KEPT = 3
 
 
@@ -29,9 +32,32 @@ NO_PRUNING = Pruning(math.inf, math.inf)
 class _Path(NamedTuple):
     total: float
     histories: tuple[History, ...]
-    text: str
+    text: int  # its number among the search's texts
     score: float
     old_lm: float
+
+
+class _Texts:
+    """Numbers the paths' texts, so that a step does not copy all that came before. 0 is empty."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[int, str], int] = {}
+        self._last_steps = [(0, "")]
+
+    def followed_by(self, text: int, words: str) -> int:
+        for word in words.split(" "):
+            step = text, word
+            text = self._numbers.setdefault(step, len(self._last_steps))
+            if text == len(self._last_steps):
+                self._last_steps.append(step)
+        return text
+
+    def spelled(self, text: int) -> str:
+        words = []
+        while text:
+            text, word = self._last_steps[text]
+            words.append(word)
+        return " ".join(reversed(words)).lstrip(" ")
 
 
 def best_paths(
@@ -42,9 +68,10 @@ def best_paths(
     paths = search.run(pruning.paths, merge=True)
     if varied:
         paths += search.run(_bounded(pruning.paths), merge=False)
-    distinct: dict[str, Hypothesis] = {}
+    distinct: dict[int, Hypothesis] = {}
     for path in paths:
-        distinct.setdefault(path.text, Hypothesis(path.text.lstrip(" "), path.score, path.old_lm))
+        text = search.texts.spelled(path.text)
+        distinct.setdefault(path.text, Hypothesis(text, path.score, path.old_lm))
     return NBest(lattice.id, list(distinct.values()), lattice.path, lattice.lm_scale)
 
 
@@ -61,6 +88,8 @@ class _Search:
         self, lattice: Lattice, judges: Sequence[Judge], weights: Weights, pruning: Pruning
     ) -> None:
         self._lattice = lattice
+        self.texts = _Texts()
+        self._steps = 0
         self._models = [
             Histories(*each)
             for each in zip(judges, weights.lm_weights, weights.unknown_penalties, strict=True)
@@ -88,17 +117,18 @@ class _Search:
             source, target = self._sources[arc], self._targets[arc]
             self._outlook[arc] = self._fixed[arc] + estimates[lattice.words[arc]] + ahead[target]
             ahead[source] = max(ahead[source], self._outlook[arc])
-            self._entering[target].insert(0, arc)
+            self._entering[target].append(arc)
             self._leaving[source].append(arc)
+        for arcs in self._entering:
+            arcs.reverse()
 
     def run(self, limit: float, merge: bool) -> list[_Path]:
         """Whole paths, best first. To `merge` is to keep the best of those with one future."""
-        paths = [[_Path(0.0, tuple(model.start for model in self._models), "", 0.0, 0.0)]]
+        paths = [[_Path(0.0, tuple(model.start for model in self._models), 0, 0.0, 0.0)]]
         # The arcs from finished nodes to unfinished ones, best first: every path crosses one.
         frontier: list[tuple[float, int]] = []
         last = len(self._entering) - 1
         for node in range(1, last + 1):
-            stop_if_cancelled()
             for best in paths[-1][:1]:
                 for arc in self._leaving[node - 1]:
                     heapq.heappush(frontier, (-best.total - self._outlook[arc], self._targets[arc]))
@@ -136,9 +166,22 @@ class _Search:
                 kept[key] = path
             if len(kept) >= limit:
                 break
+            if len(kept) > MAX_PATHS_AT_A_NODE:
+                raise self._too_large(f"{MAX_PATHS_AT_A_NODE:,} paths at one node")
         return list(kept.values())
 
+    def _too_large(self, amount: str) -> InputError:
+        return InputError(
+            f"the search of the lattice {self._lattice.id!r} needs over {amount}",
+            "Leave out --no-prune, or use a smaller --lattice-paths or --lattice-beam",
+            self._lattice.path,
+        )
+
     def _extended(self, path: _Path, arc: int) -> _Path:
+        stop_if_cancelled()
+        self._steps += 1
+        if self._models and self._steps > MAX_STEPS:
+            raise self._too_large(f"{MAX_STEPS:,} steps")
         total, histories, text = path.total + self._fixed[arc], path.histories, path.text
         if word := self._lattice.words[arc]:
             steps = [
@@ -146,7 +189,8 @@ class _Search:
                 for model, history in zip(self._models, histories, strict=True)
             ]
             total += sum(score for _, score in steps)
-            histories, text = tuple(history for history, _ in steps), f"{text} {word}"
+            histories = tuple(history for history, _ in steps)
+            text = self.texts.followed_by(text, word)
         return _Path(
             total, histories, text, path.score + self._scores[arc], path.old_lm + self._old_lm[arc]
         )

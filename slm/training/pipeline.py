@@ -13,7 +13,9 @@ import numpy as np
 
 from slm._native.team import Team
 from slm.cluster.runner import Runner, Workers, runner_of
-from slm.errors import OutputError
+from slm.config.settings import MAX_VOCABULARY
+from slm.corpus import Source
+from slm.errors import InputError, OutputError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
@@ -27,6 +29,7 @@ from slm.training.em import run_em, warn_if_worse
 from slm.training.em_plan import plan_em
 from slm.training.inputs import Inputs, check_files, read_inputs
 from slm.training.iteration import Em, stage_name
+from slm.training.lengths import without_long_sentences
 from slm.training.memories import train_memories
 from slm.training.plan import Plan, kept_plan
 from slm.training.progress import Progress
@@ -67,6 +70,7 @@ def train_model(request: Request, workers: Workers, progress: Progress) -> Train
     with work_folder(request.output) as folder:
         progress.note(f"Reading the {'trees' if request.trees else 'text'}.")
         inputs = read_inputs(request, init, has_em or wanted.memory.members > 0, folder)
+        inputs = _within_limits(inputs, request)
         checkpoint = Checkpoint(folder if request.output is not None or has_em else None)
         checkpoint.begin(_fingerprint(request, recipe, inputs), request.resume)
         parser_deadline = _sooner(deadline, _SHARE_FOR_PARSER if wanted.memory.members else 1)
@@ -104,6 +108,19 @@ def train_model(request: Request, workers: Workers, progress: Progress) -> Train
         if request.output is not None:
             save_model(model, request.output)
     return model
+
+
+def _within_limits(inputs: Inputs, request: Request) -> Inputs:
+    if inputs.vocabulary and inputs.vocabulary.size > MAX_VOCABULARY:
+        raise InputError(
+            f"a structured model can have up to {MAX_VOCABULARY:,} words, and there are more",
+            "List only the most frequent",
+            request.vocab,
+        )
+    if not request.dev or inputs.held_out is None:
+        return inputs
+    held_out = without_long_sentences(inputs.held_out, Source(request.dev).name)
+    return replace(inputs, held_out=held_out)
 
 
 def _sooner(deadline: float | None, share: float) -> float | None:

@@ -11,6 +11,7 @@ from slm.corpus import Source, read_forests
 from slm.errors import InputError
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
+from slm.training.lengths import without_long_trees
 from slm.transitions import Step, derive
 from slm.trees.heads import HeadRules
 
@@ -80,7 +81,7 @@ def _derivations(
         logger.info(
             "%s: trees skipped for having no words: %d.", source.name, len(derivations) - len(kept)
         )
-    return kept
+    return without_long_trees(kept, source.name)
 
 
 def held_out_sentences(count: int) -> set[int]:
