@@ -2,8 +2,10 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,8 +14,16 @@ from slm.errors import InputError
 
 POLES = ("negative", "positive")
 _NAMED_SCALE = ("very negative", "negative", "neutral", "positive", "very positive")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write one
 
 logger = logging.getLogger(__name__)
+
+
+def plain_label(label: str) -> str:
+    """One spelling for what programs write in several."""
+    if label.lower() in ("true", "false"):
+        return label.lower()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
@@ -71,12 +81,32 @@ def poles(classes: Sequence[str], scale: Sequence[str], name: str | None = None)
     return [int(offset > 0) if offset else UNLABELLED for offset in offsets]
 
 
+def _is_another_scale(classes: Sequence[str], scale: Sequence[str]) -> bool:
+    """Numbers beyond the model's range; or 0 and 1 alone, which are likelier poles than grades."""
+    if not all(map(is_number, [*classes, *scale])):
+        return False
+    values = list(map(_value, scale))
+    is_beyond = any(not min(values) <= _value(each) <= max(values) for each in classes)
+    return is_beyond or (tuple(classes) == ("0", "1") and len(scale) > 2)
+
+
 def binary(examples: Examples, scale: Sequence[str] = (), name: str | None = None) -> Examples:
     """Neutral examples lose their labels, so they are not scored. They still teach."""
-    if examples.classes == ("0", "1") and len(scale) > 2:
-        logger.warning("%s: the labels 0 and 1 are read as negative and positive.", name)
-        scale = ()
-    sides = poles(examples.classes, scale or examples.classes, name)
+    is_foreign = bool(scale) and _is_another_scale(examples.classes, scale)
+    sides = poles(examples.classes, scale if scale and not is_foreign else examples.classes, name)
+    cut = "; ".join(
+        f"{pole}: {listed(list(compress(examples.classes, np.equal(sides, side)))) or 'none'}"
+        for side, pole in [*enumerate(POLES), (UNLABELLED, "not scored")]
+    )
+    if is_foreign:
+        logger.warning(
+            "%s: the model's scale is %s, and these are cut at their own middle (%s).",
+            name,
+            listed(scale),
+            cut,
+        )
+    elif name:
+        logger.info("%s: labels that are %s.", name, cut)
     graded = replace(examples, scale=examples.classes, grades=examples.labels)
     return graded.relabelled(POLES, sides)
 

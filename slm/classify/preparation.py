@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slm.classify.examples import UNLABELLED, Examples
-from slm.classify.labels import POLES, binary, conformed, is_named_pair, listed, poles
+from slm.classify.labels import binary, conformed, is_named_pair, listed
 from slm.classify.reading import Reading, examples_of, read_entries
 from slm.classify.rows import Row
 from slm.classify.scoring import no_orders
@@ -45,18 +45,8 @@ def prepare(
     if as_binary and not is_named_pair(examples.classes):
         examples = binary(examples, (), name)
         dev = dev and binary(dev, examples.scale, dev_name)
-        _report_poles(examples.scale)
     _check_classes([examples.classes[at] for at in examples.labels if at != UNLABELLED], name)
     return Material(examples, dev and conformed(dev, examples.classes, dev_name), trees)
-
-
-def _report_poles(scale: tuple[str, ...]) -> None:
-    sides = list(zip(scale, poles(scale, scale), strict=True))
-    parts = (
-        f"{pole}: {listed([label for label, side in sides if side == number]) or 'none'}"
-        for number, pole in [*enumerate(POLES), (UNLABELLED, "not scored")]
-    )
-    logger.info("Labels that are %s.", "; ".join(parts))
 
 
 def _check_classes(labels: list[str], name: str) -> None:

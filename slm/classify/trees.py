@@ -7,7 +7,7 @@ import numpy as np
 
 from slm.classify.building import Builder
 from slm.classify.examples import UNLABELLED, Document, Examples
-from slm.classify.labels import is_number, labelled
+from slm.classify.labels import is_number, labelled, plain_label
 from slm.trees.tree import OUTER_LABELS, Tree
 
 
@@ -15,6 +15,10 @@ def unwrapped(tree: Tree) -> Tree:
     while tree.label in OUTER_LABELS and len(tree.children) == 1:
         tree = tree.children[0]
     return tree
+
+
+def is_word(node: Tree) -> bool:
+    return bool(node.word) and node.label != "-NONE-"
 
 
 def tree_examples(trees: Iterable[Tree]) -> Examples:
@@ -28,6 +32,8 @@ def tree_examples(trees: Iterable[Tree]) -> Examples:
     # One label on every phrase is a filler, even if it is spelled like a class.
     has_phrases = len(inner) > 1 and not inner.isdisjoint(roots)
     is_scale = has_phrases and all(map(is_number, [*inner, *roots]))
+    # Among many syntactic labels, one such as POS matches a class by chance.
+    has_phrases &= is_scale or len(inner.difference(roots)) <= len(inner.intersection(roots))
     examples = labelled(examples, roots, inner if is_scale else ())
     numbers = {name: number for number, name in enumerate(examples.classes)}
     labels = np.array([numbers.get(name, UNLABELLED) for name in names], np.int32)
@@ -42,14 +48,14 @@ def _binary(tree: Tree, names: dict[str, int]) -> Document:
     builder = Builder()
     has_words: list[bool] = []
     for node in tree.bottom_up():
-        if node.word:
+        if is_word(node):
             builder.shift(node.word)
         first = len(has_words) - len(node.children)
-        parts = sum(has_words[first:]) + bool(node.word)
+        parts = sum(has_words[first:]) + is_word(node)
         has_words[first:] = [parts > 0]
         for _ in range(parts - 1):
             builder.join()
         if parts:
-            builder.rename(names.setdefault(node.label, len(names)))
+            builder.rename(names.setdefault(plain_label(node.label), len(names)))
     builder.end_sentence()
     return builder.document()

@@ -74,6 +74,8 @@ def command(
         return
     if output is None and not folds:
         raise click.UsageError("Give -o MODEL, or --folds N.")
+    if output is None and dev:
+        raise click.UsageError("Folds hold out their own examples: drop --dev, or give -o MODEL.")
     if flags["fix_vectors"] and vectors is None:
         raise click.UsageError("--fix-vectors needs --vectors.")
     if as_binary and task == COHERENCE:
@@ -96,7 +98,7 @@ def command(
         model.parser = inputs.reading.parser
         model.training["trees"] = material.trees
         save_classifier(model, output)
-        result = {"model": output, "classes": model.classes, **model.training, **result}
+        result = {"model": output, "classes": model.classes, **result, **model.training}
     (print_json if common.as_json else print_facts)({**result, "seconds": time.monotonic() - start})
 
 

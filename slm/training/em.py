@@ -53,7 +53,7 @@ def run_em(em: Em, plan: Plan, recipe: Recipe) -> StructuredModel:
         best = _with_second_stage(em, best, plan, record)
     elif SECOND_STAGE in start.components and SECOND_STAGE not in best.components:
         logger.warning("The old second stage does not carry over. --second-stage trains a new one.")
-    if em.settings.em.keep_best:
+    if em.settings.em.keep_best and em.has_new_words:  # or else whole models will be compared
         warn_if_worse(_ppl(best), before)
     return replace(best, training={**record, "held_out_ppl": _ppl(best)})
 

@@ -102,7 +102,8 @@ def train_model(request: Request, workers: Workers, progress: Progress) -> Train
         model = assemble(parser, memories, wanted.repeats, held_out, Team(threads))
         if isinstance(model, Ensemble):
             progress.note(_summary(model))
-        if earlier and not has_em:
+        is_comparable = earlier and earlier.vocabulary.words == model.vocabulary.words
+        if earlier and is_comparable and wanted.em.keep_best:
             before = measure_perplexity(earlier, held_out, threads).ppl
             warn_if_worse(model.training["held_out_ppl"], before)
         if request.output is not None:

@@ -1,7 +1,7 @@
 """What decides a run's settings: a preset, the kind of component, and a user's changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from slm.config.overrides import Override, apply_overrides
 from slm.config.presets import PRESETS, for_counts
@@ -64,11 +64,9 @@ class Recipe:
         """For learning from `words` more. The model keeps its form, unless an override says not."""
         if components_of(model) != self.components:
             return self
-        kept: dict[str, object] = {
-            "search.depth": model.search.depth,
-            "search.threshold": model.search.threshold,
-            "search.pool": model.search.pool,
-        }
+        kept: dict[str, object] = {}
+        if model.training.get("preset", self.preset) == self.preset:
+            kept |= {f"search.{name}": value for name, value in asdict(model.search).items()}
         for name in ("discounts", "match_unknown_rate"):
             if name in model.training.get("settings", {}):
                 kept[name] = model.training["settings"][name]

@@ -7,7 +7,9 @@ from slm.classify.examples import UNLABELLED
 from slm.classify.fitting import folds
 from slm.classify.labels import binary, labelled, poles
 from slm.classify.parsing import parse_texts
+from slm.classify.trees import tree_examples
 from slm.errors import InputError
+from slm.trees.brackets import read_brackets
 from tests.classify.samples import bracketed, reviews, trees
 
 SENTENCE = st.lists(st.sampled_from("abc"), min_size=1, max_size=6).map(" ".join)
@@ -75,3 +77,14 @@ def test_folds_part_the_examples_and_share_out_each_class():
         assert np.bincount(fold.labels).tolist() == [2, 2]
         held += fold.tokens.tolist()
     assert sorted(held) == list(range(20))
+
+
+def test_penn_trees_labelled_at_the_root_teach_no_tag_and_have_no_traces():
+    lines = [
+        "(POS (S (NP (NNP Al) (POS 's)) (-NONE- *T*-1)))",
+        "(NEG (S (NP (DT a) (NN dud))))",
+        "(1.0 (NN x))",
+    ]
+    examples = tree_examples(read_brackets(lines, "trees"))
+    assert (examples.classes, examples.phrase_labels) == (("1", "NEG", "POS"), None)
+    assert "*T*-1" not in examples.words

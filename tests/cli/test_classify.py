@@ -90,6 +90,17 @@ def test_binary_drops_the_neutral_roots(training, scoring, examples):
     assert (scores["examples"], scores["accuracy"]) == (examples, 1)
 
 
+@pytest.mark.parametrize(("training", "grades"), [("01", "01234"), ("01234", "12345")])
+def test_binary_cuts_another_scale_at_its_own_middle(training, grades):
+    write_table("ours.csv", [(f"w{grade}", grade) for grade in training] * 4)
+    write_table("other.csv", [("w", grade) for grade in grades * 2 + grades[0]])
+    run(f"classify train ours.csv -o m.slm {SMALL}")
+    result = run("classify eval m.slm other.csv --binary --json")
+    scores = json.loads(result.stdout)
+    assert [each["examples"] for each in scores["by_class"].values()] == [5, 4]
+    assert (scores["neutral"], "cut at their own middle" in result.stderr) == (2, True)
+
+
 def test_a_label_that_training_lacked_is_an_error_of_the_model():
     write_table("dev.csv", [("So good.", "pos"), ("So good.", "mixed")])
     trained = figures(f"classify train train.csv --dev dev.csv -o m.slm {SMALL}")

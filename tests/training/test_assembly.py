@@ -5,6 +5,7 @@ import pytest
 
 from slm._native.repeats import USUAL_WEIGHTS, History, Repeats
 from slm._native.team import Team
+from slm.config.presets import PRESETS
 from slm.corpus import Source, read_blocks
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.storage import load_model
@@ -83,8 +84,10 @@ def test_a_memory_that_gets_worse_is_not_kept(files, best):
     assert (model.memories[0].parameters.flat == load_model(best).memories[0].parameters.flat).all()
 
 
-def test_another_preset_drops_the_memories(files, best):
-    model = trained(init=best, trees=files.trees, preset="default")
+def test_another_preset_drops_the_memories_and_brings_its_search(files, best, caplog):
+    model = trained(init=best, trees=files.trees, dev=files.dev, preset="default", em=1)
+    assert "worse than the starting model" in caplog.text
+    assert model.search == PRESETS["default"](1000).search
     assert isinstance(model, StructuredModel)
     assert "memory" not in model.training
 

@@ -193,7 +193,7 @@ def test_a_result_that_is_worse_than_the_start_gets_a_warning(files, start, capl
 def test_divergence_in_em_or_the_second_stage_loses_no_model(files, start, caplog):
     flags = {"init": start[0], "trees": files.trees, "dev": files.dev, "preset": "fast"}
     model = trained("em.rate_share=1000", "rate=1e20", em=1, second_stage=True, **flags)
-    assert model.training["held_out_ppl"] == ppl(start[1], files.dev)
+    assert model.training["held_out_ppl"] == ppl(replace(start[1], search=model.search), files.dev)
     assert model.training["preset"] == "default"
     assert "EM stops" in caplog.text
     assert "no second stage" in caplog.text
