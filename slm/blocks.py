@@ -1,5 +1,6 @@
 """Sentences in blocks: large enough for threads and array operations, small enough for memory."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,6 +68,12 @@ class TextBlock:
         """As `ids`, but a word that `known` lacks joins it, with the next id."""
         ids = [known.setdefault(word, len(known)) for word in self.words[1:]]
         return np.array([END_ID, *ids], np.int32).take(self.tokens)
+
+    def word_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for word, count in zip(self.words[1:], np.bincount(self.tokens)[1:].tolist(), strict=False):
+            counts[word] += count
+        return +counts
 
     def by_sentence(self, values: Values) -> list[Values]:
         """Cuts an array that has a value for each token."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from slm.blocks import TextBlock, text_blocks
 from slm.errors import InputError, SettingError
-from slm.files import display_name, expand_paths, read_lines
+from slm.files import data_files, display_name, read_lines
 from slm.text.characters import split_at_spaces
 from slm.text.normaliser import Normaliser, cached_token_function
 from slm.text.tokeniser import Tokeniser
-from slm.text.vocabulary import END, START
+from slm.text.vocabulary import without_sentence_marks
 from slm.trees.binarisation import binarise
 from slm.trees.brackets import read_brackets
 from slm.trees.cleaning import clean, text_forms
@@ -123,11 +123,7 @@ def split_sentence(
 ) -> Sentence:
     """One line of plain text, less any `<s>` and `</s>` typed at its ends."""
     forms = tokeniser.split(line) if tokeniser and raw else split_at_spaces(line)
-    if forms and forms[0].lower() == START:
-        del forms[0]
-    if forms and forms[-1].lower() == END:
-        del forms[-1]
-    return _sentence(forms, normaliser)
+    return _sentence(without_sentence_marks(forms), normaliser)
 
 
 def _sentence(forms: list[str], normaliser: Normaliser) -> Sentence:
@@ -148,10 +144,13 @@ def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
     """Each sound tree or line of text, with the name of its file."""
     skipped = 0
     first_error = None
-    for path in expand_paths(source.paths):
+    first_files: dict[str | None, str] = {}  # by format
+    for path in data_files(source.paths):
         name = display_name(path)
-        with closing(read_lines(path)) as lines:
-            for record in _parse(lines, name, source.format):
+        with closing(read_lines(path)) as opened:
+            file_format, lines = (source.format, opened) if source.format else detect_format(opened)
+            first_files.setdefault(file_format, name)
+            for record in _parse(lines, name, file_format):
                 if not isinstance(record, InputError):
                     yield name, record
                 elif source.skip_bad:
@@ -159,6 +158,9 @@ def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
                     first_error = first_error or record
                 else:
                     raise record
+    trees = first_files.get("brackets") or first_files.get("conllu")
+    if trees and "text" in first_files:
+        logger.warning("%s is read as plain text, and %s as trees.", first_files["text"], trees)
     if first_error:
         logger.warning(
             "Skipped %s malformed %s %s:%s: %s.",
@@ -173,8 +175,6 @@ def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
 def _parse(
     lines: Iterator[str], name: str, file_format: str | None
 ) -> Iterator[Tree | list[Token] | str | InputError]:
-    if file_format is None:
-        file_format, lines = detect_format(lines)
     if file_format == "brackets":
         return read_brackets(lines, name)
     if file_format == "conllu":

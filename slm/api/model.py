@@ -1,6 +1,7 @@
 """A language model of any kind, for Python programs. Scores are log10, as the kenlm package's."""
 
 import math
+import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -67,7 +68,8 @@ class Model:
                 "Give a depth of 1 or more, and a threshold of 0 or more",
             )
         obey_forced_instruction_set()
-        self._adopt(load_model(path, words).with_search(depth, threshold), raw)
+        model = load_model(os.fsdecode(path), None if words is None else os.fsdecode(words))
+        self._adopt(model.with_search(depth, threshold), raw)
 
     def _adopt(self, model: LanguageModel, raw: bool) -> None:
         self._model, self._raw = model, raw
@@ -165,6 +167,7 @@ class Model:
 
     def save(self, path: File) -> None:
         """As ARPA if the name ends in `.arpa` or `.arpa.gz`."""
+        path = os.fsdecode(path)
         if not arpa_ending(path):
             check_destination(path)
             save_model(self._model, path)

@@ -136,9 +136,9 @@ def train_ngram(
 
 
 def _path(path: File | None) -> str | None:
-    return None if path is None else os.fspath(path)
+    return None if path is None else os.fsdecode(path)
 
 
 def _paths(files: Files) -> tuple[str, ...]:
-    several = [files] if isinstance(files, str | os.PathLike) else files
-    return tuple(os.fspath(path) for path in several)
+    several = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    return tuple(os.fsdecode(path) for path in several)

@@ -33,15 +33,20 @@ def spelling(token: str, keep_case: bool) -> str:
     return _QUOTES.get(word) or (word if keep_case else word.lower())
 
 
+def spelled_counts(examples: Examples, keep_case: bool) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for word, count in zip(examples.words, np.bincount(examples.tokens).tolist(), strict=False):
+        counts[spelling(word, keep_case)] += count
+    return counts
+
+
 def make_lexicon(
     examples: Examples,
     vectors: WordVectors | None,
     settings: ClassifierSettings,
     random: np.random.Generator,
 ) -> Lexicon:
-    counts: Counter[str] = Counter()
-    for word, count in zip(examples.words, np.bincount(examples.tokens).tolist(), strict=False):
-        counts[spelling(word, settings.keep_case)] += count
+    counts = spelled_counts(examples, settings.keep_case)
     rows: dict[str, int] = {}
     for row, word in enumerate(vectors.words if vectors else ()):
         rows.setdefault(spelling(word, settings.keep_case), row)

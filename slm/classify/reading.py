@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,9 +17,9 @@ from slm.classify.rows import Columns, Row, has_fields, is_empty, read_rows
 from slm.classify.settings import COHERENCE, LABELS
 from slm.classify.trees import tree_examples, unwrapped
 from slm.errors import InputError
-from slm.files import display_name, expand_paths, read_lines
+from slm.files import data_files, display_name, read_lines
 from slm.models.structured import StructuredModel
-from slm.trees.brackets import COMMENT_MARKS, read_brackets
+from slm.trees.brackets import Comments, read_brackets
 from slm.trees.detection import detect_format
 from slm.trees.tree import Tree
 
@@ -53,7 +53,7 @@ def read_examples(paths: Sequence[str], reading: Reading) -> Examples:
 def read_entries(paths: Sequence[str], reading: Reading) -> list[Tree] | list[Row]:
     """All that can be checked before the long work of parsing. There is at least one."""
     name = ", ".join(map(display_name, paths))
-    entries = (entry for path in expand_paths(paths) for entry in _entries(path, reading))
+    entries = (entry for path in data_files(paths) for entry in _entries(path, reading))
     found = list(islice(_without_errors(entries, reading.skip_bad), reading.limit))
     trees = [entry for entry in found if isinstance(entry, Tree)]
     rows = [entry for entry in found if isinstance(entry, Row)]
@@ -72,7 +72,22 @@ def read_entries(paths: Sequence[str], reading: Reading) -> list[Tree] | list[Ro
             empty[0].line,
             len(empty),
         )
+    _warn_of_label_case(rows)
     return trees or rows
+
+
+def _warn_of_label_case(rows: list[Row]) -> None:
+    first: dict[str, str] = {}
+    for row in rows:
+        if (other := first.setdefault(row.label.casefold(), row.label)) != row.label:
+            logger.warning(
+                "%s:%d: %r and %r are two labels. If they mean one, spell them alike.",
+                row.path,
+                row.line,
+                other,
+                row.label,
+            )
+            return
 
 
 def examples_of(entries: list[Tree] | list[Row], reading: Reading) -> Examples:
@@ -115,7 +130,7 @@ def _entries(path: str, reading: Reading) -> Iterator[Tree | Row | InputError]:
 
 def _detected(lines: list[str], name: str, needs_columns: bool) -> str:
     filled = (line.strip() for line in lines if line.strip())
-    first = next((line for line in filled if not line.startswith(COMMENT_MARKS)), "")
+    first = next(filterfalse(Comments().include, filled), "")
     if first.startswith("(") and detect_format(iter(lines))[0] == "brackets":
         return "brackets"
     return "table" if needs_columns or has_fields(lines, name) else "text"

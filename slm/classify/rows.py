@@ -27,6 +27,7 @@ _TEXT = ("text", "sentences", "sentence", "document", "review")
 _LABEL = ("label", "class", "sentiment", "category")
 _NAME_TEXT = "Name the text's column with --text-column"
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write one
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
 class Row(NamedTuple):
@@ -123,4 +124,6 @@ def _label(record: Record, names: Sequence[str]) -> str:
         raise InputError("the label is empty", "Fill it in, or pass --skip-bad")
     if label.lower() in ("true", "false"):
         return label.lower()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
+    if whole := _WHOLE_NUMBER.fullmatch(label):
+        return whole[1]
+    return label.replace(",", ".") if _DECIMAL_COMMA.fullmatch(label) else label

@@ -16,7 +16,8 @@ from slm.text.characters import split_at_spaces
 
 MOST_SPARE_WORDS = 100_000  # kept from the top of a file, though training may not have them
 
-_HEADER = re.compile(rb"\d+ (\d{1,5}) *\r?\n")
+_COUNT = re.compile(r"[0-9]{1,18}")
+_HEADER = re.compile(rb"\d{1,18} (\d{1,5}) *\r?\n")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _SAMPLE_BYTES = 4096
 _FORM = "Give GloVe or word2vec vectors: on each line, a word and then its numbers"
@@ -56,7 +57,7 @@ def _text_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
         for number, line in enumerate(lines, 1):
             if not (fields := split_at_spaces(line)):
                 continue
-            if not width and len(fields) == 2 and all(map(str.isdecimal, fields)):
+            if not width and len(fields) == 2 and all(map(_COUNT.fullmatch, fields)):
                 promised, width = map(int, fields)
                 continue
             width = width or len(fields) - 1
@@ -81,7 +82,7 @@ def _text_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
 
 def _is_number(field: str) -> bool:
     try:
-        float(field)
+        float(field.replace(",", "."))
     except ValueError:
         return False
     return True
@@ -90,7 +91,7 @@ def _is_number(field: str) -> bool:
 def _numbers(fields: list[str], name: str, line: int) -> Floats:
     try:
         with np.errstate(over="ignore"):
-            values = np.array(fields, np.float32)
+            values = np.array([field.replace(",", ".") for field in fields], np.float32)
     except ValueError:
         wrong = next((field for field in fields if not _is_number(field)), fields[0])
         raise InputError(f"{wrong[:40]!r} is not a number", _FORM, name, line) from None

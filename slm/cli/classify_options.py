@@ -10,6 +10,7 @@ import click
 from slm.classify.cache import default_cache_folder
 from slm.classify.examples import Examples
 from slm.classify.labels import is_named_pair
+from slm.classify.lexicon import spelled_counts
 from slm.classify.model import Classifier
 from slm.classify.reading import FORMATS, Reading, read_examples
 from slm.classify.rows import Columns
@@ -19,6 +20,7 @@ from slm.cli.progress import Ticker
 from slm.errors import OutputError
 from slm.files import display_name
 from slm.models.storage import load_parser
+from slm.text.mismatch import warn_of_mismatch
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class Inputs:
             expects_parser=model.training.get("trees") == "given",
             limit=limit,
         )
-        return model, read_examples(self.paths, reading)
+        examples = read_examples(self.paths, reading)
+        counts = spelled_counts(examples, model.settings.keep_case)
+        warn_of_mismatch(counts, model.vocabulary.__contains__, f"{self.name}: the model")
+        return model, examples
 
 
 def input_options(command: Command) -> Command:

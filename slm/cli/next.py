@@ -1,17 +1,13 @@
 """`slm next`."""
 
-import logging
-
 import click
 
 from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
-from slm.corpus import split_sentence
 from slm.evaluation.prediction import predict_next
-
-logger = logging.getLogger(__name__)
+from slm.stimuli.losses import read_prefix
 
 
 @click.command("next", epilog='Example: slm next my.slm "the contract that the lawyers signed"')
@@ -36,9 +32,7 @@ def command(
     """Predict the word after the start of a sentence."""
     model = named.load()
     model.prepare(common.threads)
-    tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
-    if unknown := [word for word in dict.fromkeys(tokens) if not model.knows(word)]:
-        logger.info("Read as <unk>: %s", " ".join(unknown))
+    tokens = read_prefix(model, prefix, raw)
     ranked = predict_next(model, tokens)[: top or None]
     if common.as_json:
         print_json({"prefix": tokens, "words": ranked})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 import click
@@ -19,6 +20,8 @@ from slm.evaluation.parse_page import MOST_SENTENCES, PARSES, write_parse_page
 from slm.evaluation.parsing import RankedTree, evaluate_parser, parse_sentences
 from slm.files import check_writable
 from slm.models.structured import StructuredModel
+from slm.text.mismatch import watched
+from slm.trees.binarisation import unbinarise
 
 
 @click.command("parse", epilog='Example: echo "The dogs bark." | slm parse my.slm -')
@@ -60,6 +63,9 @@ def command(
             _evaluate(model, source, runner, common)
             return
         sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
+        sentences = watched(
+            sentences, attrgetter("tokens"), model.knows, f"{source.name}: the model"
+        )
         if html is not None and not scale.share:
             first = _first_sentences(sentences)
             shown = [sentence for sentence in first if sentence.tokens]
@@ -104,6 +110,9 @@ def _first_sentences(sentences: Iterator[Sentence]) -> list[Sentence]:
 
 def _evaluate(model: StructuredModel, source: Source, runner: Runner, common: Common) -> None:
     gold = read_forests(source, model.normaliser, model.head_rules)
+    gold = watched(
+        gold, lambda forest: unbinarise(forest).words(), model.knows, f"{source.name}: the model"
+    )
     scores = evaluate_parser(model, gold, runner)
     if not scores.sentences:
         raise InputError("there is no tree to score against", "Give gold trees", source.name)

@@ -24,6 +24,7 @@ from slm.files import expand_paths
 from slm.models.mixture import WEIGHT_TOLERANCE, MixtureModel
 from slm.models.protocol import Scores
 from slm.ngram.backoff import LN_10
+from slm.text.mismatch import watched
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,8 @@ def command(
         raw = False
 
     def read(source: Source) -> Iterator[TextBlock]:
-        return read_blocks(source, model.normaliser, model.tokeniser, raw)
+        text = read_blocks(source, model.normaliser, model.tokeniser, raw)
+        return watched(text, TextBlock.word_counts, model.knows, f"{source.name}: the model")
 
     if tune is not None and not isinstance(model, MixtureModel):
         raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")

@@ -9,9 +9,8 @@ from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_lines
-from slm.corpus import split_sentence
 from slm.evaluation.sampling import Sample, sample_sentences
-from slm.stimuli.losses import Losses
+from slm.stimuli.losses import read_prefix
 
 logger = logging.getLogger(__name__)
 
@@ -42,10 +41,7 @@ def command(
     """Draw random sentences from a model, one a line."""
     model = named.load()
     model.prepare(common.threads)
-    tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
-    losses = Losses(model)
-    losses.note_words(tokens)
-    losses.report()
+    tokens = read_prefix(model, prefix, raw)
     samples = sample_sentences(
         model,
         tokens,

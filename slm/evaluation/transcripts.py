@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -10,18 +10,21 @@ from typing import Any, NamedTuple
 from slm.errors import InputError
 from slm.evaluation.word_errors import Reference, WordErrors
 from slm.evaluation.word_graph import WordGraph
-from slm.files import display_name, expand_paths, read_lines
+from slm.files import display_name, expand_paths, read_lines, tables
 from slm.files.json_values import json_text, json_values, starts_as_json
+from slm.files.records import field_value, has_field
 from slm.text.characters import split_at_spaces
+from slm.text.vocabulary import without_sentence_marks
 
 FORMATS = ("kaldi", "trn", "json", "lines")
 ID_FIELDS = ("id", "utt_id", "uttid", "utt", "utterance_id", "utterance", "sentence_id", "key")
-REFERENCE_FIELDS = ("ref", "reference", "text")
-HYPOTHESIS_FIELDS = ("pred_text", "hyp", "hypothesis", "text")
+REFERENCE_FIELDS = ("ref", "reference", "text", "transcript", "transcription", "sentence")
+HYPOTHESIS_FIELDS = ("pred_text", "hyp", "hypothesis", "text", "transcript", "transcription")
 
 # Sphinx puts a score after the id.
 _TRN_ID = re.compile(r"\(\s*([^()\s][^()]*?)(?: -\d+)?\s*\)\s*$")
 _TRN_COMMENT = ";;"
+_ID_CELL = re.compile(r'"?([^\s,;"]+)"?([,;])([\d ]?)')
 
 logger = logging.getLogger(__name__)
 
@@ -72,11 +75,16 @@ def read_transcripts(
         chosen = file_format or _detect(lines, numbered)
         if chosen == "json":
             transcripts += _from_json(lines, name, fields)
+        elif not file_format and (table := _table(lines, name, fields)):
+            transcripts += _from_table(table, fields)
         else:
             transcripts += {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
     if not transcripts:
         raise InputError("there are no utterances", "Give lines of `id words`", display_name(path))
-    return transcripts
+    return [
+        each._replace(text=" ".join(without_sentence_marks(split_at_spaces(each.text))))
+        for each in transcripts
+    ]
 
 
 class References:
@@ -123,7 +131,7 @@ class References:
 
     def _find_with_spaces(self, utterance: str) -> Transcript | None:
         """In `id words`, all but the first part of an id with spaces was read as words."""
-        first, *rest = split_at_spaces(utterance)
+        first, *rest = split_at_spaces(utterance) or [""]
         same = self._unused.get(first.lower(), [])
         for number, transcript in enumerate(same):
             words = split_at_spaces(transcript.text)
@@ -197,15 +205,38 @@ def _lines(lines: list[str], name: str) -> Iterator[Transcript]:
     return (Transcript(str(number), line, name, number + 1) for number, line in enumerate(lines))
 
 
+def _table(lines: list[str], name: str, fields: tuple[str, ...]) -> tables.Table | None:
+    """With a header; or without one, if every line starts with an id and a comma or semicolon."""
+
+    def is_header(row: list[str]) -> bool:
+        return all(tables.find_column(row, names) is not None for names in (ID_FIELDS, fields))
+
+    if header := tables.find_header(lines, is_header):
+        return tables.read_table(lines, header, name)
+    starts = [_ID_CELL.match(line) for line in lines if line.strip()]
+    if not starts or not all(start and re.search(r"\d", start[1]) for start in starts):
+        return None
+    (mark, *others) = {start[2] for start in starts if start}
+    if others or all(start and start[3] for start in starts):  # as in `1,000 men`
+        return None
+    return tables.read_table(lines, tables.Header(0, mark, ["id", *fields[:1]]), name)
+
+
+def _from_table(table: tables.Table, fields: tuple[str, ...]) -> Iterator[Transcript]:
+    ids, texts = table.find(ID_FIELDS) or 0, table.find(fields) or 0
+    for line, cells in table.rows:
+        yield Transcript(plain_id(cells[ids]), cells[texts], table.name, line)
+
+
 def _from_json(lines: list[str], name: str, fields: tuple[str, ...]) -> Iterator[Transcript]:
     """Records, as in a NeMo manifest, or one object keyed by id, as in mlm-scoring."""
     records = list(json_values(lines, name))
     ids = _record_ids([record if isinstance(record, dict) else {} for _, record in records])
     whole = records[0][1] if len(records) == 1 else None
-    if fields and isinstance(whole, dict) and not whole.keys() & {*fields, "audio_filepath"}:
+    if fields and isinstance(whole, dict) and not has_field(whole, [*fields, "audio_filepath"]):
         ids, records = list(whole), [(records[0][0], record) for record in whole.values()]
     for utterance, (number, record) in zip(ids, records, strict=True):
-        text = first_field(record, fields) if isinstance(record, dict) else record
+        text = field_value(record, fields) if isinstance(record, dict) else record
         text = text if fields else ""
         if not isinstance(text, str):
             raise InputError(
@@ -219,14 +250,10 @@ def _from_json(lines: list[str], name: str, fields: tuple[str, ...]) -> Iterator
 
 def _record_ids(records: list[dict[str, Any]]) -> list[str]:
     """Their own ids, or else the names of their audio files, or else numbers from 0."""
-    own = [first_field(record, ID_FIELDS) for record in records]
+    own = [field_value(record, ID_FIELDS) for record in records]
     if None not in own:
         return list(map(str, own))
     stems = [PurePosixPath(str(record.get("audio_filepath", ""))).stem for record in records]
     if all(stems) and len(set(stems)) == len(stems):
         return stems
     return list(map(str, range(len(records))))
-
-
-def first_field(record: Mapping[str, Any], names: Iterable[str]) -> Any:
-    return next((record[name] for name in names if name in record), None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from slm._native.alignment import Graph, align
 from slm.evaluation.word_graph import WordGraph
+from slm.text.characters import straight_quotes
 
 RESAMPLES = 2000
 
@@ -64,6 +65,7 @@ class Reference:
     def _numbered(self, graph: WordGraph) -> Graph:
         for word in set(graph.words).difference(self._by_spelling):
             folded = word if self._case_sensitive else word.translate(_ASCII_LOWER)
+            folded = straight_quotes(folded)
             self._by_spelling[word] = self._by_folded.setdefault(folded, len(self._by_folded))
         return Graph(graph.sources, graph.targets, map(self._by_spelling.__getitem__, graph.words))
 

@@ -1,6 +1,6 @@
 """The one way in for text, and the one way out for results."""
 
-from slm.files.arguments import STDIN, display_name, expand_paths, is_stream
+from slm.files.arguments import STDIN, data_files, display_name, expand_paths, is_stream
 from slm.files.lines import NotTextError, read_lines
 from slm.files.output import atomic_output, check_writable, make_folder
 from slm.files.settings import read_toml
@@ -10,6 +10,7 @@ __all__ = [
     "NotTextError",
     "atomic_output",
     "check_writable",
+    "data_files",
     "display_name",
     "expand_paths",
     "is_stream",

@@ -1,17 +1,23 @@
 """Turns FILE arguments into a list of files."""
 
+import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from slm.errors import InputError
 
 STDIN = "-"
 
-_NOT_DATA = re.compile(
-    r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|(README|LICEN[CS]E|COPYING)([-_.].*)?", re.IGNORECASE
+# `license_plates.txt` is data.
+_NOTICE = re.compile(
+    r"(?i:\d*README([-_.].*)?|(LICEN[CS]E|COPYING)(\.(txt|md|rst))?)|(LICEN[CS]E|COPYING)[-_.].*"
 )
+# Hidden files, editors' backups and locks, and what file managers leave.
+_LITTER = re.compile(r"\..*|.*~|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
 
 
 def display_name(path: str | os.PathLike[str]) -> str:
@@ -36,8 +42,27 @@ def expand_paths(arguments: Iterable[str | os.PathLike[str]]) -> list[str]:
         elif STDIN in files:
             raise InputError("standard input can be read only once", "Give `-` once")
         else:
-            files.append(STDIN)
+            files.append(argument)
     return files
+
+
+def without_notices(arguments: Sequence[str], warn: bool = True) -> list[str]:
+    """`corpus/*` names the README too. Alone, such a file is read like any other."""
+    notices = [path for path in arguments if _NOTICE.fullmatch(Path(path).name)]
+    if len(notices) in (0, len(arguments)):
+        return list(arguments)
+    if warn:
+        logger.warning("Passed over, as notes and not data: %s.", ", ".join(notices))
+    return [path for path in arguments if path not in notices]
+
+
+def data_files(arguments: Sequence[str]) -> list[str]:
+    """The files to read for one list of FILE arguments."""
+    return expand_paths(without_notices(arguments))
+
+
+def _is_data(name: str) -> bool:
+    return not (_NOTICE.fullmatch(name) or _LITTER.fullmatch(name))
 
 
 def _files_at(argument: str) -> list[str]:
@@ -66,6 +91,6 @@ def _files_beneath(folder: Path) -> list[str]:
             files.append(str(path))
         elif path.resolve() not in visited:
             visited.add(path.resolve())
-            entries = (entry for entry in path.iterdir() if not _NOT_DATA.fullmatch(entry.name))
+            entries = (entry for entry in path.iterdir() if _is_data(entry.name))
             waiting += sorted(entries, reverse=True)
     return files

@@ -20,6 +20,7 @@ from slm.errors import InputError
 from slm.files.arguments import STDIN, display_name
 
 MAX_LINE_LENGTH = 1 << 24
+STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 _CHUNK_LENGTH = 1 << 13
 _SIGNATURE_LENGTH = 64
@@ -29,6 +30,7 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "surrogateescape") for byte in range(128, 256)
 }
+_NOT_UTF_8 = "%s:%d: not UTF-8, so read as Windows-1252. If it is not that, convert it with iconv."
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +39,23 @@ class NotTextError(InputError):
     """The file's bytes are in no encoding that is read."""
 
 
+class HeldStream(str):
+    """Stands for the path of a pipe, and keeps its lines, so that they can be read again."""
+
+    lines: list[str]
+
+    @classmethod
+    def of(cls, path: str) -> "HeldStream":
+        held = cls(path)
+        held.lines = list(read_lines(path))
+        return held
+
+
 def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     """Every line, blank ones too, without its ending and with accents composed. `-` is stdin."""
+    if isinstance(path, HeldStream):
+        yield from path.lines
+        return
     with open_bytes(path) as stream:
         yield from _clean_lines(_decoded(stream), display_name(path))
 
@@ -130,7 +147,7 @@ def _clean_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
                 if _STRAY_BYTE.search(line):
                     line = _as_windows_1252(line, name, number)
                     if not warned:
-                        logger.warning("%s:%d: not UTF-8, so read as Windows-1252.", name, number)
+                        logger.warning(_NOT_UTF_8, name, number)
                         warned = True
                 # Files joined with `cat` have byte order marks on later lines too.
                 yield unicodedata.normalize("NFC", line.lstrip("\ufeff"))
@@ -141,7 +158,8 @@ def _check_is_text(line: str, name: str, number: int) -> None:
     if "\0" in line:
         raise NotTextError(
             "this is a binary file, not text",
-            "Give a text file, plain or compressed with gzip, bzip2 or xz",
+            "Give a text file, plain or compressed with gzip, bzip2 or xz. Unpack a zip or tar "
+            "archive, and save a workbook as CSV",
             name,
             number,
         )

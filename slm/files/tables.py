@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from slm.errors import InputError
 from slm.files.lines import MAX_LINE_LENGTH
+from slm.files.totals import has_total_label, is_total, warn_of_total
+from slm.files.tsv import unguarded
 
 HEADER_SEARCH_LINES = 40
+_MOST_TOTALS = 4
 _DELIMITERS = "\t,;|"
 _STOPS = (".", "?", "!", '"')
 _TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz))?$", re.IGNORECASE)
@@ -129,9 +132,23 @@ def read_table(lines: Sequence[str], header: Header, name: str) -> Table:
                 line,
             )
         cells += [""] * (len(names) - len(cells))
+    rows = _without_totals(rows, name)
     used = [at for at, title in enumerate(names) if title or any(row.cells[at] for row in rows)]
     columns = _distinct([names[at] or f"column_{at + 1}" for at in used])
-    return Table(name, columns, [Row(line, [cells[at] for at in used]) for line, cells in rows])
+    kept = [Row(line, [unguarded(cells[at]) for at in used]) for line, cells in rows]
+    return Table(name, columns, kept)
+
+
+def _without_totals(rows: list[Row], name: str) -> list[Row]:
+    end = len(rows)
+    while end > max(0, len(rows) - _MOST_TOTALS) and has_total_label(rows[end - 1].cells):
+        end -= 1
+    above = [row.cells for row in rows[:end]]
+    for at in range(end, len(rows)):
+        if is_total(rows[at].cells, above):
+            warn_of_total(name, rows[at].line)
+            return rows[:at]
+    return rows
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import TextIO
 
 # A spreadsheet would run these. `-1`, `--` and `+animate` can call nothing, and stay as they are.
-_FORMULA = re.compile(r"=.|[-+@].*[(|]", re.DOTALL)
+# One that starts with `'` already gets another, so that reading can always take one off.
+_FORMULA = re.compile(r"'*(=.|[-+@].*[(|])", re.DOTALL)
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 
@@ -20,4 +21,13 @@ def _cell(value: object) -> object:
         return f"{value:.6f}"
     if not isinstance(value, str):
         return value
-    return "'" * bool(_FORMULA.match(value)) + _BREAKS.sub(" ", value)
+    return guarded(_BREAKS.sub(" ", value))
+
+
+def guarded(cell: str) -> str:
+    """With a `'` before it, if a spreadsheet would run it."""
+    return "'" * bool(_FORMULA.match(cell)) + cell
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

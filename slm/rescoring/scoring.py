@@ -4,7 +4,7 @@ import html
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from slm.corpus import split_sentence
 from slm.models.protocol import LanguageModel
 from slm.rescoring.lists import NBest
 from slm.text.characters import split_at_spaces
+from slm.text.mismatch import SAMPLE_WORDS, mismatch
 
 # ARPA files write "impossible" as -99 or -100, and KenLM gives that to `<unk>` if a file has none.
 _IMPOSSIBLE = -98 * math.log(10)
@@ -37,7 +38,8 @@ class Judge:
     name: str
     raw: bool = True
     case: str | None = None  # "lower" or "upper", for a model with no normaliser to do it
-    complaint: str | None = None  # set once it has met text that it mostly does not know
+    complaint: str | None = None  # set once it has met text that does not suit it
+    _words_judged: int = field(default=0, init=False)
 
     def tokens(self, text: str) -> list[str]:
         if self.raw and self.model.tokeniser and "&" in text:
@@ -54,23 +56,11 @@ class Judge:
         logprobs = scores.logprobs.copy()
         for token in np.flatnonzero(~(logprobs > _IMPOSSIBLE)):
             logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
-        self._complain_if_most_are_unknown(block, block.tokens[scores.unknown].tolist())
+        if not self.complaint and self._words_judged < SAMPLE_WORDS:
+            self._words_judged += len(block.tokens)
+            self.complaint = mismatch(block.word_counts(), self.model.knows, has_case_flag=True)
         sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
         return sums[:, [places[text] for text in texts]]
-
-    def _complain_if_most_are_unknown(self, block: TextBlock, unknown: list[int]) -> None:
-        words = len(block.tokens) - len(block)
-        if self.complaint or 2 * len(unknown) <= words:
-            return
-        spellings = [block.words[number] for number in unknown]
-        advice = "Check that it suits the hypotheses' language, case and tokenisation"
-        for case, change in (("lower", str.lower), ("upper", str.upper)):
-            if 2 * sum(self.model.knows(change(word)) for word in spellings) > len(spellings):
-                advice = f"Its words are in {case} case: pass --case {case}"
-        share = 100 * len(unknown) / words
-        self.complaint = (
-            f"does not know {share:.0f}% of the words, such as {spellings[0]!r}. {advice}"
-        )
 
 
 def list_features(judges: Sequence[Judge], lists: Sequence[NBest], threads: int) -> list[Doubles]:

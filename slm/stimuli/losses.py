@@ -1,11 +1,14 @@
 """Tells the user what a model could not see in their stimuli."""
 
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from slm.corpus import split_sentence
 from slm.models.protocol import LanguageModel
+from slm.text.mismatch import warn_of_mismatch
 from slm.text.normaliser import KEEPABLE
 
 _WORDS_LISTED = 50
@@ -19,12 +22,12 @@ class Losses:
 
     def __init__(self, model: LanguageModel) -> None:
         self._model = model
-        self._unknown: Counter[str] = Counter()
+        self._words: Counter[str] = Counter()
         self._first_with_words: dict[str, tuple[str, str]] = {}
         self._merged: dict[tuple[str, str], str] = {}
 
     def note_words(self, words: Sequence[str]) -> None:
-        self._unknown.update(word for word in words if not self._model.knows(word))
+        self._words.update(words)
 
     def note_sentence(self, place: str, text: str, words: Sequence[str]) -> None:
         self.note_words(words)
@@ -53,16 +56,28 @@ class Losses:
         ]
 
     def report(self) -> None:
-        if self._unknown:
-            listed = " ".join(word for word, _ in self._unknown.most_common(_WORDS_LISTED))
-            more = len(self._unknown) - _WORDS_LISTED
+        knows = self._model.knows
+        if unknown := Counter({word: n for word, n in self._words.items() if not knows(word)}):
+            listed = " ".join(word for word, _ in unknown.most_common(_WORDS_LISTED))
+            more = len(unknown) - _WORDS_LISTED
             logger.warning(
                 "Unknown words, scored as <unk> (%s in all): %s%s",
-                f"{self._unknown.total():,}",
+                f"{unknown.total():,}",
                 listed,
                 f" and {more:,} others" if more > 0 else "",
             )
+        warn_of_mismatch(self._words, knows)
         for message in list(self._merged.values())[:_PAIRS_LISTED]:
             logger.warning("%s", message)
         if (more := len(self._merged) - _PAIRS_LISTED) > 0:
             logger.warning("So are %s more pairs of stimuli.", f"{more:,}")
+
+
+def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:
+    """The model's words for the start of a sentence, with a warning of any that it lacks."""
+    prefix = unicodedata.normalize("NFC", prefix)
+    tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
+    losses = Losses(model)
+    losses.note_words(tokens)
+    losses.report()
+    return tokens

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from slm.blocks import blocks
 from slm.corpus import split_sentence
 from slm.errors import InputError
-from slm.files import display_name, expand_paths, read_lines
+from slm.files import data_files, display_name, read_lines
 from slm.files.json_values import json_text
 from slm.files.records import Record, field_value, has_field, read_records
 from slm.models.protocol import LanguageModel
@@ -58,7 +58,7 @@ def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
     """A pair that names no group belongs to its file's."""
     good = [fields.good] if fields.good else _GOOD
     bad = [fields.bad] if fields.bad else _BAD
-    for path in expand_paths(paths):
+    for path in data_files(paths):
         name = display_name(path)
         for line, record in read_records(list(read_lines(path)), name, good, _NAME_THEM):
             group = field_value(record, [fields.group] if fields.group else _GROUP)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from slm.corpus import Source
 from slm.errors import InputError
-from slm.files import display_name, expand_paths, is_stream, read_lines, tables
+from slm.files import data_files, display_name, is_stream, read_lines, tables
 from slm.files.tables import Header, Table
 from slm.stimuli.stimulus import Stimulus, chunks_of, tokens_of
 from slm.stimuli.word_rows import stimuli_from_words
@@ -53,7 +53,7 @@ class Stimuli(NamedTuple):
 
 def read_stimuli(source: Source, layout: Layout, raw: bool) -> Stimuli:
     """Tables are read and checked at once. Text and trees are streamed."""
-    paths = expand_paths(source.paths)
+    paths = data_files(source.paths)
     files = [_read_file(path, source, layout, raw) for path in paths]
     columns = list(dict.fromkeys(column for file in files for column in file.columns))
     if len(files) == 1 or FILE in columns:

@@ -4,12 +4,14 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from slm.files.lines import STRAIGHT_QUOTES
+
 BRACKET_NAMES = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
 NO_BREAK_SPACE = "\xa0"
 
 _BRACKETS = {name: bracket for bracket, name in BRACKET_NAMES.items()}
-_BRACKET_NAME = re.compile("|".join(_BRACKETS), re.IGNORECASE | re.ASCII)
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_BRACKETS |= {"*LRB*": "(", "*RRB*": ")"}  # as Negra spells them
+_BRACKET_NAME = re.compile("|".join(map(re.escape, _BRACKETS)), re.IGNORECASE | re.ASCII)
 _FIELD = re.compile(r"\S+", re.ASCII)
 _DASHES_BRACKETS_AND_QUOTES = {"Pd", "Ps", "Pe", "Pi", "Pf"}
 # Unicode files these marks under "other punctuation" together with % & # / *, so go by name.
@@ -29,7 +31,11 @@ def plain_spelling(form: str) -> str:
     form = _BRACKET_NAME.sub(lambda name: _BRACKETS[name[0].upper()], form)
     if form.isascii():
         return form
-    return unicodedata.normalize("NFC", form).translate(_STRAIGHT_QUOTES)
+    return straight_quotes(unicodedata.normalize("NFC", form))
+
+
+def straight_quotes(text: str) -> str:
+    return text if text.isascii() else text.translate(STRAIGHT_QUOTES)
 
 
 @lru_cache(maxsize=1 << 16)

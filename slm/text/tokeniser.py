@@ -6,15 +6,17 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from slm.text.characters import BRACKET_NAMES, split_at_spaces
 from slm.text.conventions import SEAMLESS, Conventions, fold, folded_counts, observe_conventions
+from slm.text.scripts import is_mostly_unspaced, is_unsegmented, is_unspaced, segment
 
 _ALWAYS_JOIN = ".'_&@"
 _LONGEST_EXCEPTION = 40
 _LONGEST_AFFIX = 12
+_LEAST_UNSPACED = 0.2  # of a treebank's leaves, for it to be in a script without spaces
 
 _TREEBANK_SPELLING = re.compile(r"-[LR][RSC]B-|\\[/*]", re.IGNORECASE)
 _UNSPLITTABLE = re.compile(
@@ -37,6 +39,7 @@ class Tokeniser:
         self._word = re.compile(
             rf"(?:^[-+−]?\.?(?=0))?[a0]+(?:(?:[{joiners}]|(?<=0)[,:/](?=0))[a0]+)*"
         )
+        self.unspaced_words = frozenset(filter(is_unspaced, conventions.whole))
         spellings = {**BRACKET_NAMES, "/": r"\/", "*": r"\*"}
         self._spellings = {
             ord(mark): name for mark, name in spellings.items() if mark in conventions.respelled
@@ -65,6 +68,9 @@ class Tokeniser:
             for form in whole
             if _ABBREVIATION.fullmatch(form) and counts[form[:-1]] > counts[form]
         )
+        unspaced = list(filter(is_unspaced, counts))
+        if sum(counts[form] for form in unspaced) > _LEAST_UNSPACED * total:
+            whole = whole.union(unspaced)
         return cls(replace(conventions, whole=whole | conventions.clitics, ambiguous=ambiguous))
 
     @classmethod
@@ -85,6 +91,14 @@ class Tokeniser:
 
     def split_chunks(self, chunks: Sequence[str]) -> list[list[str]]:
         """The tokens of each of a sentence's chunks, whose accents are composed."""
+        text = " ".join(chunks)
+        if not (is_unsegmented(text) and (self.unspaced_words or is_mostly_unspaced(text))):
+            return self._split_spaced(chunks)
+        parts = [split_at_spaces(segment(chunk, self.unspaced_words)) for chunk in chunks]
+        tokens = iter(self._split_spaced(list(chain.from_iterable(parts))))
+        return [list(chain.from_iterable(islice(tokens, len(words)))) for words in parts]
+
+    def _split_spaced(self, chunks: Sequence[str]) -> list[list[str]]:
         # Where the last full stop stands apart, those left on words belong to abbreviations.
         stops_are_detached = _DETACHED_LAST_STOP.search(" ".join(chunks[-5:])) is not None
         tokens: list[list[str]] = []

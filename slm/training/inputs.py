@@ -11,8 +11,11 @@ from pathlib import Path
 from slm.blocks import TextBlock
 from slm.corpus import Source, read_blocks
 from slm.errors import InputError, SettingError
-from slm.files import expand_paths, read_lines
+from slm.files import expand_paths, is_stream, read_lines
+from slm.files.arguments import without_notices
+from slm.files.lines import HeldStream
 from slm.models.structured import StructuredModel
+from slm.text.mismatch import warn_of_mismatch
 from slm.text.normaliser import Normaliser
 from slm.text.vocabulary import Vocabulary
 from slm.training.request import Request, no_trees_error
@@ -71,10 +74,9 @@ def read_inputs(
     # `--format text` can only mean the text, and any other only the trees.
     text_format = request.format if request.format == "text" else None
     trees = Source(request.trees, None if text_format else request.format, request.skip_bad)
-    dev = request.dev
-    dev_is_text = bool(dev) and (
-        not trees.paths or any(_is_text((path,), bool(request.text)) for path in dev)
-    )
+    dev = tuple(HeldStream.of(path) if is_stream(path) else path for path in request.dev)
+    dev_files = without_notices(dev, warn=False)
+    dev_is_text = bool(dev) and (not trees.paths or any(_is_text((path,)) for path in dev_files))
     treebank = None
     if trees.paths:
         dev_trees = replace(trees, paths=dev) if dev and not dev_is_text else None
@@ -109,13 +111,14 @@ def read_inputs(
     if request.vocab:
         counts = spool.word_counts(set()) if spool else treebank.word_counts() if treebank else {}
         vocabulary = Vocabulary.read(request.vocab, normaliser, counts)
+        warn_of_mismatch(counts, vocabulary.__contains__, f"{request.vocab}: the vocabulary")
     return Inputs(treebank, spool, held_out, vocabulary)
 
 
-def _is_text(paths: tuple[str, ...], if_a_stream: bool = False) -> bool:
+def _is_text(paths: tuple[str, ...]) -> bool:
     """By the first file. A pipe cannot be looked into without spending it."""
-    first = expand_paths(paths)[0]
-    if not Path(first).is_file():
-        return if_a_stream
+    first = expand_paths(without_notices(paths, warn=False))[0]
+    if not (isinstance(first, HeldStream) or Path(first).is_file()):
+        return False
     with closing(read_lines(first)) as lines:
         return detect_format(lines)[0] == "text"

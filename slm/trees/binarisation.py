@@ -18,7 +18,13 @@ from slm.trees.tree import TOP, Tree
 def binarise(tree: Tree, head_rules: HeadRules) -> Forest:
     """One binary tree for each child of the outer bracket."""
     stack: Forest = []
-    for node in tree.bottom_up()[:-1]:
+    above: list[str] = []  # a unary chain over the top of the stack, lowest first
+    for node in tree.bottom_up():
+        if above and (node is tree or len(node.children) != 1):
+            stack[-1].label = Label((*reversed(above), *stack[-1].label.chain))
+            above.clear()
+        if node is tree:
+            break
         if node.word:
             stack.append(leaf(node.word, node.label))
         elif len(node.children) > 1:
@@ -26,7 +32,7 @@ def binarise(tree: Tree, head_rules: HeadRules) -> Forest:
             head = head_rules.head(node.label, children)
             stack[-len(children) :] = [_join_outward(node.label, children, head)]
         elif stack[-1].children:
-            stack[-1].label = Label((node.label, *stack[-1].label.chain))
+            above.append(node.label)
         else:
             stack[-1] = unary(simple_label(node.label), stack[-1])
     return stack

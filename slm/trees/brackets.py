@@ -7,12 +7,22 @@ from slm.errors import InputError
 from slm.text.characters import BRACKET_NAMES, NO_BREAK_SPACE
 from slm.trees.tree import OUTER_LABELS, Tree
 
-COMMENT_MARKS = ("#", "%%", ";;", "*x*")
+MAX_DEPTH = 100_000
+
+# Markup has no bracket, so that no tree is taken for it, and is not a sentence between marks.
+_MARKUP = r"(?!<(?i:s|unk)>\s*\S)(?:<[^<>(]+>[^<(]*)*<[^<>(]+>\s*$"
+_COMMENT = re.compile(rf"#|%%|;;|//|\*x\*|{_MARKUP}")
+_COMMENT_ENDS = {"/*": "*/", "/~*": "*~/", "<+": "+>", "<!--": "-->"}
 
 _REMEDY = "Fix it, or pass --skip-bad"
 _SPACES = " \t\n\r\f\v"
 # A whole leaf in one match, because most tokens belong to one; otherwise a bracket or an atom.
-_TOKEN = re.compile(r"\(([^\s()]+) ([^\s()]+)\)|(\()([^\s()]*)|(\)|[^\s()]+)", re.ASCII)
+# German treebanks have the tag `$(`, whose word may be a bracket too.
+_TOKEN = re.compile(
+    r"\(([^\s()]+|\$\([^\s()]*(?= (?:[^\w\s()]+|[()]|[-*][LR]RB[-*])\))) "
+    r"([^\s()]+|(?<=\$\( )[()])\)|(\()([^\s()]*)|(\)|[^\s()]+)",
+    re.ASCII,
+)
 _FIRST_LABEL = re.compile(r"\s*\(\s*([^\s()]*)", re.ASCII)
 _ESCAPES = str.maketrans(
     {"(": BRACKET_NAMES["("], ")": BRACKET_NAMES[")"], **dict.fromkeys(_SPACES, NO_BREAK_SPACE)}
@@ -36,12 +46,41 @@ def format_tree(tree: Tree) -> str:
     return "".join(pieces)[1:]
 
 
+class Comments:
+    """Knows the comments and SGML tags that treebanks put between trees."""
+
+    def __init__(self) -> None:
+        self.awaited = ""  # what will end a comment of several lines
+
+    def include(self, line: str) -> bool:
+        """Lines must be given in order."""
+        content = line.lstrip()
+        if not self.awaited:
+            start = next(filter(content.startswith, _COMMENT_ENDS), None)
+            if start is None:
+                return _COMMENT.match(content) is not None
+            self.awaited = _COMMENT_ENDS[start]
+        _, end, rest = content.partition(self.awaited)
+        if end:
+            self.awaited = ""
+        return not rest.strip()
+
+
 def read_brackets(lines: Iterable[str], path: str) -> Iterator[Tree | InputError]:
     """Each tree as written, or in its place the error that says what is wrong with it."""
     reader = _Reader(path)
     for number, line in enumerate(lines, 1):
         yield from reader.read_line(line, number)
     yield from reader.finish()
+    if end := reader.comments.awaited:
+        yield InputError("a comment never ends", f"Close it with {end}", path, reader.comment_line)
+
+
+def _tokens(content: str) -> Iterable[tuple[str, ...]]:
+    """A list is quicker, but a huge line must be refused before it fills the memory."""
+    if len(content) < MAX_DEPTH:
+        return _TOKEN.findall(content)
+    return (token.groups("") for token in _TOKEN.finditer(content))
 
 
 class _Reader:
@@ -53,6 +92,8 @@ class _Reader:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self.comments = Comments()
+        self.comment_line = 0  # where the last comment began
         self._start_block(line=0, margin=0)
 
     def _start_block(self, line: int, margin: int) -> None:
@@ -65,7 +106,9 @@ class _Reader:
 
     def read_line(self, line: str, number: int) -> Iterator[Tree | InputError]:
         content = line.lstrip(_SPACES)
-        if not content.strip() or (not self._open and content.startswith(COMMENT_MARKS)):
+        if not self.comments.awaited:
+            self.comment_line = number
+        if not content.strip() or (not self._open and self.comments.include(content)):
             return
         indent = len(line) - len(content)
         opening = _FIRST_LABEL.match(line) if indent <= self._margin else None
@@ -81,7 +124,7 @@ class _Reader:
         """Returns the cause of the first fault, if there is one."""
         opened = self._open
         siblings = opened[-1][1] if opened else self._trees
-        for tag, word, bracket, label, other in _TOKEN.findall(content):
+        for tag, word, bracket, label, other in _tokens(content):
             if not other:
                 if opened and opened[-1][0].word:
                     return f"a bracket follows the word {opened[-1][0].word[:40]!r} in its leaf"
@@ -92,6 +135,8 @@ class _Reader:
                     self._margin_lines[id(node)] = margin_line
                     margin_line = 0
                 if bracket:
+                    if len(opened) == MAX_DEPTH:
+                        return f"the tree is more than {MAX_DEPTH:,} brackets deep"
                     opened.append((node, children))
                     siblings = children
             elif other == ")":

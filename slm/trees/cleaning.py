@@ -6,10 +6,16 @@ from functools import lru_cache
 from slm.text.normaliser import Normaliser, cached_token_function
 from slm.trees.tree import OUTER_LABELS, TOP, Tree
 
-_NOT_TEXT = frozenset({"-NONE-", "CODE", "ID"})
+# Negra tags a trace as *T1*.
+_NOT_TEXT = re.compile(r"-NONE-|CODE|ID|METADATA|CODING(-.*)?|\*T\d+\*(-.*)?")
+# The Penn historical corpora have no -NONE-: an empty element stands right under its phrase.
+_EMPTY_WORD = re.compile(r"\*(T\d*|ICH|CL|con|pro|exp|arb)\*(-\d+)?")
+_EMPTY_UNDER = {"0": re.compile(r"C|W(N|P|Q|ADJ|ADV)P"), "*": re.compile("NP")}
+_STAR_WITH_INDEX = re.compile(r"(?<=^\*)-\d+$")
 _UNLABELLED = "X"  # Penn's label for a phrase of unknown kind
 # A label that starts with a hyphen (-LRB-) runs to the next; ADVP|PRT keeps its first choice.
-_CATEGORY = re.compile(r"-[^-]+-|.[^-=|]*")
+# Functions follow `-` or `:`, indices `-` or `=`, and SPMRL's features `##`.
+_CATEGORY = re.compile(r"-[^-]+-|.(?:(?!##)[^-=|:])*")
 
 
 def text_forms(tree: Tree) -> list[str]:
@@ -18,7 +24,7 @@ def text_forms(tree: Tree) -> list[str]:
     waiting = [tree]
     while waiting:
         node = waiting.pop()
-        if node.label in _NOT_TEXT:
+        if not _is_text(node):
             continue
         if node.word:
             forms.append(node.word)
@@ -36,7 +42,7 @@ def clean(tree: Tree, normaliser: Normaliser) -> Tree:
     while path:
         label, unvisited, kept = path[-1]
         for node in unvisited:
-            if node.label in _NOT_TEXT:
+            if not _is_text(node):
                 continue
             if not node.word:
                 path.append((node.label or _UNLABELLED, iter(node.children), []))
@@ -50,6 +56,21 @@ def clean(tree: Tree, normaliser: Normaliser) -> Tree:
     while len(tops) == 1 and tops[0].children and tops[0].label in OUTER_LABELS:
         tops = list(tops[0].children)
     return Tree(TOP, tops)
+
+
+def _is_text(node: Tree) -> bool:
+    if _marks_no_text(node.label):
+        return False
+    if not node.word.startswith(("*", "0")):
+        return True
+    if labels := _EMPTY_UNDER.get(_STAR_WITH_INDEX.sub("", node.word)):
+        return not labels.fullmatch(_category(node.label))
+    return not _EMPTY_WORD.fullmatch(node.word)
+
+
+@lru_cache(maxsize=1 << 14)
+def _marks_no_text(label: str) -> bool:
+    return _NOT_TEXT.fullmatch(label.partition("##")[0]) is not None
 
 
 @lru_cache(maxsize=1 << 14)

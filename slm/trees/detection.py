@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from slm.trees.brackets import COMMENT_MARKS
+from slm.trees.brackets import Comments
 
 _SAMPLE_LINES = 20
 _SAMPLE_LINE_LENGTH = 2000
@@ -27,12 +27,15 @@ def detect_format(lines: Iterator[str]) -> tuple[str | None, Iterator[str]]:
     """The format (None for a blank file), and all the lines again, since a pipe is read once."""
     seen = []
     sample = []
+    comments = Comments()
     for line in islice(lines, _LONGEST_PREAMBLE):
         seen.append(line)
-        if line.strip() and not line.lstrip().startswith(COMMENT_MARKS):
+        if line.strip() and not comments.include(line):
             sample.append(line.strip()[:_SAMPLE_LINE_LENGTH])
             if len(sample) == _SAMPLE_LINES:
                 break
+    if comments.awaited and not sample:  # so the reader of trees will say that it never ends
+        sample = [line[:_SAMPLE_LINE_LENGTH] for line in seen if line.strip()][1:][-_SAMPLE_LINES:]
     if _is_conllu(sample, seen):
         name = "conllu"
     elif _is_brackets(" ".join(sample)):

@@ -15,6 +15,8 @@ from slm.trees.headed import HeadedTree
 _ANY_OTHER = "*"
 _DIRECTIONS = ("left", "right")
 _LABELS_NAMED_IN_WARNING = 8
+_MOST_UNMATCHED = 0.05  # of phrases; English treebanks have under 0.01
+_FEWEST_UNMATCHED = 5
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +41,12 @@ class HeadRules:
             for labels in search.priorities
             for label in labels
         }
-        self._heads: dict[tuple[str | None, ...], int] = {}
+        self._heads: dict[tuple[str | None, ...], tuple[int, bool]] = {}
         self._phrases = 0
         self._unknown: Counter[str] = Counter()
+        self._unmatched: Counter[tuple[str | None, ...]] = Counter()
         self._warned_of: set[str] = set()
+        self._warned_of_unmatched = False
 
     @classmethod
     def english(cls) -> "HeadRules":
@@ -100,10 +104,16 @@ class HeadRules:
         production = (label, *child_labels)
         if production not in self._heads:
             self._heads[production] = self._search(label, child_labels)
-        return self._heads[production]
+        head, is_matched = self._heads[production]
+        if not is_matched:
+            self._unmatched[production] += 1
+        return head
 
-    def _search(self, label: str, child_labels: list[str | None]) -> int:
-        """Punctuation has the label None, and is the head only if there is nothing else."""
+    def _search(self, label: str, child_labels: list[str | None]) -> tuple[int, bool]:
+        """Also whether the rule found what it sought, or asked for no more than an end.
+
+        Punctuation has the label None, and is the head only if there is nothing else.
+        """
         indices = range(len(child_labels))
         candidates = [index for index in indices if child_labels[index] is not None] or indices
         for direction, priorities in self._searches.get(label, self._default):
@@ -111,8 +121,8 @@ class HeadRules:
             for sought in priorities:
                 for index in ordered:
                     if child_labels[index] in sought:
-                        return index
-        return ordered[0]
+                        return index, True
+        return ordered[0], not priorities or len(candidates) == 1
 
     def warn_of_unknown_labels(self) -> None:
         """One warning for all the labels without a rule met since the last call, if any is new."""
@@ -129,5 +139,25 @@ class HeadRules:
                 f"{self._phrases:,}",
                 labels[0],
             )
+        self._warn_of_unmatched_rules()
         self._phrases = 0
         self._unknown.clear()
+        self._unmatched.clear()
+
+    def _warn_of_unmatched_rules(self) -> None:
+        """Another treebank may have S and NP too, over tags that these rules never seek."""
+        count = self._unmatched.total()
+        enough = max(_FEWEST_UNMATCHED, _MOST_UNMATCHED * self._phrases)
+        if count >= enough and not self._warned_of_unmatched:
+            self._warned_of_unmatched = True
+            ((label, *children), _), *_ = self._unmatched.most_common(1)
+            logger.warning(
+                "The head rules do not suit these trees: in %s of %s phrases, such as (%s %s), "
+                "they find no label that they seek. Pass --head-rules FILE, with lines such as "
+                "`%s right LABEL LABEL`, and check the heads with `slm trees --binarised`.",
+                f"{count:,}",
+                f"{self._phrases:,}",
+                label,
+                " ".join(filter(None, children[:_LABELS_NAMED_IN_WARNING])),
+                label,
+            )

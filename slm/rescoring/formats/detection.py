@@ -9,6 +9,7 @@ from typing import NamedTuple
 from slm.errors import InputError
 from slm.evaluation.transcripts import plain_id
 from slm.files import NotTextError, expand_paths
+from slm.files.arguments import without_notices
 from slm.rescoring.formats import (
     espnet,
     json_lines,
@@ -24,6 +25,8 @@ from slm.rescoring.formats import (
 from slm.rescoring.formats.reading import Input, Reading
 from slm.rescoring.lattice import Utterance
 from slm.rescoring.lists import NBest, Rescored
+from slm.text.characters import split_at_spaces
+from slm.text.vocabulary import without_sentence_marks
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +62,7 @@ class Decoded:
 
     def __init__(self, paths: Sequence[str], format_name: str | None = None) -> None:
         expand_paths(paths)
+        paths = without_notices(paths)
         found = [each for path in paths for each in _inputs_at(path, format_name)]
         self.format_name, first = found[0]
         for name, source in found:
@@ -95,7 +99,7 @@ class Decoded:
                 if isinstance(utterance, NBest) and len(utterance.hypotheses) > 1:
                     lists += 1
                     out_of_order += utterance.first_choice is not utterance.hypotheses[0]
-                yield utterance
+                yield _without_marks(utterance) if isinstance(utterance, NBest) else utterance
             if len(seen) == before:
                 raise InputError("there are no hypotheses", "Check the file", source.name)
         if lists >= _FEWEST_LISTS_TO_JUDGE and 2 * out_of_order > lists:
@@ -105,6 +109,15 @@ class Decoded:
                 "--decoder-lm-scale.",
                 self._inputs[0].name,
             )
+
+
+def _without_marks(nbest: NBest) -> NBest:
+    """A typed `<s>` or `</s>` is no word, for the word penalty or for the winner."""
+    for at, each in enumerate(nbest.hypotheses):
+        if "<" in each.text:
+            words = without_sentence_marks(split_at_spaces(each.text))
+            nbest.hypotheses[at] = each._replace(text=" ".join(words))
+    return nbest
 
 
 def _check(utterance: Utterance, seen: dict[str, str]) -> None:

@@ -6,7 +6,14 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from slm.errors import InputError
-from slm.rescoring.formats.reading import NEVER, NUMBER, Input, Reading, read_score
+from slm.rescoring.formats.reading import (
+    NEVER,
+    NUMBER,
+    Input,
+    Reading,
+    check_lattice_size,
+    read_score,
+)
 from slm.rescoring.formats.symbols import Symbols, acoustic_scale
 from slm.rescoring.lattice import END, START, Arc, Lattice
 from slm.text.characters import split_at_spaces
@@ -18,6 +25,7 @@ _LINE = re.compile(
     re.ASCII,
 )
 _SAMPLE_LATTICES = 10
+_SAMPLE_ARCS = 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +42,11 @@ def recognises(head: Sequence[str]) -> bool:
 
 def read(source: Input, reading: Reading) -> Iterator[Lattice]:
     blocks = _blocks(source)
-    first = list(islice(blocks, _SAMPLE_LATTICES))
+    first: list[Block] = []
+    for block in islice(blocks, _SAMPLE_LATTICES):
+        first.append(block)
+        if len(block) > _SAMPLE_ARCS:
+            break
     sample = (_LINE.fullmatch(line) for block in first for _, line in block[1:])
     symbols = Symbols(
         (arc["label"] for arc in sample if arc and arc["label"]), source.path, reading
@@ -68,6 +80,7 @@ def _blocks(source: Input) -> Iterator[Block]:
                     source.name,
                     number,
                 )
+            check_lattice_size(len(block), source.name, number)
             block.append((number, line))
 
 

@@ -45,6 +45,15 @@ def _rows(source: Input) -> Iterator[tuple[str, Hypothesis]]:
                 source.name,
                 number,
             )
-        words = (word for word in split_at_spaces(fields[1]) if not _SOURCE_SPAN.fullmatch(word))
+        words = [word for word in split_at_spaces(fields[1]) if not _SOURCE_SPAN.fullmatch(word)]
         score = read_score(fields[3].strip(), utterance, source.name, number)
-        yield utterance, Hypothesis(" ".join(words), score, row=fields)
+        yield utterance, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
+
+
+def _surface_forms(words: list[str]) -> list[str]:
+    """A factored system writes every word as `word|tag`. Any may write `word|UNK|UNK|UNK`."""
+    is_factored = all("|" in word[1:-1] for word in words)
+    return [
+        word[: word.index("|", 1)] if is_factored or word[1:].endswith("|UNK") else word
+        for word in words
+    ]

@@ -12,11 +12,13 @@ from slm.errors import InputError
 from slm.files import STDIN, display_name, is_stream, read_lines
 from slm.rescoring.lists import Hypothesis, NBest
 
-NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?|nan))"
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?|nan))"
 # Stands for log 0, so that a weight of 0 gives 0.
 NEVER = -1e30
 NOT_WORDS = {"<s>", "</s>", "<eps>", "<sil>", "-pau-", "!SIL"}
 NOT_WORDS |= {"!NULL", "!ENTER", "!EXIT", "!SENT_START", "!SENT_END", "SENT-START", "SENT-END"}
+
+MAX_LATTICE_LINES = 2_000_000  # of one lattice's nodes, and of its arcs
 
 _HEAD_LINES = 50
 _TENSOR = re.compile(r"tensor\(\[?([^,\])]*).*\)")
@@ -98,6 +100,16 @@ def read_score(
             line,
         )
     return min(max(factor * number, NEVER), -NEVER)
+
+
+def check_lattice_size(count: int, path: str, line: int) -> None:
+    if count > MAX_LATTICE_LINES:
+        raise InputError(
+            f"the lattice has more than {MAX_LATTICE_LINES:,} arcs or nodes",
+            "Prune it first, as with Kaldi's lattice-prune or SRILM's lattice-tool",
+            path,
+            line,
+        )
 
 
 def show_score(score: float) -> str:

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from slm.errors import InputError
 from slm.files.json_values import json_text
-from slm.rescoring.formats.reading import NEVER, NOT_WORDS, Input, Reading, read_score
+from slm.rescoring.formats.reading import (
+    NEVER,
+    NOT_WORDS,
+    Input,
+    Reading,
+    check_lattice_size,
+    read_score,
+)
 from slm.rescoring.lattice import END, START, Arc, Lattice
 
 # What a language model usually weighs against unscaled acoustic scores.
@@ -43,8 +50,9 @@ class _Line(NamedTuple):
 @dataclass
 class _Parts:
     header: dict[str, _Line] = field(default_factory=dict)  # the line that has each field
-    nodes: list[_Line] = field(default_factory=list)
-    links: list[_Line] = field(default_factory=list)
+    # Numbered lines, left as text, which takes a fraction of their fields' memory.
+    nodes: list[tuple[int, str]] = field(default_factory=list)
+    links: list[tuple[int, str]] = field(default_factory=list)
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -58,21 +66,23 @@ def read(source: Input, reading: Reading) -> Iterator[Lattice]:
     for number, text in source.filled_lines():
         if text.lstrip().startswith("#") or text.strip() == ".":
             continue
-        line = _Line(number, _fields(text.strip(), source.name, number))
-        if "J" in line.fields:
-            parts.links.append(line)
-        elif "I" in line.fields:
-            parts.nodes.append(line)
+        fields = (
+            {text[0]: ""} if text.startswith(("J=", "I=")) else _fields(text, source.name, number)
+        )
+        if "J" in fields or "I" in fields:
+            lines = parts.links if "J" in fields else parts.nodes
+            lines.append((number, text))
+            check_lattice_size(len(lines), source.name, number)
         else:
             if parts.nodes or parts.links:
                 yield _Builder(parts, source, reading).lattice()
                 parts = _Parts()
-            parts.header |= dict.fromkeys(line.fields, line)
+            parts.header |= dict.fromkeys(fields, _Line(number, fields))
     yield _Builder(parts, source, reading).lattice()
 
 
 def _fields(text: str, path: str, number: int) -> dict[str, str]:
-    fields, place = {}, 0
+    fields, place, text = {}, 0, text.strip()
     while found := _FIELD.match(text, place):
         fields[_SHORT_NAMES.get(found[1], found[1])] = found[2] or found[3] or found[4] or ""
         place = found.end()
@@ -121,8 +131,8 @@ class _Builder:
 
     def lattice(self) -> Lattice:
         self._check_counts()
-        words = {self._integer(n, "I"): _word(n.fields.get("W", "")) for n in self._parts.nodes}
-        arcs = [self._arc(link, words) for link in self._parts.links]
+        words = dict(map(self._node, self._parsed(self._parts.nodes)))
+        arcs = [self._arc(link, words) for link in self._parsed(self._parts.links)]
         sources, targets = {arc.source for arc in arcs}, {arc.target for arc in arcs}
         for node in self._ends("start", sources - targets if arcs else set(words)):
             word = words.get(node, "")
@@ -132,6 +142,14 @@ class _Builder:
         if lm_scale <= 0 or (lm_scale == 1 and not any(arc.old_lm for arc in arcs)):
             lm_scale = USUAL_LM_SCALE * self._scales["a"]
         return Lattice.of(self._id, self._path, lm_scale, arcs)
+
+    def _parsed(self, lines: list[tuple[int, str]]) -> Iterator[_Line]:
+        return (_Line(number, _fields(text, self._path, number)) for number, text in lines)
+
+    def _node(self, node: _Line) -> tuple[int, str]:
+        if "L" in node.fields:
+            raise self._nested(node)
+        return self._integer(node, "I"), _word(node.fields.get("W", ""))
 
     def _arc(self, link: _Line, words: dict[int, str]) -> Arc:
         source, target = self._integer(link, "S"), self._integer(link, "E")
@@ -161,13 +179,16 @@ class _Builder:
             stated = self._integer(header[name], name) if name in header else len(lines)
             if stated != len(lines) and (lines or kind == "links"):
                 raise self._fault(f"{len(lines)} {kind}, and states {stated}", header[name])
-        if nested := next((node for node in nodes if "L" in node.fields), header.get("SUBLAT")):
-            raise InputError(
-                f"the lattice of utterance {self._id!r} has sub-lattices",
-                "Expand them first",
-                self._path,
-                nested.number,
-            )
+        if "SUBLAT" in header:
+            raise self._nested(header["SUBLAT"])
+
+    def _nested(self, line: _Line) -> InputError:
+        return InputError(
+            f"the lattice of utterance {self._id!r} has sub-lattices",
+            "Expand them first",
+            self._path,
+            line.number,
+        )
 
     def _setting(self, name: str, default: float) -> float:
         line = self._parts.header.get(name)

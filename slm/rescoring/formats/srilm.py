@@ -25,7 +25,9 @@ _LOG10 = math.log(10)
 _HEADER = re.compile(r"\s*NBestList[12]\.0\s*")
 _COLUMNS = re.compile(rf"\s*({NUMBER})\s+({NUMBER})\s+(\d+(?:\s.*)?)")
 _TOTAL = re.compile(r"\s*\(\s*([^\s)]+)\s*\)(.*)")
-_UNIT = re.compile(r"\s*(\S+)\s+\(\s*st:\s*(\S+)\s+et:\s*(\S+)\s+g:\s*(\S+)\s+a:\s*[^\s)]+\s*\)")
+_UNIT = re.compile(
+    r"(?<!\S)(\S+)\s+\(\s*st:\s*(\S+)\s+et:\s*(\S+)\s+g:\s*(\S+)\s+a:\s*[^\s)]+\s*\)"
+)
 
 
 class _Row(NamedTuple):
@@ -35,9 +37,17 @@ class _Row(NamedTuple):
 
 
 def recognises(head: Sequence[str]) -> bool:
-    # A table of id, rank, score and text has three numbers too, and a tab before its text.
-    is_table = most(re.compile(r"\d+\t\d+\t\d+\t.*"), head)
-    return bool(_HEADER.fullmatch(head[0])) or (most(_COLUMNS, head) and not is_table)
+    if _HEADER.fullmatch(head[0]):
+        return True
+    # A table's rows may start with three numbers too: an id, a score, and a rank or a word.
+    rows = list(filter(None, map(_COLUMNS.fullmatch, head)))
+    has_ids = all(row[1].isdigit() for row in rows)
+    return most(_COLUMNS, head) and (not has_ids or all(_counts_its_words(row[3]) for row in rows))
+
+
+def _counts_its_words(text: str) -> bool:
+    count, *words = text.split()
+    return count in (str(len(words)), str(len(spoken(words).split())))
 
 
 def read(source: Input, reading: Reading) -> Iterator[NBest]:

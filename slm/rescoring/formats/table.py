@@ -9,6 +9,8 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from slm.errors import InputError
+from slm.files.totals import is_total, warn_of_total
+from slm.files.tsv import guarded, unguarded
 from slm.rescoring.formats.reading import Input, Reading, as_number, grouped, show_score
 from slm.rescoring.formats.records import has_score, read_hypothesis, read_id, roles, with_scores
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
@@ -58,11 +60,16 @@ def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[st
     if layout.header is not None:
         lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
     width = len(layout.names)
+    above: list[list[str]] = []
     for number, line in lines:
         cells = split_cells(line, layout.delimiter)
         if line == layout.header or not any(map(str.strip, cells)):
             continue
-        record = dict(zip(layout.names, cells + [""] * width, strict=False))
+        if is_total((cells + [""] * width)[:width], above):
+            warn_of_total(source.name, number)
+            continue
+        above = [cells]
+        record = dict(zip(layout.names, [*map(unguarded, cells), *[""] * width], strict=False))
         utterance = read_id(record, source.name, number)
         if any(map(str.strip, cells[width:])):
             raise InputError(
@@ -91,7 +98,10 @@ def _guessed_names(rows: list[list[str]]) -> list[str]:
     """The id, and then the text and the score in either order, with perhaps a rank among them."""
     width = Counter(map(len, rows)).most_common(1)[0][0]
     names = ["id"]
-    for column in list(zip(*(row for row in rows if len(row) == width), strict=True))[1:]:
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    while width > 3 and not any(map(str.strip, columns[width - 1])):
+        width -= 1  # a spreadsheet saves the empty columns beside the data
+    for column in columns[1:width]:
         is_numeric = 2 * sum(as_number(cell) is not None for cell in column) >= len(column)
         is_rank = width == 4 and "rank" not in names and all(map(str.isdigit, column))
         names.append("rank" if is_rank else "score" if is_numeric else "text")
@@ -112,7 +122,7 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 
 
 def _joined(values: Sequence[str | float], delimiter: str) -> str:
-    cells = [value if isinstance(value, str) else show_score(value) for value in values]
+    cells = [guarded(value) if isinstance(value, str) else show_score(value) for value in values]
     if delimiter == "\t":
         return "\t".join(cells)
     line = io.StringIO()

@@ -1,0 +1,47 @@
+"""Finds words in scripts that are written without spaces."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+
+# Thai and Lao, Burmese, Khmer, kana and Han: their letters and signs, but no digits or stops.
+_LETTER = re.compile(
+    "[\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
+    "\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f]"
+)
+_RUN = re.compile(f"{_LETTER.pattern}+")
+_SPACE_BETWEEN = re.compile(f"(?<={_LETTER.pattern}) (?={_LETTER.pattern})")
+_LETTERS_IN_A_WORD = 8  # at most, on average, if the user has set the words apart
+_LONGEST_WORD = 20
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether it is all in such a script."""
+    return _RUN.fullmatch(word) is not None
+
+
+def is_mostly_unspaced(text: str) -> bool:
+    return 2 * len(_LETTER.findall(text)) > len(text)
+
+
+def is_unsegmented(text: str) -> bool:
+    """Whether it has such a script, and nothing shows the words."""
+    if text.isascii():
+        return False
+    return len(_LETTER.findall(text)) > _LETTERS_IN_A_WORD * len(_SPACE_BETWEEN.findall(text))
+
+
+def segment(text: str, words: Collection[str]) -> str:
+    """Puts spaces around the longest of `words` at each place, or else around one letter."""
+    return _RUN.sub(lambda run: f" {' '.join(_longest_matches(run[0], words))} ", text)
+
+
+def _longest_matches(run: str, words: Collection[str]) -> Iterator[str]:
+    start = 0
+    while start < len(run):
+        ends = range(min(len(run), start + _LONGEST_WORD), start, -1) if words else ()
+        end = next((end for end in ends if run[start:end] in words), start + 1)
+        while end < len(run) and unicodedata.category(run[end]).startswith("M"):
+            end += 1  # a vowel sign or a tone mark stays on its letter
+        yield run[start:end]
+        start = end

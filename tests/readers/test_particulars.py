@@ -1,0 +1,116 @@
+"""Forms that only some readers meet, and those that could be taken for something else."""
+
+import csv
+import io
+import os
+
+import numpy as np
+import pytest
+
+import slm
+from slm.corpus import Source, read_sentences
+from slm.errors import InputError
+from slm.evaluation.transcripts import compare_files
+from slm.files import data_files
+from slm.rescoring.formats import reading, table
+from slm.rescoring.formats.detection import Decoded
+from slm.rescoring.lists import Rescored
+from slm.text.normaliser import Normaliser
+from slm.training.inputs import read_inputs
+from slm.training.request import Request
+from slm.trees.brackets import format_tree
+from slm.trees.tree import Tree
+from tests.readers import catalogue
+from tests.readers.catalogue import READERS, TREES, decoded, saved
+
+ODD_WORDS = ["f(x)", ")", "a\xa0b", "a\u2028b", "\x85c", "d\x1c", "e\u3000f", "\\end\\", "#"]
+
+
+@pytest.mark.parametrize(
+    ("read", "typed", "clean"),
+    [
+        ("text", "<s> a b </s>\n<S> c", "a b\nc"),
+        ("references", "<s> a b </s> (u1)", "u1 a b"),
+        ("references", 'u1,"a, b"\nu2,5 c', "u1 a, b\nu2 5 c"),
+        ("references", '{"ID": "u1", "Text": "a"}', "u1 a"),
+        ("examples", "text,label\n<s> a b </s>,1", "text,label\na b,1"),
+        ("decoded", "0 ||| <s> a </s> ||| f= 1 ||| -1", "0\ta\t-1"),
+        ("decoded", "0 ||| a|DT|a b|NN|b ||| f= 1 ||| -1", "0\ta b\t-1"),
+        ("decoded", "0 ||| a|b | c|UNK|UNK ||| f= 1 ||| -1", "0\ta|b | c\t-1"),
+        ("decoded", "7\t-1\t5 dogs\n7\t-2\t9 dogs", "id,text,score\n7,5 dogs,-1\n7,9 dogs,-2"),
+        ("decoded", "id;text;score\nu;a;-1\nTotal;;-1", "u\ta\t-1"),
+        ("stimuli", "word,rt\nIn,1\nall,2\nTotal,3", "In all"),
+        ("stimuli", "word,rt\nIn,1\nTotal,7", "In Total"),
+        ("stimuli", "item,word\n1,Go\nSum,1\nMean,1", "Go"),
+        ("vocabulary", "     12 a\n      3 b", "a\nb"),
+        ("vocabulary", 'a,12\n",",5\n"b,c",3', "a\nb,c"),
+        ("vocabulary", "word\t5\na\t3", "word\na"),
+        ("vectors", "a 0,5 -1", "a 0.5 -1"),
+    ],
+)
+def test_these_read_alike(read, typed, clean, tmp_path):
+    one, other = (getattr(catalogue, read)(saved(tmp_path, {"f": x})) for x in (typed, clean))
+    assert one == other
+
+
+def test_curly_quotes_are_no_word_errors(tmp_path):
+    saved(tmp_path, {"ref": "u1 don’t go", "hyp": "u1 don't"})
+    errors = compare_files(str(tmp_path / "ref"), str(tmp_path / "hyp"), None, False)
+    assert errors["u1"] == (1, 0, 1, 0)
+
+
+def test_notes_are_passed_over_unless_asked_for_alone(tmp_path, caplog):
+    names = ["00README", "LICENSE-MIT", "a.mrg", "license_plates.txt"]
+    saved(tmp_path, dict.fromkeys(names, "(S (A a))") | {names[3]: "a note"})
+    paths = [str(tmp_path / name) for name in names]
+    assert data_files([str(tmp_path)]) == data_files(paths) == paths[2:]
+    assert "LICENSE-MIT" in caplog.text
+    assert data_files(paths[:1]) == paths[:1]
+    list(read_sentences(Source((str(tmp_path),)), Normaliser()))
+    assert "license_plates.txt is read as plain text" in caplog.text
+
+
+@pytest.mark.parametrize(("dev", "trees"), [("dogs bark\n", False), (TREES, True)])
+def test_piped_dev_data_is_told_by_its_content(dev, trees, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(dev.encode())))
+    path = str(saved(tmp_path, {"f": TREES * 20}) / "f")
+    inputs = read_inputs(Request(trees=(path,), dev=("-",)), None, False, tmp_path)
+    assert inputs.held_out[0].sentences()[-1] == ["dogs", "bark"]
+    assert (len(inputs.treebank.train) == 40) == trees
+
+
+def test_odd_words_survive_a_tree_and_an_arpa_file(tmp_path):
+    tree = Tree("S", [Tree("A", word=word) for word in ODD_WORDS])
+    source = Source((str(saved(tmp_path, {"f": format_tree(tree)}) / "f"),))
+    (sentence,) = read_sentences(source, Normaliser(True, True, True))
+    assert sentence.tokens == ODD_WORDS
+    model = slm.train_ngram([ODD_WORDS, ODD_WORDS[::-1]], 2)
+    model.save(os.fsencode(tmp_path / "m.arpa"))
+    loaded = slm.load(os.fsencode(tmp_path / "m.arpa"))
+    assert loaded.vocabulary == model.vocabulary
+    line = " ".join(ODD_WORDS)
+    assert loaded.score(line) == pytest.approx(model.score(line), abs=1e-4)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_written_list_has_no_formula_and_reads_back(delimiter, tmp_path):
+    texts = ["=1+1", "@SUM(A1)", "-2+cmd|x", "''=a", "- yes"]
+    rows = [("id", "text", "score"), *(("=u", text, "-1") for text in texts)]
+    saved(tmp_path, {"f": "\n".join(map(delimiter.join, rows))})
+    (nbest,) = Decoded([str(tmp_path)]).utterances(reading.Reading())
+    rescored = Rescored(nbest, np.full(5, -1.0), np.zeros((5, 1)))
+    lines = [line for _, line in table.write([rescored])]
+    cells = list(csv.reader(lines[1:], delimiter=delimiter))
+    assert [row[1] for row in cells] == ["'=1+1", "'@SUM(A1)", "'-2+cmd|x", "''=a", "- yes"]
+    assert cells[0][:3:2] == ["'=u", "-1"]
+    assert decoded(tmp_path) == decoded(saved(tmp_path, {"f": "\n".join(lines)}))
+
+
+@pytest.mark.parametrize(("name", "line"), [("slf", 6), ("kaldi lattice", 4)])
+def test_a_lattice_has_a_limit(name, line, tmp_path, monkeypatch):
+    saved(tmp_path, READERS[name].files)
+    monkeypatch.setattr(reading, "MAX_LATTICE_LINES", 3)
+    assert decoded(tmp_path)
+    monkeypatch.setattr(reading, "MAX_LATTICE_LINES", 2)
+    with pytest.raises(InputError, match=f"f:{line}: the lattice has more than 2 arcs"):
+        decoded(tmp_path)
