@@ -12,6 +12,7 @@ from slm.errors import InputError, SettingError
 from slm.files import data_files, display_name, read_lines
 from slm.text.characters import split_at_spaces
 from slm.text.normaliser import Normaliser, cached_token_function
+from slm.text.prose import checked_prose
 from slm.text.tokeniser import Tokeniser
 from slm.text.vocabulary import without_sentence_marks
 from slm.trees.binarisation import binarise
@@ -25,6 +26,7 @@ from slm.trees.heads import HeadRules
 from slm.trees.tree import Tree
 
 FORMATS = ("brackets", "conllu", "text")
+_TEXT_ALONE = "Give the sentences alone, or pass --format text if that is right"
 
 logger = logging.getLogger(__name__)
 
@@ -150,6 +152,8 @@ def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
         with closing(read_lines(path)) as opened:
             file_format, lines = (source.format, opened) if source.format else detect_format(opened)
             first_files.setdefault(file_format, name)
+            if file_format == "text" and not source.format:
+                lines = checked_prose(lines, name, _TEXT_ALONE)
             for record in _parse(lines, name, file_format):
                 if not isinstance(record, InputError):
                     yield name, record

@@ -18,11 +18,19 @@ from slm.text.vocabulary import without_sentence_marks
 
 FORMATS = ("kaldi", "trn", "json", "lines")
 ID_FIELDS = ("id", "utt_id", "uttid", "utt", "utterance_id", "utterance", "sentence_id", "key")
-REFERENCE_FIELDS = ("ref", "reference", "text", "transcript", "transcription", "sentence")
-HYPOTHESIS_FIELDS = ("pred_text", "hyp", "hypothesis", "text", "transcript", "transcription")
+REFERENCE_FIELDS = ("ref", "reference", "text", "transcript", "transcription", "sentence", "words")
+HYPOTHESIS_FIELDS = (
+    "pred_text",
+    "hyp",
+    "hypothesis",
+    "text",
+    "transcript",
+    "transcription",
+    "words",
+)
 
 # Sphinx puts a score after the id.
-_TRN_ID = re.compile(r"\(\s*([^()\s][^()]*?)(?: -\d+)?\s*\)\s*$")
+_TRN_ID = re.compile(r"\(\s*([^()\s][^()]{0,1000}?)(?: -\d+)?\s{0,9}\)\s*$")
 _TRN_COMMENT = ";;"
 _ID_CELL = re.compile(r'"?([^\s,;"]+)"?([,;])([\d ]?)')
 

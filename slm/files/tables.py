@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -153,8 +154,9 @@ def _without_totals(rows: list[Row], name: str) -> list[Row]:
 
 def _distinct(names: list[str]) -> list[str]:
     taken, distinct = set(names), dict[str, None]()
+    numbers = defaultdict[str, Iterator[int]](lambda: count(2))
     for name in names:
-        free = (other for number in count(2) if (other := f"{name}_{number}") not in taken)
+        free = (other for number in numbers[name] if (other := f"{name}_{number}") not in taken)
         chosen = next(free) if name in distinct else name
         taken.add(chosen)
         distinct[chosen] = None

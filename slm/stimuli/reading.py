@@ -12,6 +12,7 @@ from slm.files import data_files, display_name, is_stream, read_lines, tables
 from slm.files.tables import Header, Table
 from slm.stimuli.stimulus import Stimulus, chunks_of, tokens_of
 from slm.stimuli.word_rows import stimuli_from_words
+from slm.text.prose import checked_prose
 from slm.trees.brackets import read_brackets
 from slm.trees.cleaning import text_forms
 from slm.trees.conllu import read_conllu
@@ -24,6 +25,7 @@ REGION = "region"
 FILE = "file"
 
 _MISSING_IN_R = "NA"
+_NAME_THE_COLUMN = "If it is a table, give it a header row and name the text's column with --column"
 
 logger = logging.getLogger(__name__)
 
@@ -153,13 +155,8 @@ def _from_lines(lines: Iterator[str], name: str, source: Source, raw: bool) -> I
     if file_format is None:
         file_format, lines = detect_format(lines)
     if file_format not in ("brackets", "conllu"):
+        lines = lines if source.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
-            if number == 1 and "\t" in line.strip() and source.format is None:
-                logger.warning(
-                    "%s has tabs, but is read as a sentence a line. If it is a table, give it a "
-                    "header row and name the text's column with --column.",
-                    name,
-                )
             yield Stimulus(f"{name}:{number}", tokens_of(chunks_of(line, raw), {}), raw)
         return
     trees = read_brackets(lines, name) if file_format == "brackets" else read_conllu(lines, name)

@@ -8,6 +8,7 @@ from os import PathLike
 
 from slm.errors import InputError, SettingError
 from slm.files import display_name, read_lines, tables
+from slm.files.json_values import starts_as_json
 from slm.text.characters import split_at_spaces
 from slm.text.normaliser import Normaliser
 
@@ -85,7 +86,9 @@ def _listed_words(lines: list[str], name: str) -> list[str]:
         column = table.find(_COLUMNS) or 0
         return [word for row in table.rows for word in split_at_spaces(row.cells[column])[:1]]
     rows = list(filter(None, map(split_at_spaces, lines)))
-    if len(rows) == 1 and len(rows[0]) > 2:
+    if starts_as_json(lines[:2]):
+        raise InputError("this is JSON, not a list of words", "Put a word a line", name)
+    if len(rows) == 1 and len(re.split("[ ,;]+", " ".join(rows[0]))) > 2:
         raise InputError("all the words are on one line", "Put a word a line", name)
     if all(row[0].isdigit() for row in rows) and not all(row[-1].isdigit() for row in rows):
         return [word for row in rows for word in row[1:2]]

@@ -92,6 +92,7 @@ class _Reader:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._has_read_trees = False
         self.comments = Comments()
         self.comment_line = 0  # where the last comment began
         self._start_block(line=0, margin=0)
@@ -117,7 +118,7 @@ class _Reader:
             self._start_block(number, indent)
             opening = None
         if self._error is None and (cause := self._read_tokens(content, number if opening else 0)):
-            self._error = InputError(cause, _REMEDY, self._path, number)
+            self._error = self._fault(cause, number)
             self._open.clear()
 
     def _read_tokens(self, content: str, margin_line: int) -> str | None:
@@ -162,6 +163,7 @@ class _Reader:
             yield self._never_closes(self._first_line)
             yield from self._swallowed_trees()
         else:
+            self._has_read_trees |= bool(self._trees)
             yield from self._trees
 
     def _swallowed_trees(self) -> Iterator[Tree | InputError]:
@@ -175,4 +177,8 @@ class _Reader:
                     yield self._never_closes(line) if id(child) in unclosed else child
 
     def _never_closes(self, line: int) -> InputError:
-        return InputError("the tree opened here never closes", _REMEDY, self._path, line)
+        return self._fault("the tree opened here never closes", line)
+
+    def _fault(self, cause: str, line: int) -> InputError:
+        doubt = "" if self._has_read_trees else "; if this is plain text, pass --format text"
+        return InputError(cause, _REMEDY + doubt, self._path, line)

@@ -114,3 +114,34 @@ def test_a_lattice_has_a_limit(name, line, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_LATTICE_LINES", 2)
     with pytest.raises(InputError, match=f"f:{line}: the lattice has more than 2 arcs"):
         decoded(tmp_path)
+
+
+@pytest.mark.parametrize("read", ["text", "stimuli"])
+@pytest.mark.parametrize(
+    ("text", "sign"),
+    [
+        ('{"text": "a b"}', "looks like JSON"),
+        ("#BOS 1\nDer\tART\t--\nHund\tNN\t--", "has tabs"),
+        ("item;Satz\n1;Er kam.", "looks like a table"),
+        ("1,He came.\n2,She went.", "looks like a table"),
+        ("".join(f"call-{n} hi there\n" for n in range(5)), "has an id on each line"),
+        ("".join(f"{n},000 came, and {n} went\n" for n in range(5)), None),
+    ],
+)
+def test_what_is_not_sentences_is_pointed_out(read, text, sign, tmp_path, caplog):
+    getattr(catalogue, read)(saved(tmp_path, {"f": text}))
+    assert sign in caplog.text if sign else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "remedy"),
+    [
+        ("text", "(A (B or C) is fine) they said", "--format text"),
+        ("decoded", "u1,a,-1,5\nu1,b,-2,25", "a header of id, text and score"),
+        ("vocabulary", "a, b, c", "a word a line"),
+        ("vocabulary", '{\n"a": 1,\n"b": 2\n}', "a word a line"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_the_remedy(read, text, remedy, tmp_path):
+    with pytest.raises(InputError, match=remedy):
+        getattr(catalogue, read)(saved(tmp_path, {"f": text}))

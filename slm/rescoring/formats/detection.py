@@ -51,7 +51,10 @@ FORMATS = {
     "nemo": Format(nemo.recognises, nemo.read, nemo.write, numbered=True),
     "tsv": Format(table.recognises, table.read, table.write),
 }
-_CHOOSE = f"Give n-best lists or lattices, or name their --format: {', '.join(FORMATS)}"
+_CHOOSE = (
+    "Give a table a header of id, text and score; for other files, name their --format: "
+    + ", ".join(FORMATS)
+)
 _FEWEST_LISTS_TO_JUDGE = 10
 _KALDI_ARCHIVE = re.compile(r"lat(\.\d+)?(\.gz)?|.*\.ark(\.gz)?")
 _COMPANION = re.compile(r"^(ref(s|erences?)?|hyps?|text|words|log|num_jobs)\b", re.IGNORECASE)

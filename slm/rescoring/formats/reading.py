@@ -21,7 +21,7 @@ NOT_WORDS |= {"!NULL", "!ENTER", "!EXIT", "!SENT_START", "!SENT_END", "SENT-STAR
 MAX_LATTICE_LINES = 2_000_000  # of one lattice's nodes, and of its arcs
 
 _HEAD_LINES = 50
-_TENSOR = re.compile(r"tensor\(\[?([^,\])]*).*\)")
+_TENSOR = re.compile(r"tensor\(\[?([^,\])]*)(?:[,\]].*)?\)")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
 _SUFFIXES = re.compile(
     r"(\.(gz|bz2|xz|txt|nbest|scores?|hyps?|list|srilm|slf|lat|lattice|htk))+$", re.IGNORECASE

@@ -11,11 +11,12 @@ from typing import NamedTuple
 from slm.errors import InputError
 from slm.files.totals import is_total, warn_of_total
 from slm.files.tsv import guarded, unguarded
-from slm.rescoring.formats.reading import Input, Reading, as_number, grouped, show_score
+from slm.rescoring.formats.reading import Input, Reading, as_number, grouped, most, show_score
 from slm.rescoring.formats.records import has_score, read_hypothesis, read_id, roles, with_scores
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
 
 _DELIMITERS = "\t;,"
+_SPLIT_SCORE = re.compile(r".*,-?\d+,\d+\s*")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -89,7 +90,9 @@ def _layout(head: Sequence[str]) -> _Layout | None:
             if "id" in found and "text" in found and has_score(found):
                 return _Layout(delimiter, names, line)
     for delimiter in _DELIMITERS if head else "":
-        if names := _guessed_names([split_cells(line, delimiter) for line in head]):
+        names = _guessed_names([split_cells(line, delimiter) for line in head])
+        # `-1,5` may be a score and a rank, or a score with a decimal comma.
+        if names and not (names[-2:] == ["score", "rank"] and most(_SPLIT_SCORE, head)):
             return _Layout(delimiter, names, None)
     return None
 
