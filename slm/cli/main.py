@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from slm import __version__
+from slm._native.interrupts import enforce_ctrl_c
 from slm.errors import SlmError
 
 COMMANDS = (
@@ -46,6 +47,9 @@ class LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> None:
+        # Results are UTF-8, like the files that they came from, whatever the locale says.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         try:
             super().invoke(ctx)
             sys.stdout.flush()
@@ -73,9 +77,7 @@ def slm() -> None:
 
 
 def main() -> None:
-    # Results are UTF-8, like the files that they came from, whatever the locale says.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    enforce_ctrl_c()
     if sys.stdout is None:  # after `>&-`
         sys.stdout = io.StringIO()
     try:

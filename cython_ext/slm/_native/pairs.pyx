@@ -1,5 +1,6 @@
 """A hash table that numbers pairs of ids: (context, symbol) and (context, outcome)."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.limits cimport INT_MAX
 
 from slm._native.arrays cimport ids_of
@@ -8,6 +9,7 @@ import numpy as np
 
 cdef enum:
     AHEAD = 16  # slots are fetched from memory this many rows before they are needed
+    ROWS_BETWEEN_SIGNALS = 1 << 18
 
 cdef double FULLEST = 0.7
 
@@ -65,6 +67,8 @@ cdef object look_up(PairIndex index, firsts, seconds, bint inserting):
     numbers = np.empty(rows, np.int32)
     cdef int[::1] out = numbers
     for row in range(rows):
+        if row % ROWS_BETWEEN_SIGNALS == 0:
+            PyErr_CheckSignals()
         if row + AHEAD < rows:
             prefetch(home_of(index, first[row + AHEAD], second[row + AHEAD]))
         if first[row] < 0 or second[row] < 0:

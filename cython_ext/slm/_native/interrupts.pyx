@@ -1,0 +1,63 @@
+"""Ends the process if Python cannot answer Ctrl-C in time, as in one operation on a huge array.
+
+That is as safe as a kill, which no output or checkpoint minds.
+"""
+
+from posix.time cimport ITIMER_REAL, itimerval, setitimer
+from posix.unistd cimport STDERR_FILENO, _exit, write
+
+import signal
+
+ctypedef void (*Handler)(int) noexcept nogil
+
+cdef extern from "<signal.h>" nogil:
+    enum:
+        SIGALRM, SIGINT
+
+    struct Action "sigaction":
+        Handler sa_handler
+
+    int sigaction(int number, const Action* action, Action* previous)
+
+cdef enum:
+    PATIENCE_MICROSECONDS = 800000
+
+cdef Action pythons  # what Python does at Ctrl-C
+
+
+cdef void give_up(int number) noexcept nogil:
+    if write(STDERR_FILENO, <const char*>b"Interrupted.\n", 13) < 0:
+        pass  # there is nobody to tell
+    _exit(128 + SIGINT)
+
+
+cdef void set_timer(long microseconds) noexcept nogil:
+    cdef itimerval timer
+    timer.it_interval.tv_sec = timer.it_interval.tv_usec = timer.it_value.tv_sec = 0
+    timer.it_value.tv_usec = microseconds
+    setitimer(ITIMER_REAL, &timer, NULL)
+
+
+cdef void handle(int number, Handler handler) noexcept nogil:
+    cdef Action action = pythons
+    action.sa_handler = handler
+    sigaction(number, &action, NULL)
+
+
+cdef void start_waiting(int number) noexcept nogil:
+    handle(SIGALRM, give_up)
+    set_timer(PATIENCE_MICROSECONDS)
+    pythons.sa_handler(number)
+
+
+def _answer(number, frame):
+    set_timer(0)
+    raise KeyboardInterrupt
+
+
+def enforce_ctrl_c():
+    """For a program's main thread. A process that was started to ignore Ctrl-C still does."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _answer)
+        sigaction(SIGINT, NULL, &pythons)
+        handle(SIGINT, start_waiting)
