@@ -9,16 +9,20 @@ from setuptools import Extension, find_packages, setup
 
 NATIVE = Path("cython_ext/slm/_native")
 CORES = os.cpu_count() or 1
-DEBUG = os.environ.get("SLM_DEBUG") == "1"
+SANITISED = os.environ.get("SLM_DEBUG") == "address"
+DEBUG = SANITISED or os.environ.get("SLM_DEBUG") == "1"
+SANITISER = ["-fsanitize=address", "-fno-omit-frame-pointer"] if SANITISED else []
+MODE = "address" if SANITISED else "debug" if DEBUG else "release"
 # No -march=native and no -ffast-math: one build must run, and sum alike, on any processor.
 FLAGS = [
     "-std=c++17",
-    "-O3",
+    "-O1" if SANITISED else "-O3",
     "-fno-trapping-math",
     "-fno-math-errno",
     "-ffp-contract=fast",
     "-pthread",
     *(["-g", "-D_GLIBCXX_ASSERTIONS"] if DEBUG else ["-g0"]),
+    *SANITISER,
 ]
 
 sources = sorted(NATIVE.glob("*.pyx"))
@@ -33,7 +37,7 @@ extensions = [
         depends=[str(header) for header in sorted(NATIVE.glob("*.hpp"))],
         language="c++",
         extra_compile_args=FLAGS,
-        extra_link_args=["-pthread"],
+        extra_link_args=["-pthread", *SANITISER],
     )
     for source in sources
 ]
@@ -48,7 +52,7 @@ setup(
         # A worker that is not forked would run this script again.
         nthreads=CORES if multiprocessing.get_start_method() == "fork" else 0,
         include_path=["cython_ext"],
-        build_dir="build/debug" if DEBUG else "build/release",
+        build_dir=f"build/{MODE}",
         compiler_directives={
             "language_level": 3,
             "boundscheck": DEBUG,
