@@ -100,9 +100,11 @@ def test_a_large_outside_member_is_kept_by_path_and_checksum(tmp_path, monkeypat
         load_model(folder / "mix")
 
 
-@pytest.mark.parametrize("kind", ["ngram", "mixture"])
+@pytest.mark.parametrize("kind", ["ngram", "mixture", "arpa-file", "kenlm-file"])
 def test_a_format_one_file_still_gives_its_scores(kind):
-    """The expected scores are the dictionary oracle's."""
+    """The first two have the dictionary oracle's scores, and the rest the kenlm package's."""
+    if kind == "kenlm-file":
+        pytest.importorskip("kenlm")
     model = load_model(FIXTURES / f"{kind}-v1.slm")
     for sentence, logprobs in json.loads((FIXTURES / f"{kind}-v1.json").read_text()).items():
         np.testing.assert_allclose(model.score([sentence], 1)[0], logprobs, atol=1e-4)

@@ -27,7 +27,9 @@ def test_a_loaded_model_scores_and_saves_the_same(tmp_path, kind):
     assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["structured", "encoder", "counts", "second-stage", "ensemble"])
+@pytest.mark.parametrize(
+    "kind", ["structured", "encoder", "counts", "interpolated", "second-stage", "ensemble"]
+)
 def test_a_format_one_file_still_gives_its_scores(kind):
     """The first two have the exhaustive oracle's scores, and the rest those first written."""
     model = load_model(FIXTURES / f"{kind}-v1.slm").with_search(10**5, float("inf"))
