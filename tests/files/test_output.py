@@ -62,3 +62,20 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 def test_an_impossible_path_is_refused_beforehand(tmp_path, name):
     with pytest.raises(OutputError):
         check_writable(f"{tmp_path}/{name}")
+
+
+@pytest.mark.parametrize("lacking", ["O_TMPFILE", "link"])
+def test_a_system_without_unnamed_files_or_links_gets_the_same(tmp_path, monkeypatch, lacking):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    if lacking == "link":
+        monkeypatch.setattr(os, "link", refuse)
+    else:
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    path = tmp_path / "out"
+    path.touch(mode=0o600)
+    with atomic_output(path) as stream:
+        stream.write(b"new")
+    assert list(tmp_path.iterdir()) == [path]
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)

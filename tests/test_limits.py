@@ -1,0 +1,126 @@
+"""What docs/limits.md promises of models, search and training."""
+
+import math
+import time
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import slm
+from slm.cli.main import slm as root_command
+from slm.errors import InputError, SettingError
+from slm.models import structured
+from slm.models.storage import load_model
+from slm.rescoring import lattice_search
+from slm.rescoring.lattice import END, START, Arc, Lattice
+from slm.rescoring.scoring import Judge
+from slm.rescoring.weights import Weights
+from slm.synthetic import generate_treebank
+from slm.training import lengths, pipeline
+from tests.tiny import random_model
+from tests.tiny_ngrams import FIXTURES
+from tests.training.small import trained
+
+LONG = " ".join(f"w{number}" for number in np.random.default_rng(0).integers(7, size=10_000))
+PARSERS = ["structured", "encoder", "counts", "second-stage", "ensemble"]
+
+
+def output_of(*arguments):
+    arguments = [*map(str, arguments), "--threads", "1"]
+    result = CliRunner().invoke(root_command, arguments, LONG, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.mark.parametrize("kind", [*PARSERS, "ngram", "mixture"])
+def test_ten_thousand_words_score_alike_at_once_and_word_by_word(kind):
+    model = slm.load(FIXTURES / f"{kind}-v1.slm", raw=False)
+    state, logprob10 = model.advance(model.start(), LONG)
+    assert -50_000 < logprob10 < -1000
+    assert model.score(LONG) == pytest.approx(logprob10 + model.finish(state), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", PARSERS)
+def test_ten_thousand_words_parse(kind):
+    assert output_of("parse", FIXTURES / f"{kind}-v1.slm", "-").count(" w") == 10_000
+
+
+def test_ten_thousand_words_get_lists_a_page_surprisal_and_a_class(tmp_path):
+    model, page = FIXTURES / "ensemble-v1.slm", tmp_path / "page.html"
+    assert output_of("parse", model, "-", "--nbest", 2, "--html", page).count(" w") == 20_000
+    assert page.exists()
+    rows = output_of("surprisal", model, "-").splitlines()
+    assert len(rows) == 10_001
+    assert not any("nan" in row or "inf" in row for row in rows)
+    assert "tive" in output_of(
+        "classify", "predict", FIXTURES / "classifier-v1.slm", "-", "--no-cache"
+    )
+
+
+def test_a_sentence_past_the_limit_is_refused_by_its_first_words():
+    model, words = random_model(), ["w1"] * (structured.MAX_SENTENCE_WORDS + 1)
+    for work in (lambda: model.score([[], words], 1), lambda: model.parse([words], 1, 1)):
+        with pytest.raises(InputError, match=r"starts 'w1 w1.*100,001 words"):
+            work()
+
+
+def test_too_deep_a_search_and_too_large_a_vocabulary_are_refused(tmp_path, monkeypatch):
+    with pytest.raises(SettingError, match="100,000"):
+        slm.load(FIXTURES / "ensemble-v1.slm", depth=100_001)
+    (tmp_path / "trees").write_text("\n".join(generate_treebank(10, 0)))
+    with pytest.raises(SettingError, match="1,000,000"):
+        slm.train(tmp_path / "trees", vocab_size=1_000_001)
+    monkeypatch.setattr(pipeline, "MAX_VOCABULARY", 2)
+    (tmp_path / "words").write_text("a\nb\nc\n")
+    with pytest.raises(InputError, match=r"words: .*up to 2 words"):
+        slm.train(tmp_path / "trees", vocab=tmp_path / "words")
+
+
+def test_a_search_can_be_stopped_within_a_word_and_used_again(monkeypatch):
+    def stop():
+        if time.monotonic() < stopping_until:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(structured, "stop_if_cancelled", stop)
+    model, stopping_until = random_model().with_search(300, math.inf), 0
+    state = model.start()
+    for word in LONG.split()[:8]:
+        state, _ = model.advance(state, word)
+    expected = model.finish(model.advance(state, "w1")[0])
+    time.sleep(0.1)  # so that a poll is due
+    stopping_until = math.inf
+    with pytest.raises(KeyboardInterrupt):
+        model.advance(state, "w1")
+    stopping_until = 0
+    assert model.finish(model.advance(state, "w1")[0]) == expected
+
+
+@pytest.mark.parametrize(("limit", "what"), [("PATHS_AT_A_NODE", "paths"), ("STEPS", "steps")])
+def test_a_lattice_search_that_explodes_is_refused(monkeypatch, limit, what):
+    monkeypatch.setattr(lattice_search, f"MAX_{limit}", 500)
+    arcs = [Arc(node, node + 1, word) for node in range(60) for word in ("w1", "w2")]
+    lattice = Lattice.of("u", "file", 1.0, [Arc(START, 0), *arcs, Arc(60, END)])
+    judges, weights = [Judge(load_model(FIXTURES / "structured-v1.slm"), "")], Weights((1,), (0,))
+    with pytest.raises(InputError, match=f"file: .*'u' needs over 500 {what}"):
+        lattice_search.best_paths(lattice, judges, weights, lattice_search.NO_PRUNING, False)
+
+
+def test_an_overlong_tree_or_held_out_line_is_skipped_and_counted(tmp_path, caplog):
+    trees, words = "\n".join(generate_treebank(30, 0)), lengths.LONGEST_KEPT + 1
+    held_out = "the lawyers signed\n"
+    contents = {
+        "trees": trees,
+        "dev": held_out,
+        "odd trees": f"{trees}\n(S{' (NN word)' * words})",
+        "odd dev": held_out + "word " * words,
+    }
+    for name, content in contents.items():
+        (tmp_path / name).write_text(content)
+    clean, odd = (
+        trained(trees=(f"{tmp_path}/{kind}trees",), dev=(f"{tmp_path}/{kind}dev",))
+        for kind in ("", "odd ")
+    )
+    assert odd.training["held_out_ppl"] == clean.training["held_out_ppl"]
+    assert "trees skipped for having over 10000 words: 1." in caplog.text
+    assert "sentences skipped for having over 10000 words: 1." in caplog.text
