@@ -15,6 +15,7 @@ from slm.errors import InputError
 POLES = ("negative", "positive")
 _NAMED_SCALE = ("very negative", "negative", "neutral", "positive", "very positive")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write one
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,9 @@ def plain_label(label: str) -> str:
     """One spelling for what programs write in several."""
     if label.lower() in ("true", "false"):
         return label.lower()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
+    if whole := _WHOLE_NUMBER.fullmatch(label):
+        return whole[1]
+    return label.replace(",", ".") if _DECIMAL_COMMA.fullmatch(label) else label
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:

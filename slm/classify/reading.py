@@ -15,7 +15,7 @@ from slm.classify.labels import labelled
 from slm.classify.parsing import parse_texts
 from slm.classify.rows import Columns, Row, has_fields, is_empty, read_rows
 from slm.classify.settings import COHERENCE, LABELS
-from slm.classify.trees import tree_examples, unwrapped
+from slm.classify.trees import is_word, tree_examples, unwrapped
 from slm.errors import InputError
 from slm.files import data_files, display_name, read_lines
 from slm.models.structured import StructuredModel
@@ -120,7 +120,7 @@ def _entries(path: str, reading: Reading) -> Iterator[Tree | Row | InputError]:
     for number, tree in enumerate(read_brackets(lines, name), 1):
         if isinstance(tree, InputError):
             yield tree
-        elif not any(node.word for node in tree.nodes()):
+        elif not any(map(is_word, tree.nodes())):
             yield InputError(f"tree {number} has no words", "Remove it, or pass --skip-bad", name)
         elif reading.needs_labels and not unwrapped(tree).label:
             yield InputError(f"tree {number} has no label", "Add one, or pass --skip-bad", name)

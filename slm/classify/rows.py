@@ -1,13 +1,14 @@
 """A file's texts, each with its label or its permutations."""
 
 import json
-import re
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from slm.classify.cache import Text
+from slm.classify.labels import plain_label
 from slm.classify.settings import COHERENCE, LABELS
 from slm.classify.splitting import split_document
 from slm.errors import InputError
@@ -24,10 +25,11 @@ from slm.files.records import (
 from slm.text.tokeniser import Tokeniser
 
 _TEXT = ("text", "sentences", "sentence", "document", "review")
-_LABEL = ("label", "class", "sentiment", "category")
+_LABEL = ("label", "class", "sentiment")
 _NAME_TEXT = "Name the text's column with --text-column"
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write one
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_MISSING = ("", "NA", "NaN", "nan", "#N/A")  # as R, pandas and spreadsheets write no value
+
+logger = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
@@ -61,7 +63,14 @@ def read_rows(
     if not is_table:
         yield from _plain_rows(lines, name, task)
         return
-    for line, record in read_records(lines, name, columns.text_names, _NAME_TEXT):
+    records = read_records(
+        lines, name, columns.text_names, _NAME_TEXT, aligned=not needs_labels and task == LABELS
+    )
+    for number, (line, record) in enumerate(records):
+        for names in (columns.text_names, columns.label_names)[: 1 + needs_labels]:
+            if not number and has_field(record, names) and not has_field(record, names[:1]):
+                used = next(each for each in names if has_field(record, [each]))
+                logger.info("%s has no %r, so its %r is used.", name, names[0], used)
         try:
             label = _label(record, columns.label_names) if needs_labels else ""
             orders = field_value(record, ["permutations"]) if task == COHERENCE else None
@@ -120,10 +129,8 @@ def _label(record: Record, names: Sequence[str]) -> str:
     if isinstance(value, list | dict):
         raise InputError(f"the label is {json.dumps(value)[:40]}", "Give one name or number")
     label = "" if value is None or value != value else json_text(str(value)).strip()
-    if not label:
-        raise InputError("the label is empty", "Fill it in, or pass --skip-bad")
-    if label.lower() in ("true", "false"):
-        return label.lower()
-    if whole := _WHOLE_NUMBER.fullmatch(label):
-        return whole[1]
-    return label.replace(",", ".") if _DECIMAL_COMMA.fullmatch(label) else label
+    if label in _MISSING:
+        raise InputError(
+            f"the label is {label or 'empty'}", "Give it a class's name, or pass --skip-bad"
+        )
+    return plain_label(label)

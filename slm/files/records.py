@@ -23,7 +23,7 @@ def header_with(lines: Sequence[str], column: Sequence[str]) -> tables.Header | 
 
 
 def read_records(
-    lines: Sequence[str], name: str, column: Sequence[str], remedy: str
+    lines: Sequence[str], name: str, column: Sequence[str], remedy: str, aligned: bool = False
 ) -> Iterator[tuple[int, Record]]:
     """Each with its line. A table's header is the row that has one of the names in `column`."""
     if holds_json(lines):
@@ -34,7 +34,7 @@ def read_records(
         return
     if (header := header_with(lines, column)) is None:
         raise tables.missing_columns(lines, name, f"a column called {column[0]!r}", remedy)
-    table = tables.read_table(lines, header, name)
+    table = tables.read_table(lines, header, name, aligned)
     for line, cells in table.rows:
         yield line, dict(zip(table.columns, cells, strict=True))
 

@@ -113,9 +113,13 @@ def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -
     return InputError(f"no header row has {wanted} (the columns seem to be: {found})", remedy, name)
 
 
-def read_table(lines: Sequence[str], header: Header, name: str) -> Table:
-    names = header.names
-    rows = [row for row in _rows(lines, header, name) if any(row.cells)]
+def read_table(lines: Sequence[str], header: Header, name: str, aligned: bool = False) -> Table:
+    """If `aligned`, a row of empty cells stays, unless its line is blank or no data follows it."""
+    names, rows = header.names, _rows(lines, header, name)
+    last = max((line for line, cells in rows if any(cells)), default=0) if aligned else 0
+    rows = [
+        row for row in rows if any(row.cells) or (row.line < last and lines[row.line - 1].strip())
+    ]
     # In a lone column of words, `word` is one of them, and not the header again.
     if any(names[1:]) or 2 * sum(" " in row.cells[0] for row in rows) >= len(rows):
         rows = [row for row in rows if row.cells != names]

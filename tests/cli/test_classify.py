@@ -108,6 +108,11 @@ def test_a_label_that_training_lacked_is_an_error_of_the_model():
     assert "the model's are neg, pos" in run("classify eval m.slm trees.txt", status=1).stderr
 
 
+def test_an_empty_row_keeps_its_place_in_predictions():
+    Path("texts.csv").write_text('text\nGood film\n""\nbad\n""\n')
+    assert len(figures(f"classify predict {GRADED} texts.csv")["predictions"]) == 3
+
+
 def test_folds_score_each_example_once():
     scores = figures(f"classify train train.csv --folds 3 {SMALL}")
     assert (scores["examples"], len(scores["folds"])) == (120, 3)
@@ -163,6 +168,8 @@ def test_a_very_deep_tree_is_learned_scored_and_drawn():
         ("text,label\na,x\nb,y\n", "--folds 3", "2 examples cannot make 3 folds"),
         ("text,label\n,x\n,y\n", "", "every text is empty"),
         (TREES, "--format text", "plain text has no labels"),
+        ("text,label\na,x\nb,NaN\nc,y\n", "", "bad:3: the label is NaN"),
+        ("text,rating,category\na,1,x\nb,2,y\n", "", "the row has no 'label'"),
         ("text,label\n", "", "there are no examples"),
         ('{"text": "a", "label": 1}\n{"text": "b", "label": [1]}', "", "bad:2: the label is [1]"),
         ('{"text": {"a": 1}, "label": 1}', "", "bad:1: the text is"),
