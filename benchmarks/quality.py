@@ -33,7 +33,7 @@ from slm.training.progress import Progress
 from slm.training.repeats import fit_repeats
 from slm.training.request import Request
 
-DEPTHS = {"fast": (2, 3, 5), "default": (2, 4, 10), "best": (3, 5, 10)}
+DEPTHS = {"fast": (2, 3, 5), "default": (2, 4, 10), "best": (2, 5, 10)}
 SMALL = Design(dropout=0.15, rate=0.01, weight_decay=0.06)
 SMALL_DESIGNS = (SMALL, SMALL._replace(cutoff_shares=(0.02, 0.2)))
 DESIGNS = (

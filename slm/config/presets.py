@@ -21,6 +21,7 @@ from slm.config.settings import (
 Kind = TypeVar("Kind", bound=NetworkSettings)
 
 _CORPUS_WORDS = (10_000, 80_000, 400_000, 1_000_000, 5_000_000)
+_LARGE_CORPUS = 2_000_000
 
 
 def _scaled(words: int, *values: float) -> float:
@@ -55,17 +56,17 @@ def _memory(words: int) -> MemorySettings:
         members=0,
         word_width=_width(words, 64, 128, 192, 192, 192),
         hidden=_width(words, 128, 256, 320, 384, 512),
-        dropout=_scaled(words, 0.4, 0.4, 0.25, 0.15, 0.05),
-        input_dropout=_scaled(words, 0.5, 0.5, 0.3, 0.2, 0.05),
-        weight_dropout=_scaled(words, 0.4, 0.4, 0.25, 0.15, 0),
+        dropout=_scaled(words, 0.5, 0.5, 0.33, 0.2, 0.05),
+        input_dropout=_scaled(words, 0.5, 0.5, 0.33, 0.2, 0.05),
+        weight_dropout=_scaled(words, 0.35, 0.35, 0.22, 0.15, 0),
         word_dropout=_scaled(words, 0.05, 0.05, 0.05, 0.05, 0),
         optimiser="adamw",
         schedule="linear",
         rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
-        weight_decay=_scaled(words, 0.12, 0.12, 0.08, 0.06, 0.03),
+        weight_decay=_scaled(words, 0.1, 0.1, 0.06, 0.05, 0.03),
         batch=_batch(words, 256, 512, 512, 1024, 2048),
-        epochs=round(_scaled(words, 40, 40, 25, 18, 4)),
-        patience=6,
+        epochs=round(_scaled(words, 30, 26, 20, 16, 4)),
+        patience=4,
         averaging=_scaled(words, 5, 4, 3, 2, 0.2),
     )
 
@@ -112,7 +113,7 @@ def _default(words: int) -> Settings:
         search=SearchSettings(depth=4, threshold=4.0, pool=4),
         em=EmSettings(
             parses=10,
-            depth=10 if words < 2_000_000 else 5,
+            depth=10 if words < _LARGE_CORPUS else 5,
             threshold=6.0,
             draw=True,
             epoch_share=0.3,
@@ -161,8 +162,8 @@ def _best(words: int) -> Settings:
     default = _default(words)
     return replace(
         default,
-        memory=replace(default.memory, members=1),
-        search=SearchSettings(depth=10, threshold=6.0, pool=6),
+        memory=replace(default.memory, members=2 if words < _LARGE_CORPUS else 1),
+        search=SearchSettings(depth=5, threshold=5.0, pool=6),
     )
 
 

@@ -62,7 +62,7 @@ def _new_network(em: Em, number: int, random: np.random.Generator) -> Network:
     """Each has other word classes, so that the members of the mixture make different mistakes."""
     settings, symbols = em.settings.memory, len(em.vocabulary.symbols)
     outcomes = symbols - END_ID
-    count = round(math.sqrt(outcomes) * (0.6 if number % 2 else 1.5 + number / 10))
+    count = round(math.sqrt(outcomes) * (1.4 if number % 2 else 0.6) * (1 + number / 20))
     classes = cluster_words(em.text.sample(SAMPLE_TOKENS) - END_ID, outcomes, max(1, count))
     widths = settings.word_width, 1, settings.hidden
     shape = Shape(symbols, 1, outcomes, *widths, LSTM, tied=True, classes=classes.count)
