@@ -17,7 +17,7 @@ from slm.rescoring.scoring import Judge
 from slm.rescoring.weights import Weights
 
 MAX_PATHS_AT_A_NODE = 20_000
-MAX_STEPS = 5_000_000  # of a path along an arc, in one lattice
+MAX_STEPS = 2_000_000  # of a path along an arc, in one lattice; each may keep some kilobytes
 _TRIED_FOR_EACH_KEPT = 3
 
 
