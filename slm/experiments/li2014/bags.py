@@ -1,5 +1,6 @@
 """The bag-of-words baselines, from scikit-learn."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -37,9 +38,12 @@ def _labelled(words: Sequence[Sequence[str]], labels: list[int]) -> Texts:
 
 def measure_bag(bag: Bag, split: Split) -> Result:
     """Test accuracy, with the training texts and the constant that do best on held-out ones."""
-    choice, model, features, everything = max(
-        _fits(bag, split), key=lambda fit: fit[0]["held_out_accuracy"]
-    )
+    with warnings.catch_warnings():
+        # At the largest C it may stop early, and held-out accuracy judges that fit as any other.
+        warnings.filterwarnings("ignore", "Liblinear failed to converge")
+        choice, model, features, everything = max(
+            _fits(bag, split), key=lambda fit: fit[0]["held_out_accuracy"]
+        )
     if split.dev_is_a_slice:
         model.fit(*everything)
     test = texts_of(split.test)

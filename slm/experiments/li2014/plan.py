@@ -13,7 +13,7 @@ _UNCHANGED: Changes = {}
 class Bag(NamedTuple):
     is_svm: bool  # or else naive Bayes
     bigrams: bool  # as well as single words
-    constants: Sequence[float] = (0.03, 0.1, 0.3, 1, 3)  # C, or the count that naive Bayes adds
+    constants: Sequence[float] = (0.03, 0.1, 0.3, 1, 3, 10, 30)  # C, or the count that Bayes adds
 
 
 class Network(NamedTuple):
