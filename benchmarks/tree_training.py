@@ -136,7 +136,9 @@ def main(trees: str, threads: int, rounds: int) -> None:
         raise SystemExit(f"They are not doing the same work. Their losses are {losses}.")
     print(f"slm kernels: {instruction_set()}; PyTorch {torch.__version__}")
     title = f"a WNN of width {settings.width} in batches of {settings.batch}, trees/s"
-    print_rates(title, len(order), best_seconds(rivals, rounds))
+    seconds = best_seconds(rivals, rounds)
+    best = min(list(seconds)[: len(trainers)], key=seconds.__getitem__)
+    print_rates(title, len(order), {best: seconds[best]} | seconds)
     ours, *_, theirs = losses.values()
     print(f"\nMean loss of a tree over the first pass: slm {ours:.4f}, PyTorch {theirs:.4f}")
 
