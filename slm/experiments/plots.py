@@ -1,14 +1,11 @@
 """Line plots, as SVG. They need matplotlib, which is the `plot` extra."""
 
 import io
-import shlex
-import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from itertools import cycle
 from typing import NamedTuple
 
-from slm.errors import SettingError
+from slm.experiments.extras import check_installed
 
 
 class Line(NamedTuple):
@@ -26,12 +23,7 @@ class Plot(NamedTuple):
 
 
 def check_plotting() -> None:
-    """Finds out before the long work what `draw` would find out after it."""
-    if find_spec("matplotlib") is None:
-        raise SettingError(
-            "the report's plots need matplotlib",
-            f"Install it with `{shlex.quote(sys.executable)} -m pip install matplotlib`",
-        )
+    check_installed("matplotlib", "the report's plots")
 
 
 def draw(plot: Plot) -> str:

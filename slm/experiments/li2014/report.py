@@ -13,7 +13,8 @@ _DIFFERENCES = {
     "all": "The networks train as `slm classify` does by default, with AdamW, dropout and weight "
     "averaging, and their word vectors are tuned unless a row says otherwise. The paper has "
     "AdaGrad, with L2 chosen by cross-validation. Our cells have a bias. Text is parsed by a "
-    "structured language model, not by the Stanford Parser.",
+    "structured language model, not by the Stanford Parser. Except on SST, the bags of words are "
+    "refitted with the held-out tenth, which the networks never train on.",
     "mr": "The paper has 300-dimensional GloVe, and fixed SENNA vectors for MV-RNN. It does not "
     "say how it split the data, or whether its gated networks tune their vectors, so both kinds "
     "are here. Every phrase also learns its sentence's label. The label-specific matrices are "
@@ -22,7 +23,8 @@ _DIFFERENCES = {
     "sst": "The word vectors start from GloVe, where the paper learns them from scratch. It "
     "quotes its baselines, and ours are run. A network learns five classes, and for two it sums "
     "each side's probabilities. The bags of words train on the sentences or on all "
-    "labelled phrases, whichever the development set prefers.",
+    "labelled phrases, whichever the development set prefers. SST's sentences, its test set's "
+    "among them, come from MR, on which the default settings were partly chosen.",
     "imdb": "word2vec reads only the labelled training reviews, not the 50,000 unlabelled ones. "
     "The paper fixes the vectors. Every phrase also learns its review's label. The plain network "
     "is the paper's recursive+recurrent.",
