@@ -5,8 +5,6 @@ from slm._native.beam import Beam
 from slm._native.component import Component
 from slm.arrays import Doubles, Ids
 
-def common_length(one: Ids, other: Ids) -> int: ...
-
 class Search:
     def __init__(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from slm._native.search import common_length
+from slm._native.forks import common_length
 from slm.arrays import Ids
 
 # A cut repeats the words that its two sides share. This keeps those to 2% of the work.

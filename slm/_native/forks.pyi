@@ -1,0 +1,3 @@
+from slm.arrays import Ids
+
+def common_length(one: Ids, other: Ids) -> int: ...
