@@ -25,6 +25,7 @@ from slm.models.storage import load_parser, load_trained, save_model
 from slm.models.structured import StructuredModel
 from slm.training.assembly import Trained, assemble
 from slm.training.checkpoint import Checkpoint
+from slm.training.memories import Memories
 from slm.training.pipeline import train_model
 from slm.training.progress import Progress
 from slm.training.request import Request
@@ -42,7 +43,8 @@ def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -
     steps = trainer.steps_per_epoch * settings.predictor.epochs
     trainer.fit("predictor", steps, Progress(), Checkpoint())
     parser = replace(plain, components={**plain.components, "predictor": trainer.network})
-    return assemble(parser, [], settings.repeats, list(words_of(treebank.held_out)), trainer.team)
+    held_out = list(words_of(treebank.held_out))
+    return assemble(parser, Memories(), settings.repeats, held_out, trainer.team)
 
 
 def kept_model(request: Request, folder: Path, threads: int) -> Trained:

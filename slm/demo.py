@@ -16,13 +16,10 @@ from slm.models.protocol import LanguageModel
 from slm.models.storage import save_model
 from slm.models.structured import StructuredModel
 from slm.synthetic import generate_treebank
-from slm.text.normaliser import Normaliser
 from slm.training.ngrams import train_ngram
+from slm.training.pipeline import train_model
 from slm.training.progress import Progress
-from slm.training.recipe import Recipe
-from slm.training.supervised import train
-from slm.training.treebank import Treebank
-from slm.trees.heads import HeadRules
+from slm.training.request import Request
 
 TREES = {"train": 6000, "dev": 500, "test": 1000}
 CONTROL_CONTEXT = "4W"
@@ -58,17 +55,25 @@ def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
     """Leaves the trees and the models in the folder."""
     progress.note(f"Generating {sum(TREES.values()):,} synthetic trees.")
     sources = _write_treebank(folder, seed)
-    treebank = Treebank.read(sources["train"], sources["dev"], Normaliser(), HeadRules.english())
 
-    def trained(name: str, *changes: Override) -> StructuredModel:
+    def trained(name: str, context: str | None = None) -> StructuredModel:
         progress.note(f"Training {name}.slm.")
-        recipe = Recipe("fast", [Override("seed", seed), Override("epochs", _EPOCHS), *changes])
-        model = train(treebank, recipe, threads, Progress())
-        save_model(model, folder / f"{name}.slm")
+        request = Request(
+            sources["train"].paths,
+            str(folder / f"{name}.slm"),
+            sources["dev"].paths,
+            preset="fast",
+            context=context,
+            epochs=_EPOCHS,
+            seed=seed,
+            overrides=[Override("repeats", False)],  # to show what syntax alone adds
+        )
+        model = train_model(request, threads, Progress())
+        assert isinstance(model, StructuredModel)
         return model
 
     model = trained("demo")
-    control = trained("control", Override("predictor.context", CONTROL_CONTEXT))
+    control = trained("control", CONTROL_CONTEXT)
     sentence = f"{PREFIXES[0]} {VERBS[0]}"
     (trees,) = parse_sentences(model, [split_sentence(sentence, model.normaliser)], 1, False, 1)
     text = {split: list(read_blocks(sources[split], model.normaliser)) for split in TREES}

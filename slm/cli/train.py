@@ -143,9 +143,9 @@ def command(
 
 
 def _check_scale(request: Request, scale: Scale) -> None:
-    if (scale.cluster or scale.parts) and not (request.text or request.em):
+    if (scale.cluster or scale.parts) and not request.has_iterations:
         raise click.UsageError(
-            "Only EM's parsing is shared out, and there is none here: give --text or --em N."
+            "Only EM's parsing is shared out, and there is none here: give --text or --em 1."
         )
     if scale.parts and not (request.init and (request.em or not request.trees)):
         raise click.UsageError(

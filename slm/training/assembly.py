@@ -11,7 +11,7 @@ from slm.evaluation.mixing import fit_weights
 from slm.evaluation.perplexity import Perplexity
 from slm.models.ensemble import Ensemble
 from slm.models.structured import StructuredModel
-from slm.neural.network import Network
+from slm.training.memories import Memories
 from slm.training.repeats import fit_repeats
 
 Trained = StructuredModel | Ensemble
@@ -19,13 +19,14 @@ Trained = StructuredModel | Ensemble
 
 def assemble(
     parser: StructuredModel,
-    memories: Sequence[Network],
+    memories: Memories,
     with_repeats: bool,
     held_out: Sequence[TextBlock],
     team: Team,
 ) -> Trained:
     """Its record gets `held_out_ppl`, and `member_ppls` for the parser and each memory alone."""
-    model = Ensemble(parser, memories, [1.0] + [0.0] * len(memories), None)
+    networks = memories.networks
+    model = Ensemble(parser, networks, [1.0] + [0.0] * len(networks), None)
     texts = [block.ids(parser.vocabulary) for block in held_out]
     scores = [[each.score_block(block, team.size) for each in model.members] for block in held_out]
     logprobs = np.hstack([[own.logprobs for own in of_block] for of_block in scores])
@@ -36,6 +37,12 @@ def assemble(
     total = Perplexity()
     for block, combined in zip(held_out, map(model.combine, texts, scores), strict=True):
         total.add(block, combined)
-    figures = {"held_out_ppl": total.ppl, "member_ppls": np.exp(-logprobs.mean(axis=1)).tolist()}
-    parser = replace(parser, training={**parser.training, **figures})
-    return replace(model, parser=parser) if memories or with_repeats else parser
+    record = {name: value for name, value in parser.training.items() if name != "memory"}
+    record |= {
+        "additions": {"repeats": with_repeats, "memory.members": len(networks)},
+        **({"memory": memories.record} if networks else {}),
+        "held_out_ppl": total.ppl,
+        "member_ppls": np.exp(-logprobs.mean(axis=1)).tolist(),
+    }
+    parser = replace(parser, training=record)
+    return replace(model, parser=parser) if networks or with_repeats else parser

@@ -20,12 +20,12 @@ logger = logging.getLogger(__name__)
 
 def run_em(em: Em, plan: Plan, recipe: Recipe) -> StructuredModel:
     """The starting model is iteration 0. It competes, unless other words or forms are wanted."""
-    start = replace(em.start, search=em.settings.search)
+    start = em.start
     history = [{"iteration": 0, "held_out_ppl": em.held_out_ppl(start)}]
     before = history[0]["held_out_ppl"]
-    sharing = ", with the new words sharing <unk>'s probability" if em.has_new_words else ""
+    sharing = ", with the new words sharing <unk>'s probability" if em.lesson.has_new_words else ""
     em.progress.note(f"Before EM: held-out perplexity {before:.2f}{sharing}.")
-    best = None if em.has_new_words else replace(start, training=history[0])
+    best = None if em.lesson.has_new_words else replace(start, training=history[0])
     try:
         for model in _iterations(em, start, plan):
             number = len(history)
@@ -46,14 +46,19 @@ def run_em(em: Em, plan: Plan, recipe: Recipe) -> StructuredModel:
     record = {**start.training, "em": history, "em_kept": best.training["iteration"]}
     if record["em_kept"]:
         words = best.training["words"]
-        record |= {"preset": recipe.preset, "settings": asdict(em.settings), "text_words": words}
+        record |= {
+            "preset": recipe.preset,
+            "settings": asdict(em.lesson.settings),
+            "text_words": words,
+        }
         record["most_words"] = max(words, words_learned(start))
         record.pop(SECOND_STAGE, None)
     if SECOND_STAGE in plan:
         best = _with_second_stage(em, best, plan, record)
     elif SECOND_STAGE in start.components and SECOND_STAGE not in best.components:
         logger.warning("The old second stage does not carry over. --second-stage trains a new one.")
-    if em.settings.em.keep_best and em.has_new_words:  # or else whole models will be compared
+    # With the same words, whole models will be compared.
+    if em.lesson.settings.em.keep_best and em.lesson.has_new_words:
         warn_if_worse(_ppl(best), before)
     return replace(best, training={**record, "held_out_ppl": _ppl(best)})
 
@@ -94,7 +99,7 @@ def _with_second_stage(
 
 
 def _is_kept(em: Em, model: StructuredModel, best: StructuredModel) -> bool:
-    return not em.settings.em.keep_best or _ppl(model) < _ppl(best)
+    return not em.lesson.settings.em.keep_best or _ppl(model) < _ppl(best)
 
 
 def _kept(

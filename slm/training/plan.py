@@ -55,6 +55,11 @@ def shortened(plan: Plan, seconds: float | None) -> Plan:
     return {**plan, **shorter}
 
 
+def sooner(deadline: float | None, share: float) -> float | None:
+    """When this share of the time that is left will have gone."""
+    return deadline and time.monotonic() + share * (deadline - time.monotonic())
+
+
 def kept_plan(checkpoint: Checkpoint, name: str, make: Callable[[], Plan]) -> Plan:
     """A resumed run follows the plan of the first."""
     stored = checkpoint.remembered(name, lambda: Stored({"stages": list(make().items())}, {}))

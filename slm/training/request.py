@@ -59,13 +59,19 @@ class Request:
                 "the --init model has its vocabulary, and only --text can change it",
                 "Leave out --vocab and --vocab-size",
             )
-        if self.em is not None and self.em < bool(self.text):
+        if self.em is not None and self.em < 0:
+            raise SettingError(f"--em cannot be {self.em}", "Make it 0 or more")
+        if self.em == 0 and self.text and not self.keep_vocab:
             raise SettingError(
-                f"--em cannot be {self.em}{' with --text' if self.text else ''}",
-                f"Make it {int(bool(self.text))} or more",
+                "--em cannot be 0 with --text, since the parser must learn the text's words",
+                "Make it 1 or more, or add --keep-vocab to train only LSTMs and repeats",
             )
         if self.minutes is not None and not 0 < self.minutes <= math.inf:
             raise SettingError(f"--minutes cannot be {self.minutes}", "Make it more than 0")
+
+    @property
+    def has_iterations(self) -> bool:
+        return bool(self.text) if self.em is None else self.em > 0
 
     def recipe(self, init: StructuredModel | None = None) -> Recipe:
         flags = {

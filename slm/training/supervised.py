@@ -9,7 +9,6 @@ from typing import Any
 from slm._native.softmax import Classes
 from slm._native.team import Team
 from slm.config.settings import ROLES, Settings
-from slm.evaluation.perplexity import measure_perplexity
 from slm.inventory import Inventory
 from slm.models.structured import Estimate, StructuredModel, outcome_counts
 from slm.neural.initialise import cluster_words
@@ -21,7 +20,7 @@ from slm.training.examples import Examples, TrainingData
 from slm.training.plan import Plan, full_stage, kept_plan, seconds_for_each_event, shortened
 from slm.training.progress import Progress
 from slm.training.recipe import Recipe, words_learned
-from slm.training.treebank import Treebank, words_of
+from slm.training.treebank import Treebank
 from slm.training.unknown_words import counts_by_stretch, hiding_chances, unknown_rate
 from slm.training.workshop import Effort, Workshop
 from slm.transitions import Step
@@ -84,7 +83,7 @@ def train(
     else:
         for role, outcomes in outcome_counts(vocabulary, inventory).items():
             components[role] = estimate_counts(role, recipe.components, settings, data, outcomes)
-    model = StructuredModel(
+    return StructuredModel(
         treebank.normaliser,
         start.tokeniser if start else treebank.tokeniser,
         treebank.head_rules,
@@ -94,8 +93,6 @@ def train(
         settings.search,
         record,
     )
-    record["held_out_ppl"] = measure_perplexity(model, words_of(treebank.held_out), threads).ppl
-    return model
 
 
 def treebank_data(

@@ -7,6 +7,7 @@ from slm._native.repeats import USUAL_WEIGHTS, History, Repeats
 from slm._native.team import Team
 from slm.config.presets import PRESETS
 from slm.corpus import Source, read_blocks
+from slm.errors import SettingError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.storage import load_model
 from slm.models.structured import StructuredModel
@@ -76,6 +77,17 @@ def test_memories_go_on_learning_from_text_with_new_words(files, best):
     assert [each.shape.classes for each in model.memories] == [
         each.shape.classes for each in start.memories
     ]
+
+
+def test_memories_can_be_added_to_a_parser_that_stays_as_it_is(files, best):
+    flags = {"init": best, "text": files.more_text, "dev": files.dev_text, "em": 0}
+    with pytest.raises(SettingError, match="--keep-vocab"):
+        trained(**flags)
+    model, start = trained("search.depth=2", keep_vocab=True, **flags), load_model(best)
+    assert model.parser.search.depth == 2
+    for role, network in start.parser.components.items():
+        assert (model.parser.components[role].parameters.flat == network.parameters.flat).all()
+    assert model.training["member_ppls"][1] < start.training["member_ppls"][1]
 
 
 def test_a_memory_that_gets_worse_is_not_kept(files, best):

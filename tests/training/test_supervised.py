@@ -10,13 +10,14 @@ from slm.config.settings import ROLES
 from slm.corpus import Source
 from slm.errors import TrainingError
 from slm.evaluation.parsing import evaluate_parser
+from slm.evaluation.perplexity import measure_perplexity
 from slm.synthetic import generate_treebank
 from slm.text.normaliser import Normaliser
 from slm.training.progress import Progress
 from slm.training.recipe import Recipe
 from slm.training.supervised import train
 from slm.training.trainer import Trainer
-from slm.training.treebank import Treebank
+from slm.training.treebank import Treebank, words_of
 from slm.transitions import build
 from slm.trees.heads import HeadRules
 
@@ -43,6 +44,10 @@ def weights(model):
     return np.concatenate([model.components[role].parameters.flat for role in ROLES])
 
 
+def held_out_ppl(model, treebank):
+    return measure_perplexity(model, words_of(treebank.held_out), 1).ppl
+
+
 def held_out_losses(model, role="predictor"):
     return [epoch["held_out_loss"] for epoch in model.training["epochs"][role]]
 
@@ -54,7 +59,7 @@ def test_each_preset_learns_to_beat_a_unigram_model_and_to_parse(treebank, prese
     shares = np.array([*counts.values(), len(treebank.train)]) / (
         counts.total() + len(treebank.train)
     )
-    assert model.training["held_out_ppl"] < 0.5 * math.exp(-shares @ np.log(shares))
+    assert held_out_ppl(model, treebank) < 0.5 * math.exp(-shares @ np.log(shares))
     assert evaluate_parser(model, map(build, treebank.held_out), 2).f1 > 0.8
 
 
@@ -94,7 +99,7 @@ def test_a_nan_loss_stops_training_and_keeps_the_last_good_weights(treebank, mon
     model = trained(treebank, "epochs=5")
     assert len(held_out_losses(model)) == 2
     assert np.isfinite(weights(model)).all()
-    assert math.isfinite(model.training["held_out_ppl"])
+    assert math.isfinite(held_out_ppl(model, treebank))
     assert "NaN or exploded in epoch 3" in caplog.text
 
 
@@ -146,8 +151,9 @@ def test_the_smallest_treebanks_give_a_proper_model(tmp_path, trees):
 def test_ten_trees_can_be_learned_by_heart(tmp_path, batch):
     few = read(tmp_path, generate_treebank(10, 0))
     recipe = Recipe("default", list(map(Override.parse, batch)))
-    model = train(replace(few, held_out=few.train), recipe, 1, Progress())
-    assert model.training["held_out_ppl"] < 8  # a model that never moved has over 40
+    few = replace(few, held_out=few.train)
+    model = train(few, recipe, 1, Progress())
+    assert held_out_ppl(model, few) < 8  # a model that never moved has over 40
 
 
 def test_held_out_trees_with_other_tags_get_a_warning(treebank, caplog):
