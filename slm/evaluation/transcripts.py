@@ -89,10 +89,22 @@ def read_transcripts(
             transcripts += {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
     if not transcripts:
         raise InputError("there are no utterances", "Give lines of `id words`", display_name(path))
+    _warn_of_a_title(transcripts)
     return [
         each._replace(text=" ".join(without_sentence_marks(split_at_spaces(each.text))))
         for each in transcripts
     ]
+
+
+def _warn_of_a_title(transcripts: list[Transcript]) -> None:
+    first, *others = transcripts
+    if others and _has_a_word_for_id(first) and not any(map(_has_a_word_for_id, others)):
+        logger.warning(
+            "%s:%d: this is read as the utterance %r. If it is a title, remove it.",
+            first.path,
+            first.line,
+            first.id,
+        )
 
 
 class References:

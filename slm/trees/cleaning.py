@@ -7,7 +7,7 @@ from slm.text.normaliser import Normaliser, cached_token_function
 from slm.trees.tree import OUTER_LABELS, TOP, Tree
 
 # Negra tags a trace as *T1*.
-_NOT_TEXT = re.compile(r"-NONE-|CODE|ID|METADATA|CODING(-.*)?|\*T\d+\*(-.*)?")
+_NOT_TEXT = re.compile(r"-NONE-|CODE|METADATA|CODING(-.*)?|\*T\d+\*(-.*)?")
 # The Penn historical corpora have no -NONE-: an empty element stands right under its phrase.
 _EMPTY_WORD = re.compile(r"\*(T\d*|ICH|CL|con|pro|exp|arb)\*(-\d+)?")
 _EMPTY_UNDER = {"0": re.compile(r"C|W(N|P|Q|ADJ|ADV)P"), "*": re.compile("NP")}
@@ -21,7 +21,7 @@ _CATEGORY = re.compile(r"-[^-]+-|.(?:(?!##)[^-=|:])*")
 def text_forms(tree: Tree) -> list[str]:
     """The sentence's tokens as written, without traces and metadata."""
     forms = []
-    waiting = [tree]
+    waiting = [_without_id(tree)]
     while waiting:
         node = waiting.pop()
         if not _is_text(node):
@@ -36,6 +36,7 @@ def text_forms(tree: Tree) -> list[str]:
 def clean(tree: Tree, normaliser: Normaliser) -> Tree:
     """The tree under TOP, with normalised words, bare labels and no empty phrases."""
     normalise = cached_token_function(normaliser)
+    tree = _without_id(tree)
     tops: list[Tree] = []
     # Each open phrase: its label, its children still to visit, and those kept so far.
     path = [(TOP, iter(tree.children if not tree.label else [tree]), tops)]
@@ -56,6 +57,13 @@ def clean(tree: Tree, normaliser: Normaliser) -> Tree:
     while len(tops) == 1 and tops[0].children and tops[0].label in OUTER_LABELS:
         tops = list(tops[0].children)
     return Tree(TOP, tops)
+
+
+def _without_id(tree: Tree) -> Tree:
+    """A sentence's id stands beside it, in the outer bracket. Anywhere else, ID is a real tag."""
+    if tree.word or tree.label not in OUTER_LABELS:
+        return tree
+    return Tree(tree.label, [child for child in tree.children if child.label != "ID"])
 
 
 def _is_text(node: Tree) -> bool:

@@ -134,6 +134,22 @@ def test_what_is_not_sentences_is_pointed_out(read, text, sign, tmp_path, caplog
 
 
 @pytest.mark.parametrize(
+    ("read", "text", "warning"),
+    [
+        ("decoded", "u\ta\t-987\nu\tb\t-1,234", "f:2: the comma in -1,234"),
+        ("decoded", 'id,text,score\nu,a,"-1,234"', "f:2: the comma in -1,234"),
+        ("decoded", "u\ta\t-1,234\nu\tb\t-2,5", None),
+        ("decoded", "u\t1,000 men\t-1", None),
+        ("references", "Run of May\nu1 a\nu2 b", "f:1: this is read as the utterance 'Run'"),
+        ("references", "ann a\nbob b", None),
+    ],
+)
+def test_a_doubtful_reading_is_pointed_out(read, text, warning, tmp_path, caplog):
+    getattr(catalogue, read)(saved(tmp_path, {"f": text}))
+    assert warning in caplog.text if warning else not caplog.text
+
+
+@pytest.mark.parametrize(
     ("read", "text", "remedy"),
     [
         ("text", "(A (B or C) is fine) they said", "--format text"),

@@ -17,6 +17,7 @@ from tests.oracles.treebank import cleaned, parse, treebank_trees
         ("( (TOP (-LRB- x)))", "(TOP (-LRB- x))"),
         ("( (S (A a) ( (B b))))", "(TOP (S (A a) (X (B b))))"),
         ("( (CODE (A a)) (ID one))", "(TOP)"),
+        ("( (S (ID idiom) (ID (A a))) (ID one))", "(TOP (S (ID idiom) (ID (A a))))"),
         ("(NN dog)", "(TOP (NN dog))"),
     ],
 )

@@ -23,7 +23,7 @@ def recognises(head: Sequence[str]) -> bool:
 
 
 def read(source: Input, reading: Reading) -> Iterator[NBest]:
-    rows, size = source.filled_lines(), reading.beam_size
+    rows, size = source.rows(), reading.beam_size
     if size is None:
         if not reading.ids:
             raise InputError(

@@ -57,7 +57,7 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
 
 
 def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
-    lines = source.filled_lines()
+    lines = source.rows()
     if layout.header is not None:
         lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
     width = len(layout.names)
