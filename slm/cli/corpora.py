@@ -15,7 +15,7 @@ def command() -> None:
     """List and download open corpora."""
 
 
-@command.command("list")
+@command.command("list", epilog="Example: slm corpora list")
 @common_options
 def list_command(common: Common) -> None:
     """Show the corpora that can be downloaded, with their licences."""
@@ -25,8 +25,12 @@ def list_command(common: Common) -> None:
         click.echo("\n\n".join(_describe(corpus) for corpus in list_corpora()))
 
 
-@command.command("get")
-@click.argument("name")
+def _names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    return [corpus.name for corpus in list_corpora() if corpus.name.startswith(start)]
+
+
+@command.command("get", epilog="Example: slm corpora get craft --to corpora/craft")
+@click.argument("name", shell_complete=_names)
 @click.option(
     "--to",
     "folder",

@@ -9,6 +9,7 @@ import click
 
 from slm import __version__
 from slm._native.interrupts import enforce_ctrl_c
+from slm.cli.completion import complete_paths
 from slm.errors import SlmError
 
 COMMANDS = (
@@ -44,6 +45,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"slm.cli.{cmd_name}").command
+        complete_paths(command)
         return command
 
     def invoke(self, ctx: click.Context) -> None:

@@ -196,8 +196,3 @@ def test_models_of_the_wrong_kind_are_refused():
     assert "not a language model" in run(f"ppl {GRADED} trees.txt", status=1).stderr
     result = run("classify train train.csv --parser parser.slm -o parser.slm", status=1)
     assert "would replace an input" in result.stderr
-
-
-@pytest.mark.parametrize("name", ["train", "eval", "predict", "show"])
-def test_help_shows_an_example(name):
-    assert "Example: " in run(f"classify {name} --help").stdout

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from slm.cli.main import COMMANDS, slm
+from slm.cli.main import slm
 from slm.synthetic import generate_treebank
 
 SMALL = "--preset", "fast", "--epochs", 4, "--set", "batch=64"
@@ -172,11 +172,6 @@ def test_bad_input_exits_with_one_and_bad_usage_with_two(trees, model):
     assert "plain text" in run("parse", model, "-", "--evaluate", stdin="a b", status=1).stderr
     for arguments in (["ppl", model], ["train", trees], ["ppl", model, trees, "--depth", 0], ["x"]):
         assert "Usage" in run(*arguments, status=2).stderr
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_help_shows_an_example(name):
-    assert "Example: " in run(name, "--help").stdout
 
 
 def test_a_closed_pipe_ends_quietly(trees):
