@@ -73,7 +73,7 @@ def read_forests(
                 path,
             )
         if forms is not None:
-            forms.update(_forms(record))
+            forms.update(forms_of(record))
         if isinstance(record, Tree):
             yield binarise(clean(record, normaliser), head_rules)
         else:
@@ -93,7 +93,7 @@ def read_sentences(
                 advice.observe(path, record, sentence)
             yield sentence
         else:
-            yield _sentence(_forms(record), normaliser)
+            yield _sentence(forms_of(record), normaliser)
     if advice:
         advice.conclude()
 
@@ -107,7 +107,7 @@ def read_blocks(
         advice = _RawAdvice(normaliser, tokeniser) if tokeniser and not raw else None
         for path, record in _records(source):
             if not isinstance(record, str):
-                yield _forms(record)
+                yield forms_of(record)
             elif tokeniser and raw:
                 yield " ".join(tokeniser.split(record))
             else:
@@ -136,7 +136,7 @@ def _sentence(forms: list[str], normaliser: Normaliser) -> Sentence:
     return Sentence(tokens, forms)
 
 
-def _forms(record: Tree | list[Token]) -> list[str]:
+def forms_of(record: Tree | list[Token]) -> list[str]:
     if isinstance(record, Tree):
         return text_forms(record)
     return [token.form for token in record]
@@ -154,7 +154,7 @@ def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
             first_files.setdefault(file_format, name)
             if file_format == "text" and not source.format:
                 lines = checked_prose(lines, name, _TEXT_ALONE)
-            for record in _parse(lines, name, file_format):
+            for record in records_in(lines, name, file_format):
                 if not isinstance(record, InputError):
                     yield name, record
                 elif source.skip_bad:
@@ -176,7 +176,7 @@ def _records(source: Source) -> Iterator[tuple[str, Tree | list[Token] | str]]:
         )
 
 
-def _parse(
+def records_in(
     lines: Iterator[str], name: str, file_format: str | None
 ) -> Iterator[Tree | list[Token] | str | InputError]:
     if file_format == "brackets":

@@ -62,7 +62,8 @@ class Coherence(Head):
     def tally(self, nodes: Floats, batch: Examples, random: np.random.Generator) -> Tally:
         scores = self.scores(nodes, batch, other_orders(batch, random))
         margins = np.concatenate([each[0] - each[1:] for each in scores])
-        return Tally(len(margins), int((margins > 0).sum()), float(np.logaddexp(0, -margins).sum()))
+        loss = float(np.logaddexp(0, -margins).sum())
+        return Tally(len(margins), int((margins > 0).sum()), loss, int((margins == 0).sum()))
 
     def learn(
         self,

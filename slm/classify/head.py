@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +21,10 @@ class Tally(NamedTuple):
     examples: int = 0
     correct: int = 0
     loss: float = 0.0
+    ties: int = 0
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.examples + other.examples, self.correct + other.correct, self.loss + other.loss
-        )
+        return Tally(*map(add, self, other))
 
     @property
     def accuracy(self) -> float:

@@ -17,8 +17,7 @@ from slm.classify.rows import Columns
 from slm.classify.storage import load_classifier
 from slm.cli.options import Command, Common, common_options, search_options
 from slm.cli.progress import Ticker
-from slm.errors import OutputError
-from slm.files import display_name
+from slm.files import check_apart, display_name
 from slm.models.storage import load_parser
 from slm.text.mismatch import warn_of_mismatch
 
@@ -99,15 +98,10 @@ def input_options(command: Command) -> Command:
         )
         if output := others.get("output"):
             named = [parser, others.get("model_path"), others.get("vectors")]
-            _check_apart(output, [*files, *others.get("dev", ()), *filter(None, named)])
+            check_apart([output], [*files, *others.get("dev", ()), *filter(None, named)])
         command(inputs=Inputs(files, reading, (depth, threshold)), common=common, **others)
 
     return run
-
-
-def _check_apart(output: str, inputs: list[str]) -> None:
-    if Path(output).resolve() in [Path(path).resolve() for path in inputs]:
-        raise OutputError("the output would replace an input", "Choose another path", output)
 
 
 binary_option = click.option(

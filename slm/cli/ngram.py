@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import click
 
@@ -15,9 +14,9 @@ from slm.cli.output import print_json
 from slm.cli.progress import Ticker
 from slm.config.settings import DISCOUNTS
 from slm.corpus import Source, read_blocks
-from slm.errors import InputError, OutputError
+from slm.errors import InputError
 from slm.evaluation.perplexity import measure_perplexity
-from slm.files import check_writable, expand_paths
+from slm.files import check_apart, check_writable, expand_paths
 from slm.models.arpa import arpa_ending, save_arpa
 from slm.models.container import check_destination
 from slm.models.storage import load_model, save_model
@@ -66,13 +65,12 @@ def command(
         raise click.UsageError("Give --own-vocab or --vocab, not both.")
     started = time.perf_counter()
     expand_paths([*source.paths, *filter(None, [dev, vocab])])
+    check_apart([output], [*source.paths, *filter(None, [dev, vocab, like, words])])
     is_arpa = arpa_ending(output) is not None
     (check_writable if is_arpa else check_destination)(output)
     normaliser, tokeniser, vocabulary = AS_TYPED, None, None
     if like is not None:
         lender = load_model(like, words)
-        if Path(output).exists() and Path(like).exists() and Path(output).samefile(like):
-            raise OutputError("this is the --like model", "Choose another path", output)
         normaliser, tokeniser = lender.normaliser, lender.tokeniser
         vocabulary = None if own_vocab or vocab else lender.vocabulary
         del lender

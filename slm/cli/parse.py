@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import chain
 from operator import attrgetter
-from pathlib import Path
 
 import click
 
@@ -15,10 +14,10 @@ from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.cluster.runner import Runner
 from slm.corpus import Sentence, Source, read_forests, read_sentences
-from slm.errors import InputError, OutputError
+from slm.errors import InputError
 from slm.evaluation.parse_page import MOST_SENTENCES, PARSES, write_parse_page
 from slm.evaluation.parsing import RankedTree, evaluate_parser, parse_sentences
-from slm.files import check_writable
+from slm.files import check_apart, check_writable
 from slm.models.structured import StructuredModel
 from slm.text.mismatch import watched
 from slm.trees.binarisation import unbinarise
@@ -95,8 +94,7 @@ def _check_page(page: str, inputs: list[str]) -> None:
     if page == "-":
         raise click.UsageError("The parses go to standard output: give --html a file's name.")
     check_writable(page)
-    if Path(page).resolve() in [Path(path).resolve() for path in inputs]:
-        raise OutputError("the page would replace an input", "Choose another path", page)
+    check_apart([page], inputs)
 
 
 def _first_sentences(sentences: Iterator[Sentence]) -> list[Sentence]:

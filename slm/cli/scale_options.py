@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cluster.runner import InProcess, Runner
 from slm.cluster.shares import Merger, PartWritten, Share, ShareWriter
-from slm.errors import ClusterError
+from slm.extras import check_installed
 
 _LOCAL = "local"
 _ADDRESS = re.compile(r"(?:\w+://)?(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):([0-9]{1,5})")
@@ -37,10 +36,7 @@ class Scale:
         with ExitStack() as opened:
             runner: Runner = InProcess(self.common.threads)
             if self.cluster:
-                if not find_spec("distributed"):
-                    raise ClusterError(
-                        "--cluster needs Dask", 'Install it with `pip install "dask[distributed]"`'
-                    )
+                check_installed("distributed", "--cluster", "dask[distributed]")
                 from slm.cluster.dask_runner import dask_runner
 
                 address = None if self.cluster == _LOCAL else self.cluster

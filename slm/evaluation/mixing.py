@@ -11,10 +11,8 @@ from slm.blocks import TextBlock
 from slm.cluster.runner import Workers
 from slm.errors import InputError
 from slm.evaluation.perplexity import Perplexity, ScoreObserver, scored_blocks
-from slm.models.mixture import MixtureModel, mixed_logprobs
+from slm.models.mixture import MixtureModel
 from slm.models.protocol import Scores
-
-__all__ = ["Comparison", "compare_members", "fit_weights", "mixed_logprobs", "tune_mixture"]
 
 _MOST_ITERATIONS = 5000
 _TOLERANCE = 1e-7  # nats a token

@@ -20,10 +20,11 @@ from slm.config.overrides import Override
 from slm.config.settings import ROLES
 from slm.corpus import Source, read_sentences
 from slm.errors import InputError, SettingError
-from slm.evaluation.mixing import fit_weights, mixed_logprobs
+from slm.evaluation.mixing import fit_weights
 from slm.experiments.cells import Result, kept_result, key_of
 from slm.experiments.splits import Splits
 from slm.files import expand_paths, make_folder
+from slm.models.mixture import mixed_logprobs
 from slm.models.protocol import LanguageModel
 from slm.models.storage import load_parser
 from slm.text.normaliser import Normaliser

@@ -4,12 +4,13 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from slm.errors import OutputError
+from slm.files.arguments import is_stream
 
 _OPEN_FILES = "/proc/self/fd"
 
@@ -39,6 +40,16 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         if not _is_device_or_pipe(path):
             with _scratch_beside(_target(path)) as scratch:
                 scratch.touch(exist_ok=False)
+
+
+def check_apart(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """No output may replace an input, or another output."""
+    uses = {Path(path).resolve(): "an input" for path in inputs if not is_stream(path)}
+    for output in outputs:
+        if output and not is_stream(output) and not Path(output).is_char_device():
+            if use := uses.get(place := Path(output).resolve()):
+                raise OutputError(f"this would replace {use}", "Choose another path", output)
+            uses[place] = "another output"
 
 
 def make_folder(folder: Path) -> None:

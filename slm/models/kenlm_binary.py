@@ -12,6 +12,7 @@ import numpy as np
 from slm.arrays import Doubles
 from slm.blocks import TextBlock
 from slm.errors import InputError, ModelFileError
+from slm.extras import install_command
 from slm.models.outside import OutsideModel
 from slm.models.protocol import Scores
 from slm.ngram.arpa_reader import UNLISTED_UNKNOWN_LOGPROB10
@@ -122,7 +123,7 @@ def _load(path: str | os.PathLike[str]) -> tuple[Any, Any]:
     except ImportError:
         raise ModelFileError(
             "this is a KenLM binary, which needs the kenlm package",
-            "Install it (`pip install kenlm`, on Python 3.12 or older), or use the ARPA file",
+            f"Use the ARPA file, or on Python 3.12 or older run `{install_command('kenlm')}`",
             path,
         ) from None
     config = kenlm.Config()

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from slm.errors import OutputError
-from slm.files import atomic_output, check_writable, is_stream, make_folder
+from slm.files import atomic_output, check_writable, make_folder
 
 STDOUT = "-"
 
@@ -30,16 +30,6 @@ def line_writer(path: str | Path) -> Iterator[Callable[[str], object]]:
         if Path(path).suffix == ".gz":
             stream = opened.enter_context(gzip.GzipFile("", "wb", fileobj=stream, mtime=0))
         yield lambda line: stream.write(f"{line}\n".encode(errors="replace"))
-
-
-def check_apart(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """No output may replace an input, or another output."""
-    uses = {Path(path).resolve(): "an input" for path in inputs if not is_stream(path)}
-    for output in outputs:
-        if output and not is_stream(output) and not Path(output).is_char_device():
-            if use := uses.get(place := Path(output).resolve()):
-                raise OutputError(f"this would replace {use}", "Choose another path", output)
-            uses[place] = "another output"
 
 
 def check_folder(folder: str) -> None:

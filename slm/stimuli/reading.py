@@ -6,18 +6,14 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from slm.corpus import Source
+from slm.corpus import Source, forms_of, records_in
 from slm.errors import InputError
 from slm.files import data_files, display_name, is_stream, read_lines, tables
 from slm.files.tables import Header, Table
 from slm.stimuli.stimulus import Stimulus, chunks_of, tokens_of
 from slm.stimuli.word_rows import stimuli_from_words
 from slm.text.prose import checked_prose
-from slm.trees.brackets import read_brackets
-from slm.trees.cleaning import text_forms
-from slm.trees.conllu import read_conllu
 from slm.trees.detection import detect_format
-from slm.trees.tree import Tree
 
 SENTENCE_COLUMNS = ("sentence", "text", "stimulus", "sentences", "stimuli")
 WORD_COLUMNS = ("word", "token", "words")
@@ -159,11 +155,11 @@ def _from_lines(lines: Iterator[str], name: str, source: Source, raw: bool) -> I
         for number, line in enumerate(lines, 1):
             yield Stimulus(f"{name}:{number}", tokens_of(chunks_of(line, raw), {}), raw)
         return
-    trees = read_brackets(lines, name) if file_format == "brackets" else read_conllu(lines, name)
     skipped = 0
-    for number, tree in enumerate(trees, 1):
+    for number, tree in enumerate(records_in(lines, name, file_format), 1):
+        assert not isinstance(tree, str)
         if not isinstance(tree, InputError):
-            forms = text_forms(tree) if isinstance(tree, Tree) else [word.form for word in tree]
+            forms = forms_of(tree)
         elif source.skip_bad:
             forms, skipped = [], skipped + 1
         else:

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from slm import blocks
 from slm.blocks import text_blocks
 from slm.evaluation import mixing
-from slm.evaluation.mixing import compare_members, fit_weights, mixed_logprobs, tune_mixture
+from slm.evaluation.mixing import compare_members, fit_weights, tune_mixture
 from slm.evaluation.perplexity import measure_perplexity
-from slm.models.mixture import MixtureModel
+from slm.models.mixture import MixtureModel, mixed_logprobs
 from tests.tiny_ngrams import small_ngram, synthetic_text
 
 TEXT = [[], *synthetic_text(400, 13, seed=5)]

@@ -16,11 +16,11 @@ from slm.classify.settings import COHERENCE, LABELS, PRESETS, ClassifierSettings
 from slm.classify.vectors import WordVectors, read_vectors
 from slm.errors import SettingError
 from slm.experiments.cells import Result, kept_result, key_of
-from slm.experiments.extras import check_installed
 from slm.experiments.li2014.bags import measure_bag
 from slm.experiments.li2014.data import Split, digest_of, find_files, read_parts
 from slm.experiments.li2014.plan import RIVALS, TASKS, WORD2VEC, Bag, Network, Row
 from slm.experiments.li2014.word2vec import kept_word2vec
+from slm.extras import check_installed
 from slm.files import make_folder
 from slm.models.container import checksum
 from slm.models.stored_forms import stored_form
