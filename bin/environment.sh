@@ -44,7 +44,7 @@ is_supported_python() {
 }
 
 find_python() {
-    local candidate candidates=(python3 python3.{14,13,12,11,10} python)
+    local candidate candidates=(python3 python3.{15,14,13,12,11,10} python)
     local cause="Python 3.10 or later was not found. Install it, or name it in PYTHON."
     if [ -n "${PYTHON:-}" ]; then
         candidates=("$PYTHON")
