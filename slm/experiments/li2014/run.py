@@ -70,7 +70,7 @@ class _TaskRun:
         )
         self._glove = None
         if name == "imdb":
-            check_installed("gensim", "IMDB's word vectors")
+            check_installed("gensim", "IMDB's word vectors, on Python 3.13 or older")
             self._vectors_key = key_of(self._data_key, WORD2VEC)
         else:
             self._glove = setup.vectors or find_files("glove", setup.data)[0]
