@@ -59,7 +59,8 @@ class ParseCache:
         try:
             if self._path:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                with closing(sqlite3.connect(self._path, _SECONDS_TO_WAIT)) as database, database:
+                connection = sqlite3.connect(self._path, timeout=_SECONDS_TO_WAIT)
+                with closing(connection) as database, database:
                     database.execute("CREATE TABLE IF NOT EXISTS parses (key PRIMARY KEY, parse)")
                     has_yielded = True
                     yield database

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -67,9 +68,11 @@ def _is_data(name: str) -> bool:
 
 def _files_at(argument: str) -> list[str]:
     try:
-        if not argument or not Path(argument).exists():
-            raise InputError("there is no such file or folder", "Check the path", argument)
-        files = _files_beneath(Path(argument)) if Path(argument).is_dir() else [argument]
+        # Not by Path, which takes "" for "." and, from Python 3.14, hides why it finds nothing.
+        is_folder = stat.S_ISDIR(os.stat(argument).st_mode)  # noqa: PTH116
+        files = _files_beneath(Path(argument)) if is_folder else [argument]
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise InputError("there is no such file or folder", "Check the path", argument) from None
     except OSError as error:
         raise InputError(
             f"cannot be read ({error.strerror})",

@@ -72,6 +72,8 @@ def _target(path: str | os.PathLike[str]) -> Path:
         raise OutputError("this names a folder", "Give the name of a file", path)
     if not target.parent.is_dir():
         raise OutputError("its folder does not exist", "Create it, or choose another path", path)
+    with suppress(FileNotFoundError):
+        target.stat()  # which finds out a name that is too long
     return target
 
 
