@@ -135,7 +135,7 @@ def command(
             {"model": request.output, **record, "seconds": seconds, "signature": model.signature}
         )
         return
-    kept = {"EM iteration kept": record["em_kept"]} if "em_kept" in record else {}
+    kept = {"EM iteration kept": record["em_kept"]} if request.has_iterations else {}
     ppl = f"{record['held_out_ppl']:.2f}"
     print_fields(
         {"model": request.output, **kept, "held-out perplexity": ppl, "time": duration(seconds)}
@@ -145,7 +145,7 @@ def command(
 def _check_scale(request: Request, scale: Scale) -> None:
     if (scale.cluster or scale.parts) and not request.has_iterations:
         raise click.UsageError(
-            "Only EM's parsing is shared out, and there is none here: give --text or --em 1."
+            "Only EM's parsing is shared out, and there is none here: give --em 1 or more."
         )
     if scale.parts and not (request.init and (request.em or not request.trees)):
         raise click.UsageError(

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from slm._native.team import Team
@@ -12,7 +12,7 @@ from slm.blocks import TextBlock
 from slm.cluster.runner import Runner, Workers, runner_of
 from slm.config.settings import MAX_VOCABULARY
 from slm.corpus import Source
-from slm.errors import InputError, OutputError
+from slm.errors import InputError, OutputError, SettingError
 from slm.evaluation.perplexity import measure_perplexity
 from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
@@ -68,6 +68,12 @@ class _Run:
         self._wanted = self._recipe.settings(TYPICAL_WORDS)
         self._has_em = request.has_iterations or self._wanted.em.second_stage
         self._has_memories = self._wanted.memory.members > 0
+        keeps_parser = request.em == 0 and not request.trees
+        if keeps_parser and self._init and self._recipe.asks_for_a_form(self._init):
+            raise SettingError(
+                "with --em 0 the parser stays as it is, so it cannot take another form",
+                "Give --em 1, or change only settings such as memory.hidden",
+            )
 
     def train(self, folder: Path) -> Trained:
         request, recipe, progress = self._request, self._recipe, self._progress
@@ -86,6 +92,9 @@ class _Run:
             if self._has_em:
                 em = Em(parser, lesson, recipe.components, progress, checkpoint, self._runner)
                 parser = run_em(em, plan_em(em, request, parser_deadline), recipe)
+            else:
+                record = {"preset": recipe.preset, "settings": asdict(lesson.settings)}
+                parser = replace(parser, training={**parser.training, **record})
             if self._has_memories:
                 starts = self._earlier.memories if isinstance(self._earlier, Ensemble) else []
                 memories = train_memories(lesson, starts, self._deadline, progress, checkpoint)

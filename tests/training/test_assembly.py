@@ -1,10 +1,13 @@
 """Memories and repeats, as the last stages of a run."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from slm._native.repeats import USUAL_WEIGHTS, History, Repeats
 from slm._native.team import Team
+from slm.config.overrides import Override
 from slm.config.presets import PRESETS
 from slm.corpus import Source, read_blocks
 from slm.errors import SettingError
@@ -12,8 +15,10 @@ from slm.evaluation.perplexity import measure_perplexity
 from slm.models.storage import load_model
 from slm.models.structured import StructuredModel
 from slm.training.checkpoint import Checkpoint
+from slm.training.pipeline import train_model
 from slm.training.progress import Progress
 from slm.training.repeats import fit_repeats
+from slm.training.request import Request
 from tests.training.small import trained
 
 BEST = ("repeats=true", "memory.members=2", "search.depth=3")
@@ -82,9 +87,15 @@ def test_memories_go_on_learning_from_text_with_new_words(files, best):
 def test_memories_can_be_added_to_a_parser_that_stays_as_it_is(files, best):
     flags = {"init": best, "text": files.more_text, "dev": files.dev_text, "em": 0}
     with pytest.raises(SettingError, match="--keep-vocab"):
-        trained(**flags)
-    model, start = trained("search.depth=2", keep_vocab=True, **flags), load_model(best)
-    assert model.parser.search.depth == 2
+        Request(**flags)
+    request = Request(
+        keep_vocab=True, preset="fast", overrides=[Override("memory.members", 1)], **flags
+    )
+    with pytest.raises(SettingError, match="another form"):
+        train_model(replace(request, encoder="wnn"), 1, Progress())
+    model, start = train_model(request, 1, Progress()), load_model(best)
+    assert model.training["preset"] == "fast"
+    assert model.parser.search == PRESETS["fast"](1000).search
     for role, network in start.parser.components.items():
         assert (model.parser.components[role].parameters.flat == network.parameters.flat).all()
     assert model.training["member_ppls"][1] < start.training["member_ppls"][1]
