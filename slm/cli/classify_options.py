@@ -17,7 +17,7 @@ from slm.classify.rows import Columns
 from slm.classify.storage import load_classifier
 from slm.cli.options import Command, Common, common_options, search_options
 from slm.cli.progress import Ticker
-from slm.files import check_apart, display_name
+from slm.files import check_apart, display_name, expand_paths
 from slm.models.storage import load_parser
 from slm.text.mismatch import warn_of_mismatch
 
@@ -98,7 +98,7 @@ def input_options(command: Command) -> Command:
         )
         if output := others.get("output"):
             named = [parser, others.get("model_path"), others.get("vectors")]
-            check_apart([output], [*files, *others.get("dev", ()), *filter(None, named)])
+            check_apart([output], [*expand_paths([*files, *others.get("dev", ())]), *named])
         command(inputs=Inputs(files, reading, (depth, threshold)), common=common, **others)
 
     return run

@@ -8,7 +8,7 @@ from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.corpus import Source, read_blocks
 from slm.evaluation.mixing import tune_mixture
-from slm.files import expand_paths
+from slm.files import check_apart, expand_paths
 from slm.models.arpa import arpa_ending
 from slm.models.container import check_destination
 from slm.models.mixture import checked_weights
@@ -51,10 +51,10 @@ def command(
         raise click.UsageError("Give either --tune DEV, or a --weight for each model.")
     if arpa_ending(output):
         raise click.UsageError("A mixture cannot be written as ARPA: give a name such as mix.slm.")
-    if tune:
-        expand_paths([tune])
-    else:
+    texts = expand_paths([tune] if tune else [])
+    if not tune:
         checked_weights(weights, 1 + len(other_paths))
+    check_apart([output], [*texts, named.path, *other_paths, named.words])
     check_destination(output)
     mixture = named.load_mixed(other_paths, weights or None)
     check_not_referenced(output, mixture)

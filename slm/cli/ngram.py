@@ -64,8 +64,8 @@ def command(
     if own_vocab and vocab:
         raise click.UsageError("Give --own-vocab or --vocab, not both.")
     started = time.perf_counter()
-    expand_paths([*source.paths, *filter(None, [dev, vocab])])
-    check_apart([output], [*source.paths, *filter(None, [dev, vocab, like, words])])
+    texts = expand_paths([*source.paths, *filter(None, [dev, vocab])])
+    check_apart([output], [*texts, like, words])
     is_arpa = arpa_ending(output) is not None
     (check_writable if is_arpa else check_destination)(output)
     normaliser, tokeniser, vocabulary = AS_TYPED, None, None

@@ -17,7 +17,7 @@ from slm.corpus import Sentence, Source, read_forests, read_sentences
 from slm.errors import InputError
 from slm.evaluation.parse_page import MOST_SENTENCES, PARSES, write_parse_page
 from slm.evaluation.parsing import RankedTree, evaluate_parser, parse_sentences
-from slm.files import check_apart, check_writable
+from slm.files import check_apart, check_writable, expand_paths
 from slm.models.structured import StructuredModel
 from slm.text.mismatch import watched
 from slm.trees.binarisation import unbinarise
@@ -55,7 +55,7 @@ def command(
             "--evaluate scores the best tree: drop --nbest, --binarised and --html."
         )
     if html is not None:
-        _check_page(html, [named.path, *source.paths])
+        _check_page(html, [named.path, *expand_paths(source.paths)])
     model = named.load_parser()
     with scale.runner([named.path]) as runner:
         if evaluate:
@@ -65,15 +65,17 @@ def command(
         sentences = watched(
             sentences, attrgetter("tokens"), model.knows, f"{source.name}: the model"
         )
+        shown = []
         if html is not None and not scale.share:
             first = _first_sentences(sentences)
             shown = [sentence for sentence in first if sentence.tokens]
             if not shown:
                 raise InputError("there are no words to show", "Give text or trees", source.name)
-            write_parse_page(html, model, shown, nbest or PARSES, common.threads)
             sentences = chain(first, sentences)
         lists = parse_sentences(model, sentences, nbest or 1, binarised, runner)
         _print_parses(lists, bool(nbest), common)
+    if html is not None:  # last, so that a fault in the input leaves an old page as it was
+        write_parse_page(html, model, shown, nbest or PARSES, common.threads)
 
 
 def _print_parses(lists: Iterator[list[RankedTree]], ranked: bool, common: Common) -> None:

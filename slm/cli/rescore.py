@@ -85,8 +85,7 @@ def command(
         output = STDOUT
     if [output, write_list, STDOUT if common.as_json else None].count(STDOUT) > 1:
         raise click.UsageError("Only one of --json, -o and --write-list can use standard output.")
-    others = [*filter(None, [ref, manifest, *(dev or ())])]
-    expand_paths([*inputs, *others, *filter(None, [weights_path])])
+    expand_paths([*inputs, *filter(None, [ref, manifest, *(dev or ()), weights_path])])
     corpus = Corpus(inputs, reading, format_name, ref, manifest, case_sensitive)
     if dev and scale.parts and corpus.has_lattices:
         raise click.UsageError(
@@ -97,8 +96,13 @@ def command(
     if save_path:
         check_writable(save_path)
     paths = named.path, *other_paths
-    read = [*inputs, *corpus.decoded.files(), *others, *paths]
+    held_out = None
+    # A list's scores do not depend on the weights, so only the merge needs to tune them.
+    if dev and not scale.share:
+        held_out = Corpus(dev[:1], reading, format_name, dev[1], None, case_sensitive)
+    read = [*corpus.files, *(held_out.files if held_out else ()), *paths, named.words]
     check_apart([output, write_list, save_path], read)
+    check_apart([output, write_list], [weights_path])
     weights = choices.with_defaults(corpus.default_lm_weight)
     if weights_path:
         weights = choices.over(load_weights(weights_path, len(paths)))
@@ -112,9 +116,7 @@ def command(
     ticker = Ticker(common.quiet)
     extras: dict[str, Any] = {"format": corpus.decoded.format_name}
     with scale.runner(paths) as runner:
-        # A list's scores do not depend on the weights, so only the merge needs to tune them.
-        if dev and not scale.share:
-            held_out = Corpus(dev[:1], reading, format_name, dev[1], None, case_sensitive)
+        if held_out:
             assert held_out.references
             tuner, utterances = Rescorer(judges, runner.live, pruning), list(held_out.utterances)
             weights, after, before = tune(

@@ -42,9 +42,9 @@ def check_writable(path: str | os.PathLike[str]) -> None:
                 scratch.touch(exist_ok=False)
 
 
-def check_apart(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+def check_apart(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """No output may replace an input, or another output."""
-    uses = {Path(path).resolve(): "an input" for path in inputs if not is_stream(path)}
+    uses = {Path(path).resolve(): "an input" for path in inputs if path and not is_stream(path)}
     for output in outputs:
         if output and not is_stream(output) and not Path(output).is_char_device():
             if use := uses.get(place := Path(output).resolve()):

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from slm.errors import InputError
 from slm.evaluation.transcripts import References, plain_id, read_transcripts
-from slm.files import check_writable, display_name
+from slm.files import check_writable, display_name, expand_paths
 from slm.rescoring.formats.detection import Decoded
 from slm.rescoring.formats.reading import Reading
+from slm.rescoring.formats.symbols import table_beside
 from slm.rescoring.lattice import are_lattices, with_default_lm_weight
 from slm.rescoring.lists import Rescored
 from slm.rescoring.report import Report
@@ -36,6 +37,10 @@ class Corpus:
     ) -> None:
         self.decoded = Decoded(paths, format_name)
         self.references = None
+        self.files = [*paths, *self.decoded.files()]  # all that it reads
+        self.files += expand_paths(filter(None, [reference_path, manifest_path]))
+        if self.decoded.format_name.startswith("kaldi"):
+            self.files += filter(None, [reading.symbols, *map(table_beside, self.decoded.files())])
         named = read_transcripts(manifest_path, "json", fields=()) if manifest_path else []
         if reference_path:
             numbered = self.decoded.format.numbered and not named

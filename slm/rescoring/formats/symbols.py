@@ -25,7 +25,7 @@ class Symbols:
     def __init__(self, labels: Iterable[str], path: str, reading: Reading) -> None:
         """`labels` is a sample from the file at `path`."""
         self._path = display_name(path)
-        self._table = reading.symbols or _table_beside(path)
+        self._table = reading.symbols or table_beside(path)
         self._words: dict[str, str] | None = None
         if all(map(str.isdigit, labels)):
             self._words = _read_table(self._table) if self._table else {}
@@ -50,7 +50,7 @@ def is_symbol_table(path: str) -> bool:
     return all(len(row) == 2 and row[1].isdigit() for row in rows)
 
 
-def _table_beside(path: str) -> str | None:
+def table_beside(path: str) -> str | None:
     folders = list(Path(path).absolute().parents)[:_FOLDERS_SEARCHED] if path != STDIN else []
     tables = (folder / f"words.txt{end}" for folder in folders for end in ("", ".gz"))
     return next((str(table) for table in tables if table.is_file()), None)
