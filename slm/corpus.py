@@ -190,6 +190,7 @@ class _RawAdvice:
     """Tries the tokeniser on the first lines, and warns once if it would change many words."""
 
     _SAMPLE_TOKENS = 5000
+    _LONGEST_LINE = 10_000  # characters; the tokeniser is slow on long runs without spaces
     _FEWEST_CHANGES = 3
     _SHARE_CHANGED = 0.03
 
@@ -202,7 +203,7 @@ class _RawAdvice:
         self.concluded = False
 
     def observe(self, path: str, line: str, sentence: Sentence) -> None:
-        if self.concluded:
+        if self.concluded or len(line) > self._LONGEST_LINE:
             return
         tokenised = set(split_sentence(line, self._normaliser, self._tokeniser, raw=True).tokens)
         changed = [typed for word, typed in zip(*sentence, strict=True) if word not in tokenised]

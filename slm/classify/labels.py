@@ -11,11 +11,11 @@ import numpy as np
 
 from slm.classify.examples import UNLABELLED, Examples
 from slm.errors import InputError
+from slm.files.numbers import with_decimal_point
 
 POLES = ("negative", "positive")
 _NAMED_SCALE = ("very negative", "negative", "neutral", "positive", "very positive")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write one
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def plain_label(label: str) -> str:
         return label.lower()
     if whole := _WHOLE_NUMBER.fullmatch(label):
         return whole[1]
-    return label.replace(",", ".") if _DECIMAL_COMMA.fullmatch(label) else label
+    return with_decimal_point(label)
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:

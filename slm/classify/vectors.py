@@ -12,6 +12,7 @@ from slm.arrays import Floats
 from slm.errors import InputError
 from slm.files import display_name, is_stream, read_lines
 from slm.files.lines import open_bytes
+from slm.files.numbers import read_number, with_decimal_point
 from slm.text.characters import split_at_spaces
 
 MOST_SPARE_WORDS = 100_000  # kept from the top of a file, though training may not have them
@@ -81,17 +82,13 @@ def _text_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
 
 
 def _is_number(field: str) -> bool:
-    try:
-        float(field.replace(",", "."))
-    except ValueError:
-        return False
-    return True
+    return read_number(field) is not None
 
 
 def _numbers(fields: list[str], name: str, line: int) -> Floats:
     try:
         with np.errstate(over="ignore"):
-            values = np.array([field.replace(",", ".") for field in fields], np.float32)
+            values = np.array(list(map(with_decimal_point, fields)), np.float32)
     except ValueError:
         wrong = next((field for field in fields if not _is_number(field)), fields[0])
         raise InputError(f"{wrong[:40]!r} is not a number", _FORM, name, line) from None

@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Sequence
 
+from slm.files.numbers import with_decimal_point
+
 _LABEL = re.compile(r"(?=[A-Z])(?i:(grand |sub-?)?totals?|sum|summe|mean|average|gesamt):?")
 _NUMBER = re.compile(r"[-+−]?\d[\d.,]*%?")
 
@@ -39,7 +41,7 @@ def _kind(cell: str) -> str:
 
 def _adds_up(column: Sequence[str], cell: str) -> bool:
     try:
-        total, *values = (float(each.replace(",", ".") or 0) for each in (cell, *column))
+        total, *values = (float(with_decimal_point(each.strip()) or 0) for each in (cell, *column))
     except ValueError:
         return False
     return total not in values and math.isclose(total, sum(values), rel_tol=1e-4)

@@ -7,7 +7,7 @@ from typing import TextIO
 
 # A spreadsheet would run these. `-1`, `--` and `+animate` can call nothing, and stay as they are.
 # One that starts with `'` already gets another, so that reading can always take one off.
-_FORMULA = re.compile(r"'*(=.|[-+@].*[(|])", re.DOTALL)
+_FORMULA = re.compile(r"'*(=.|[-+@].*[(|]|[-+][\d.]+[-+*/^][\d.])", re.DOTALL)
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from slm.errors import InputError
+from slm.files.numbers import read_number
 from slm.files.tables import Row, Table
 from slm.stimuli.stimulus import Stimulus, Token, chunks_of
 from slm.text.sentences import sentence_spans
@@ -98,11 +99,8 @@ def _token(table: Table, rows: list[Row], words: int, raw: bool) -> Token:
 
 
 def _number(cell: str) -> float | None:
-    try:
-        number = float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+    number = read_number(cell)
+    return number if number is not None and math.isfinite(number) else None
 
 
 def _position(table: Table, row: Row, column: int) -> float:

@@ -94,14 +94,21 @@ def test_odd_words_survive_a_tree_and_an_arpa_file(tmp_path):
 
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_a_written_list_has_no_formula_and_reads_back(delimiter, tmp_path):
-    texts = ["=1+1", "@SUM(A1)", "-2+cmd|x", "''=a", "- yes"]
+    texts = ["=1+1", "@SUM(A1)", "-2+cmd|x", "''=a", "- yes", "-2+3"]
     rows = [("id", "text", "score"), *(("=u", text, "-1") for text in texts)]
     saved(tmp_path, {"f": "\n".join(map(delimiter.join, rows))})
     (nbest,) = Decoded([str(tmp_path)]).utterances(reading.Reading())
-    rescored = Rescored(nbest, np.full(5, -1.0), np.zeros((5, 1)))
+    rescored = Rescored(nbest, np.full(6, -1.0), np.zeros((6, 1)))
     lines = [line for _, line in table.write([rescored])]
     cells = list(csv.reader(lines[1:], delimiter=delimiter))
-    assert [row[1] for row in cells] == ["'=1+1", "'@SUM(A1)", "'-2+cmd|x", "''=a", "- yes"]
+    assert [row[1] for row in cells] == [
+        "'=1+1",
+        "'@SUM(A1)",
+        "'-2+cmd|x",
+        "''=a",
+        "- yes",
+        "'-2+3",
+    ]
     assert cells[0][:3:2] == ["'=u", "-1"]
     assert decoded(tmp_path) == decoded(saved(tmp_path, {"f": "\n".join(lines)}))
 
@@ -139,6 +146,7 @@ def test_what_is_not_sentences_is_pointed_out(read, text, sign, tmp_path, caplog
         ("decoded", "u\ta\t-987\nu\tb\t-1,234", "f:2: the comma in -1,234"),
         ("decoded", 'id,text,score\nu,a,"-1,234"', "f:2: the comma in -1,234"),
         ("decoded", "u\ta\t-1,234\nu\tb\t-2,5", None),
+        ("decoded", "id;text;score\nu;3,5;-1,234", "f:2: the comma in -1,234"),
         ("decoded", "u\t1,000 men\t-1", None),
         ("references", "Run of May\nu1 a\nu2 b", "f:1: this is read as the utterance 'Run'"),
         ("references", "ann a\nbob b", None),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice, pairwise
 
 from slm.errors import InputError
+from slm.files.numbers import CommaWatch
 from slm.rescoring.formats.reading import Input, Reading, as_number, read_score, show_score
 from slm.rescoring.formats.table import split_cells
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
@@ -23,7 +24,7 @@ def recognises(head: Sequence[str]) -> bool:
 
 
 def read(source: Input, reading: Reading) -> Iterator[NBest]:
-    rows, size = source.rows(), reading.beam_size
+    rows, size = source.filled_lines(), reading.beam_size
     if size is None:
         if not reading.ids:
             raise InputError(
@@ -33,9 +34,10 @@ def read(source: Input, reading: Reading) -> Iterator[NBest]:
             )
         whole = list(rows)
         rows, size = iter(whole), max(-(-len(whole) // len(reading.ids)), 1)
+    commas = CommaWatch(source.name)
     unsorted = None  # the first list whose scores rise, as they do where another list starts
     for utterance in reading.ids or map(str, count()):
-        group = [_hypothesis(line, utterance, source, n) for n, line in islice(rows, size)]
+        group = [_hypothesis(line, utterance, source, n, commas) for n, line in islice(rows, size)]
         if not group and not reading.ids:
             break
         if unsorted is None and any(one.score < other.score for one, other in pairwise(group)):
@@ -56,6 +58,7 @@ def read(source: Input, reading: Reading) -> Iterator[NBest]:
             source.name,
             number,
         )
+    commas.conclude()
     if unsorted:
         logger.warning(
             "%s: the scores of utterance %r are out of order, so its rows may be wrongly grouped. "
@@ -72,6 +75,9 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             yield "", f"{hypothesis.text}\t{show_score(total)}"
 
 
-def _hypothesis(line: str, utterance: str, source: Input, number: int) -> Hypothesis:
+def _hypothesis(
+    line: str, utterance: str, source: Input, number: int, commas: CommaWatch
+) -> Hypothesis:
     *text, score = split_cells(line.rstrip(), "\t")
+    commas.see(score, number)
     return Hypothesis(" ".join(text), read_score(score, utterance, source.name, number))

@@ -1,6 +1,5 @@
 """What the readers share."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from slm.errors import InputError
 from slm.files import STDIN, display_name, is_stream, read_lines
+from slm.files.numbers import read_number
 from slm.rescoring.lists import Hypothesis, NBest
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?|nan))"
@@ -23,14 +23,9 @@ MAX_LATTICE_LINES = 2_000_000  # of one lattice's nodes, and of its arcs
 
 _HEAD_LINES = 50
 _TENSOR = re.compile(r"tensor\(\[?([^,\])]*)(?:[,\]].*)?\)")
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
-_CELL_WITH_COMMA = re.compile(r'(?<![^\t;"]) *([-−]?\d+,\d+) *(?![^\t;"])')
-_MAYBE_THOUSANDS = re.compile(r"[-−]?[1-9]\d{0,2},\d{3}")
 _SUFFIXES = re.compile(
     r"(\.(gz|bz2|xz|txt|nbest|scores?|hyps?|list|srilm|slf|lat|lattice|htk))+$", re.IGNORECASE
 )
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -75,23 +70,6 @@ class Input:
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         return ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
 
-    def rows(self) -> Iterator[tuple[int, str]]:
-        """A table's filled lines. It warns if no cell shows what the comma of `1,234` is."""
-        doubtful, has_decimal_commas = None, False
-        for number, line in self.filled_lines():
-            if not has_decimal_commas and "," in line:
-                for cell in _CELL_WITH_COMMA.findall(line):
-                    doubtful = doubtful or (number, cell)
-                    has_decimal_commas |= not _MAYBE_THOUSANDS.fullmatch(cell)
-            yield number, line
-        if doubtful and not has_decimal_commas:
-            logger.warning(
-                "%s:%d: the comma in %s is read as a decimal point. If it marks thousands, "
-                "save the scores without such commas.",
-                self.name,
-                *doubtful,
-            )
-
 
 def most(pattern: re.Pattern[str], lines: Sequence[str]) -> bool:
     """Whether at least half match, so that one bad line does not hide what a file is."""
@@ -100,13 +78,8 @@ def most(pattern: re.Pattern[str], lines: Sequence[str]) -> bool:
 
 def as_number(value: object) -> float | None:
     """Also reads PyTorch's `tensor(-4.1)`, and a spreadsheet's `−4,1`."""
-    text = str(value).strip().replace("−", "-")
-    if tensor := _TENSOR.fullmatch(text):
-        text = tensor[1]
-    try:
-        return float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
-    except ValueError:
-        return None
+    tensor = _TENSOR.fullmatch(text := str(value).strip())
+    return read_number(tensor[1] if tensor else text)
 
 
 def read_score(

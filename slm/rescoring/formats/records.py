@@ -42,6 +42,10 @@ def has_score(found: Mapping[str, str]) -> bool:
     return not found.keys().isdisjoint(("score", "cost", "acoustic"))
 
 
+def score_names(found: Mapping[str, str]) -> list[str]:
+    return [found[role] for role in ("score", "cost", "acoustic", "lm") if role in found]
+
+
 def read_id(record: Any, path: str, line: int) -> str:
     value = record.get(roles(record).get("id")) if isinstance(record, dict) else None
     if not isinstance(value, str | int) or not str(value).strip():

@@ -9,10 +9,18 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from slm.errors import InputError
+from slm.files.numbers import CommaWatch
 from slm.files.totals import is_total, warn_of_total
 from slm.files.tsv import guarded, unguarded
 from slm.rescoring.formats.reading import Input, Reading, as_number, grouped, most, show_score
-from slm.rescoring.formats.records import has_score, read_hypothesis, read_id, roles, with_scores
+from slm.rescoring.formats.records import (
+    has_score,
+    read_hypothesis,
+    read_id,
+    roles,
+    score_names,
+    with_scores,
+)
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
 
 _DELIMITERS = "\t;,"
@@ -57,11 +65,12 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
 
 
 def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
-    lines = source.rows()
+    lines = source.filled_lines()
     if layout.header is not None:
         lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
     width = len(layout.names)
     above: list[list[str]] = []
+    commas, scores = CommaWatch(source.name), score_names(roles(layout.names))
     for number, line in lines:
         cells = split_cells(line, layout.delimiter)
         if line == layout.header or not any(map(str.strip, cells)):
@@ -80,7 +89,10 @@ def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[st
                 number,
             )
         hypothesis = read_hypothesis(record, utterance, source.name, number, reading)
+        for name in scores:
+            commas.see(record[name], number)
         yield utterance, hypothesis._replace(row=(layout, record))
+    commas.conclude()
 
 
 def _layout(head: Sequence[str]) -> _Layout | None:
