@@ -88,9 +88,8 @@ def test_memories_can_be_added_to_a_parser_that_stays_as_it_is(files, best):
     flags = {"init": best, "text": files.more_text, "dev": files.dev_text, "em": 0}
     with pytest.raises(SettingError, match="--keep-vocab"):
         Request(**flags)
-    request = Request(
-        keep_vocab=True, preset="fast", overrides=[Override("memory.members", 1)], **flags
-    )
+    one = [Override("memory.members", 1)]
+    request = Request(keep_vocab=True, preset="fast", epochs=2, overrides=one, **flags)
     with pytest.raises(SettingError, match="another form"):
         train_model(replace(request, encoder="wnn"), 1, Progress())
     model, start = train_model(request, 1, Progress()), load_model(best)
