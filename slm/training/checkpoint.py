@@ -43,7 +43,7 @@ class Checkpoint:
                 self._folder,
             )
         if earlier:
-            logger.info("Resuming from %s.", self._folder)
+            logger.info("Resuming from %s. Estimates include what is done already.", self._folder)
             return
         if resume:
             logger.warning("There is no checkpoint to resume, so training starts afresh.")
