@@ -6,7 +6,6 @@ The tuned LSTM is the best on dev of several designs, each trained for as long a
 2×200 ones are trained for as long as `default` took. FOLDER keeps every model, and gets the plot.
 """
 
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ import click
 import numpy as np
 import torch
 
+from benchmarks.kept_models import kept_training
 from benchmarks.lstm import Design, Lstm, fastest_scoring, make_batch
 from benchmarks.lstm_training import perplexity, sentences_of, train_lstm
 from benchmarks.timing import best_seconds
@@ -23,13 +23,10 @@ from slm._native.team import Team
 from slm.arrays import Doubles, Ids
 from slm.corpus import Source, read_blocks
 from slm.evaluation.perplexity import measure_perplexity
-from slm.experiments.cells import kept_result, key_of
+from slm.experiments.cells import key_of
 from slm.experiments.plots import Line, Plot, check_plotting, draw
 from slm.machine import obey_forced_instruction_set
-from slm.models.storage import load_model
 from slm.training.ngrams import train_ngram
-from slm.training.pipeline import train_model
-from slm.training.progress import Progress
 from slm.training.repeats import fit_repeats
 from slm.training.request import Request
 
@@ -41,12 +38,6 @@ DESIGNS = (
     Design(256, 512, 1, dropout=0.45, rate=0.007, weight_decay=0.08),
     Design(192, 320, 2, dropout=0.3, rate=0.007, weight_decay=0.08),
 )
-
-
-def _train(request: Request, threads: int) -> dict[str, float]:
-    start = time.perf_counter()
-    train_model(request, threads, Progress())
-    return {"seconds": time.perf_counter() - start}
 
 
 def kept_lstm(
@@ -97,10 +88,8 @@ def main(
     folder.mkdir(parents=True, exist_ok=True)
     models, taken = {}, {}
     for preset in DEPTHS:
-        path = folder / f"{preset}.slm"
-        request = Request((train,), str(path), (dev,), preset=preset, minutes=minutes)
-        result = kept_result(path.with_suffix(".json"), partial(_train, request, threads))
-        models[preset], taken[preset] = load_model(path), result["seconds"]
+        request = Request((train,), dev=(dev,), preset=preset, minutes=minutes)
+        models[preset], taken[preset] = kept_training(request, folder / f"{preset}.slm", threads)
     vocabulary, normaliser = models["best"].vocabulary, models["best"].normaliser
     texts = [
         [block.without_empty_sentences() for block in read_blocks(Source((path,)), normaliser)]

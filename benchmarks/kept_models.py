@@ -1,0 +1,22 @@
+"""Trains a model once, and remembers how long that took."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from slm.experiments.cells import kept_result
+from slm.models.storage import load_trained
+from slm.training.assembly import Trained
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.request import Request
+
+
+def kept_training(request: Request, path: Path, threads: int) -> tuple[Trained, float]:
+    def train() -> dict[str, float]:
+        start = time.perf_counter()
+        train_model(replace(request, output=str(path)), threads, Progress())
+        return {"seconds": time.perf_counter() - start}
+
+    seconds = kept_result(path.with_suffix(".json"), train)["seconds"]
+    return load_trained(path), seconds
