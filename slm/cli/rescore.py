@@ -1,6 +1,7 @@
 """`slm rescore`."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -101,8 +102,12 @@ def command(
     if dev and not scale.share:
         held_out = Corpus(dev[:1], reading, format_name, dev[1], None, case_sensitive)
     read = [*corpus.files, *(held_out.files if held_out else ()), *paths, named.words]
-    check_apart([output, write_list, save_path], read)
-    check_apart([output, write_list], [weights_path])
+
+    def check_files(lists: Sequence[str | None]) -> None:
+        check_apart([output, save_path, *lists], read)
+        check_apart([output, *lists], [weights_path])
+
+    check_files([write_list])
     weights = choices.with_defaults(corpus.default_lm_weight)
     if weights_path:
         weights = choices.over(load_weights(weights_path, len(paths)))
@@ -127,7 +132,9 @@ def command(
             )
             extras |= {"dev_wer": after, "dev_wer_first_pass": before}
         rescorer = Rescorer(judges, runner, pruning)
-        outcome = rescore_corpus(rescorer, corpus, weights, output, write_list, ticker.tick)
+        outcome = rescore_corpus(
+            rescorer, corpus, weights, output, write_list, ticker.tick, check_files
+        )
     if save_path:
         save_weights(weights, save_path)
 

@@ -17,7 +17,8 @@ from slm.text.characters import split_at_spaces
 from slm.text.vocabulary import without_sentence_marks
 
 FORMATS = ("kaldi", "trn", "json", "lines")
-ID_FIELDS = ("id", "utt_id", "uttid", "utt", "utterance_id", "utterance", "sentence_id", "key")
+# Beside `utt_id`, `id` is likely a row's number; beside `hyp`, `text` is likely the reference.
+ID_FIELDS = ("utt_id", "uttid", "utterance_id", "utt", "id", "utterance", "sentence_id", "key")
 REFERENCE_FIELDS = ("ref", "reference", "text", "transcript", "transcription", "sentence", "words")
 HYPOTHESIS_FIELDS = (
     "pred_text",

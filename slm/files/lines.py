@@ -32,6 +32,8 @@ _WINDOWS_1252 = {
 }
 _NOT_UTF_8 = "%s:%d: not UTF-8, so read as Windows-1252. If it is not that, convert it with iconv."
 
+MODEL_OPENING = '{"__metadata__":{"slm":'  # after the length of the header
+
 logger = logging.getLogger(__name__)
 
 
@@ -156,6 +158,8 @@ def _clean_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
 
 def _check_is_text(line: str, name: str, number: int) -> None:
     if "\0" in line:
+        if MODEL_OPENING in line:
+            raise NotTextError("this is a model, not text", "Check the arguments' order", name)
         raise NotTextError(
             "this is a binary file, not text",
             "Give a text file, plain or compressed with gzip, bzip2 or xz. Unpack a zip or tar "

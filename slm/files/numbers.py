@@ -4,7 +4,7 @@ import logging
 import re
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
 
 logger = logging.getLogger(__name__)
 
@@ -21,24 +21,34 @@ def read_number(text: str) -> float | None:
         return None
 
 
+def has_decimal_comma(text: str) -> bool:
+    return "," in text and read_number(text) is not None
+
+
 class CommaWatch:
-    """Warns if none of a file's numbers shows what the comma of `1,234` is."""
+    """Warns of a `1,234` or `1.234` that may be in thousands, as the file's other numbers go."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._first: tuple[int, str] | None = None
-        self._is_settled = False
+        self._doubtful: dict[str, tuple[int, str]] = {}  # by mark, the first such number
+        self._decimal_marks: set[str] = set()
 
     def see(self, number: str, line: int) -> None:
-        if "," in number:
-            self._first = self._first or (line, number.strip())
-            self._is_settled |= not _MAYBE_THOUSANDS.fullmatch(number.strip())
+        mark = "," if "," in number else "."
+        if mark in number and mark not in self._decimal_marks:
+            if _MAYBE_THOUSANDS.fullmatch(number.strip()):
+                self._doubtful.setdefault(mark, (line, number.strip()))
+            else:
+                self._decimal_marks.add(mark)
 
     def conclude(self) -> None:
-        if self._first and not self._is_settled:
-            logger.warning(
-                "%s:%d: the comma in %s is read as a decimal point. If it marks thousands, "
-                "save the numbers without such commas.",
-                self._name,
-                *self._first,
-            )
+        for mark, (line, number) in self._doubtful.items():
+            if mark not in self._decimal_marks and (mark == "," or self._decimal_marks):
+                logger.warning(
+                    "%s:%d: the %s in %s is read as a decimal point. If it marks thousands, "
+                    "save the numbers without such marks.",
+                    self._name,
+                    line,
+                    "comma" if mark == "," else "dot",
+                    number,
+                )

@@ -13,11 +13,12 @@ from safetensors.numpy import save
 
 from slm.errors import ModelFileError, OutputError
 from slm.files import atomic_output, check_writable, is_stream
+from slm.files.lines import MODEL_OPENING
 
 FORMAT_VERSION = 1
 # One key: safetensors writes several in no fixed order, and equal models should be equal files.
 _KEY = "slm"
-_OPENING = b'{"__metadata__":{"slm":'
+_OPENING = MODEL_OPENING.encode()
 _LENGTH_BYTES = 8
 _DEEPEST = 100  # levels of JSON, so that nothing that walks a header runs out of stack
 RESTORE = "Copy it again from its source, or train it again"

@@ -25,6 +25,7 @@ class NBest(NamedTuple):
     hypotheses: list[Hypothesis]
     path: str
     lm_scale: float = 1.0  # the weight of the decoder's language model in the first pass
+    line: int | None = None  # its first, if its file has several lists
 
     @property
     def default_lm_weight(self) -> float:

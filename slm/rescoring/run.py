@@ -17,7 +17,7 @@ from slm.rescoring.lists import Rescored
 from slm.rescoring.report import Report
 from slm.rescoring.rescorer import Rescorer
 from slm.rescoring.weights import Weights
-from slm.rescoring.writing import STDOUT, check_folder, line_writer, write_folder
+from slm.rescoring.writing import STDOUT, PathCheck, check_folder, line_writer, write_folder
 from slm.text.characters import split_at_spaces
 
 logger = logging.getLogger(__name__)
@@ -81,6 +81,7 @@ def rescore_corpus(
     winners_path: str | None = None,
     list_path: str | None = None,
     progress: Callable[[str], None] = lambda message: None,
+    check_list_files: PathCheck = lambda paths: None,
 ) -> Outcome:
     outcome = Outcome(Report() if corpus.references else None)
 
@@ -109,7 +110,7 @@ def rescore_corpus(
             for _ in results:
                 pass
         elif corpus.decoded.needs_folder:
-            write_folder(list_path, corpus.decoded.format.write(results))
+            write_folder(list_path, corpus.decoded.format.write(results), check_list_files)
         else:
             write_line = outputs.enter_context(line_writer(list_path))
             for _, line in corpus.decoded.format.write(results):

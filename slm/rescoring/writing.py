@@ -18,6 +18,8 @@ STDOUT = "-"
 
 _LINES_IN_MEMORY = 100_000
 
+PathCheck = Callable[[list[str]], None]  # raises if these files must not be written
+
 
 @contextmanager
 def line_writer(path: str | Path) -> Iterator[Callable[[str], object]]:
@@ -39,8 +41,8 @@ def check_folder(folder: str) -> None:
     check_writable(Path(folder, "text") if Path(folder).is_dir() else Path(folder))
 
 
-def write_folder(folder: str, lines: Iterable[tuple[str, str]]) -> None:
-    """Each line comes with the name of its file. Nothing is replaced until all have come."""
+def write_folder(folder: str, lines: Iterable[tuple[str, str]], check: PathCheck) -> None:
+    """Each line comes with its file's name. Nothing is replaced until all have passed `check`."""
     lines = iter(lines)
     spooled: dict[str, Path] = {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -51,6 +53,7 @@ def write_folder(folder: str, lines: Iterable[tuple[str, str]]) -> None:
             for name, encoded in by_file.items():
                 with spooled.setdefault(name, Path(scratch, str(len(spooled)))).open("ab") as spool:
                     spool.writelines(encoded)
+        check([str(Path(folder, name)) for name in spooled])
         for name, path in spooled.items():
             make_folder(Path(folder, name).parent)
             with path.open("rb") as spool, atomic_output(Path(folder, name)) as stream:

@@ -189,3 +189,63 @@ def test_wer_warns_when_words_are_taken_for_ids(tmp_path):
     assert "--format lines" in run("plain plain", wer.command).stderr
     for line in ("ref ref", "trn trn", "plain plain --format kaldi"):
         assert not run(line, wer.command).stderr
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        "id,utt_id,text,score\n0,u1,B,-1\n1,u1,A,-3\n",
+        "id,text,hyp,score\nu1,C,B,-1\nu1,C,A,-3\n",
+        '{"id": "u1", "text": "C", "hyps": [{"text": "C", "pred_text": "B", "score": -1},\n'
+        '{"text": "C", "pred_text": "A", "score": -3}]}',
+    ],
+)
+def test_the_more_exact_of_two_names_is_read(lists):
+    result = run("lm.arpa - --lm-weight 1", stdin=lists)
+    assert (result.stdout, "nothing to choose" in result.stderr) == ("u1 A\n", False)
+
+
+@pytest.mark.parametrize(
+    "lists",
+    ["id,text,score\nu1-1,B,-1\nu1-2,A,-3\n", "id,text,guess,score\nu1,C,B,-1\nu1,C,A,-3\n"],
+)
+def test_lists_without_a_choice_get_a_warning(lists):
+    assert "nothing to choose" in run("lm.arpa -", stdin=lists).stderr
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        ("id,text,confidence\nu1,A,0.9\nu1,B,0.1\n", "Name that column score"),
+        ("id,text,score\nu1,A,-1\nu2,A,-1\n\nu1,B,-2\n", ":5: utterance 'u1' also occurs"),
+    ],
+)
+def test_a_faulty_table_gets_its_own_remedy(lists, message):
+    with pytest.raises(SlmError, match=message):
+        run("lm.arpa -", stdin=lists)
+
+
+def test_swapped_arguments_are_named_as_the_cause():
+    with pytest.raises(SlmError, match="this is a model"):
+        run("lists tiny.slm")
+
+
+def test_a_table_keeps_its_decimal_commas():
+    lists = "id;text;score\nu1;A;-1,5\nu1;B;-2\n"
+    rows = run("lm.arpa - --lm-weight 0 --write-list -", stdin=lists).stdout.splitlines()
+    assert rows[1].startswith("u1;A;-1,5;-1,5;-3,4538")
+
+
+@pytest.mark.parametrize(
+    ("scores", "doubted"),
+    [
+        ("-1.234 -999,4", "dot in -1.234"),
+        ("-1,234 -999.4", "comma in -1,234"),
+        ("-1.234 -2.345", None),
+        ("-1,234 -999,4", None),
+    ],
+)
+def test_a_mark_that_may_part_thousands_gets_a_warning(scores, doubted):
+    lists = "id;text;score\nu1;A;{}\nu1;B;{}\n".format(*scores.split())
+    warnings = run("lm.arpa -", stdin=lists).stderr
+    assert doubted in warnings if doubted else "thousands" not in warnings

@@ -147,7 +147,7 @@ def test_what_is_not_sentences_is_pointed_out(read, text, sign, tmp_path, caplog
         ("decoded", 'id,text,score\nu,a,"-1,234"', "f:2: the comma in -1,234"),
         ("decoded", "u\ta\t-1,234\nu\tb\t-2,5", None),
         ("decoded", "id;text;score\nu;3,5;-1,234", "f:2: the comma in -1,234"),
-        ("decoded", "u\t1,000 men\t-1", None),
+        ("decoded", "u\t1,000 men\t-1\nu\tmen\t-2", None),
         ("references", "Run of May\nu1 a\nu2 b", "f:1: this is read as the utterance 'Run'"),
         ("references", "ann a\nbob b", None),
     ],

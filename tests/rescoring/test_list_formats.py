@@ -161,7 +161,9 @@ def test_lists_that_look_like_costs_get_a_warning(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "slm.rescoring.formats.detection.logger.warning", lambda *a: warnings.append(a)
     )
-    read(placed(tmp_path, {"list": [f"u{n}\tw0\t{cost}" for n in range(10) for cost in (1, 2)]}))
+    read(
+        placed(tmp_path, {"list": [f"u{n}\tw{cost}\t{cost}" for n in range(10) for cost in (1, 2)]})
+    )
     assert "sign" in warnings[0][0]
 
 

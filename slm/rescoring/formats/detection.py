@@ -95,16 +95,25 @@ class Decoded:
         """At least one, each with its own id and a hypothesis."""
         seen: dict[str, str] = {}
         lists = out_of_order = 0
+        has_a_choice = False
         for source in self._inputs:
             before = len(seen)
             for utterance in self.format.read(source, reading):
                 _check(utterance, seen)
+                has_a_choice = has_a_choice or _offers_a_choice(utterance)
                 if isinstance(utterance, NBest) and len(utterance.hypotheses) > 1:
                     lists += 1
                     out_of_order += utterance.first_choice is not utterance.hypotheses[0]
                 yield _without_marks(utterance) if isinstance(utterance, NBest) else utterance
             if len(seen) == before:
                 raise InputError("there are no hypotheses", "Check the file", source.name)
+        if not has_a_choice:
+            logger.warning(
+                "%s: no utterance has two different hypotheses, so there is nothing to choose. "
+                "An utterance's rows must share an id. Of several ids or texts, name the right "
+                "ones utt_id and hyp.",
+                self._inputs[0].name,
+            )
         if lists >= _FEWEST_LISTS_TO_JUDGE and 2 * out_of_order > lists:
             logger.warning(
                 "%s: in most lists the first hypothesis does not have the best first-pass score. "
@@ -112,6 +121,10 @@ class Decoded:
                 "--decoder-lm-scale.",
                 self._inputs[0].name,
             )
+
+
+def _offers_a_choice(utterance: Utterance) -> bool:
+    return not isinstance(utterance, NBest) or len({each.text for each in utterance.hypotheses}) > 1
 
 
 def _without_marks(nbest: NBest) -> NBest:
@@ -133,6 +146,7 @@ def _check(utterance: Utterance, seen: dict[str, str]) -> None:
             f"utterance {utterance.id!r} also occurs {other}",
             "Give each utterance its own id, and keep its rows together",
             utterance.path,
+            utterance.line if isinstance(utterance, NBest) else None,
         )
     seen[key] = utterance.path
     if isinstance(utterance, NBest) and not utterance.hypotheses:

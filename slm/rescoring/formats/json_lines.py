@@ -6,9 +6,9 @@ from itertools import groupby
 
 from slm.errors import InputError
 from slm.files.json_values import json_values, starts_as_json
-from slm.rescoring.formats.reading import Input, Reading, grouped
+from slm.rescoring.formats.reading import Input, Listed, Reading, grouped
 from slm.rescoring.formats.records import read_hypothesis, read_id, roles, with_scores
-from slm.rescoring.lists import Hypothesis, NBest, Rescored
+from slm.rescoring.lists import NBest, Rescored
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -27,7 +27,7 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
                 yield "", json.dumps(record, ensure_ascii=False)
 
 
-def _rows(source: Input, reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
+def _rows(source: Input, reading: Reading) -> Iterator[Listed]:
     for number, record in json_values(source.lines(), source.name):
         utterance = read_id(record, source.name, number)
         outer, inner = None, [record]
@@ -42,4 +42,4 @@ def _rows(source: Input, reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
             )
         for each in inner:
             hypothesis = read_hypothesis(each, utterance, source.name, number, reading)
-            yield utterance, hypothesis._replace(row=(outer, each))
+            yield utterance, number, hypothesis._replace(row=(outer, each))

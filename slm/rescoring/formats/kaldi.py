@@ -11,6 +11,7 @@ from slm.files import expand_paths
 from slm.rescoring.formats.keyed import KeyedFile
 from slm.rescoring.formats.reading import (
     Input,
+    Listed,
     Reading,
     as_number,
     grouped,
@@ -99,7 +100,7 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             yield "lm_cost", f"{row.key} {show_score(-verdict.hypothesis.old_lm - verdict.change)}"
 
 
-def _rows(job: dict[str, str], reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
+def _rows(job: dict[str, str], reading: Reading) -> Iterator[Listed]:
     texts, acoustic, graph = (KeyedFile(job[part]) for part in _NAMES)
     sample = islice(KeyedFile(texts.path), _SAMPLE_LINES)
     symbols = Symbols((word for text in sample for word in text.value.split()), texts.path, reading)
@@ -119,6 +120,6 @@ def _rows(job: dict[str, str], reading: Reading) -> Iterator[tuple[str, Hypothes
             graph.partner(text).score(-1),
             _Row(int(ranked[2]), text.key, text.value, cost.value),
         )
-        yield ranked[1], hypothesis
+        yield ranked[1], text.line, hypothesis
     acoustic.check_all_taken(texts.path)
     graph.check_all_taken(texts.path)

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from slm.errors import InputError
-from slm.rescoring.formats.reading import Input, Reading, grouped, most, read_score, show_score
+from slm.rescoring.formats.reading import (
+    Input,
+    Listed,
+    Reading,
+    grouped,
+    most,
+    read_score,
+    show_score,
+)
 from slm.rescoring.lists import Hypothesis, NBest, Rescored
 from slm.text.characters import split_at_spaces
 
@@ -34,7 +42,7 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             yield "", _SEPARATOR.join([utterance, text, *scores, *others])
 
 
-def _rows(source: Input) -> Iterator[tuple[str, Hypothesis]]:
+def _rows(source: Input) -> Iterator[Listed]:
     for number, line in source.filled_lines():
         fields = line.split(_SEPARATOR)
         utterance = fields[0].strip()
@@ -47,7 +55,7 @@ def _rows(source: Input) -> Iterator[tuple[str, Hypothesis]]:
             )
         words = [word for word in split_at_spaces(fields[1]) if not _SOURCE_SPAN.fullmatch(word)]
         score = read_score(fields[3].strip(), utterance, source.name, number)
-        yield utterance, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
+        yield utterance, number, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
 
 
 def _surface_forms(words: list[str]) -> list[str]:

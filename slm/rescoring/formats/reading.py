@@ -27,6 +27,8 @@ _SUFFIXES = re.compile(
     r"(\.(gz|bz2|xz|txt|nbest|scores?|hyps?|list|srilm|slf|lat|lattice|htk))+$", re.IGNORECASE
 )
 
+Listed = tuple[str, int, Hypothesis]  # with its utterance and its line
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -115,12 +117,11 @@ def spoken(words: Iterable[str]) -> str:
     return " ".join(word for word in words if word not in NOT_WORDS)
 
 
-def grouped(
-    rows: Iterable[tuple[str, Hypothesis]], path: str, lm_scale: float = 1.0
-) -> Iterator[NBest]:
+def grouped(rows: Iterable[Listed], path: str, lm_scale: float = 1.0) -> Iterator[NBest]:
     """Runs of rows with one id."""
     for utterance, run in groupby(rows, itemgetter(0)):
-        yield NBest(utterance, [hypothesis for _, hypothesis in run], path, lm_scale)
+        _, lines, hypotheses = zip(*run, strict=True)
+        yield NBest(utterance, list(hypotheses), path, lm_scale, lines[0])
 
 
 def natural_order(path: str | Path) -> list[str]:

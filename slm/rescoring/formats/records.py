@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 from slm.errors import InputError
-from slm.evaluation.transcripts import ID_FIELDS
+from slm.evaluation.transcripts import HYPOTHESIS_FIELDS, ID_FIELDS
 from slm.files.json_values import json_text
 from slm.rescoring.formats.reading import Reading, read_score
 from slm.rescoring.lists import Hypothesis, Verdict
 
 _NAMES = {
     "id": (*ID_FIELDS, "sent_id", "segment_id", "audio_filepath"),
-    "text": ("text", "hyp", "hypothesis", "words", "transcript", "transcription", "sentence"),
+    "text": (*HYPOTHESIS_FIELDS, "sentence"),
     "score": ("score", "total", "total_score", "logprob", "log_prob", "asr_score"),
     "cost": ("cost", "total_cost"),
     "acoustic": ("am_score", "ac_score", "acoustic_score", "acoustic", "am"),

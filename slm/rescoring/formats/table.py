@@ -9,10 +9,18 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from slm.errors import InputError
-from slm.files.numbers import CommaWatch
+from slm.files.numbers import CommaWatch, has_decimal_comma
 from slm.files.totals import is_total, warn_of_total
 from slm.files.tsv import guarded, unguarded
-from slm.rescoring.formats.reading import Input, Reading, as_number, grouped, most, show_score
+from slm.rescoring.formats.reading import (
+    Input,
+    Listed,
+    Reading,
+    as_number,
+    grouped,
+    most,
+    show_score,
+)
 from slm.rescoring.formats.records import (
     has_score,
     read_hypothesis,
@@ -21,7 +29,7 @@ from slm.rescoring.formats.records import (
     score_names,
     with_scores,
 )
-from slm.rescoring.lists import Hypothesis, NBest, Rescored
+from slm.rescoring.lists import NBest, Rescored
 
 _DELIMITERS = "\t;,"
 _SPLIT_SCORE = re.compile(r".*,-?\d+,\d+\s*")
@@ -32,6 +40,7 @@ class _Layout(NamedTuple):
     delimiter: str
     names: list[str]
     header: str | None  # its line
+    decimal_mark: str = "."
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -44,6 +53,9 @@ def read(source: Input, reading: Reading) -> Iterator[NBest]:
         raise InputError(
             "the columns cannot be told apart", "Add a header of id, text and score", source.name
         )
+    if layout.header is None:
+        _refuse_header_without_score(source, layout.delimiter)
+    layout = layout._replace(decimal_mark=_decimal_mark(source.head(), layout))
     return grouped(_rows(source, layout, reading), source.name, reading.decoder_lm_scale or 1.0)
 
 
@@ -60,11 +72,11 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             if not names:
                 names = layout.names if layout.header is None else list(fields)
                 if layout.header is not None:
-                    yield "", _joined(names, layout.delimiter)
-            yield "", _joined([fields.get(name, "") for name in names], layout.delimiter)
+                    yield "", _joined(names, layout)
+            yield "", _joined([fields.get(name, "") for name in names], layout)
 
 
-def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[str, Hypothesis]]:
+def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[Listed]:
     lines = source.filled_lines()
     if layout.header is not None:
         lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
@@ -91,7 +103,7 @@ def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[tuple[st
         hypothesis = read_hypothesis(record, utterance, source.name, number, reading)
         for name in scores:
             commas.see(record[name], number)
-        yield utterance, hypothesis._replace(row=(layout, record))
+        yield utterance, number, hypothesis._replace(row=(layout, record))
     commas.conclude()
 
 
@@ -107,6 +119,23 @@ def _layout(head: Sequence[str]) -> _Layout | None:
         if names and not (names[-2:] == ["score", "rank"] and most(_SPLIT_SCORE, head)):
             return _Layout(delimiter, names, None)
     return None
+
+
+def _refuse_header_without_score(source: Input, delimiter: str) -> None:
+    names = split_cells(source.head()[0], delimiter)
+    if {"id", "text"} <= roles(names).keys() and all(as_number(name) is None for name in names):
+        raise InputError(
+            f"the header has no column of scores (it has {', '.join(names)})",
+            "Name that column score, or cost if lower is better. It must hold logarithms",
+            source.name,
+        )
+
+
+def _decimal_mark(head: Sequence[str], layout: _Layout) -> str:
+    columns = list(map(layout.names.index, score_names(roles(layout.names))))
+    rows = (split_cells(line, layout.delimiter) for line in head)
+    scores = (cells[at] for cells in rows for at in columns if at < len(cells))
+    return "," if any(map(has_decimal_comma, scores)) else "."
 
 
 def _guessed_names(rows: list[list[str]]) -> list[str]:
@@ -136,10 +165,15 @@ def split_cells(line: str, delimiter: str) -> list[str]:
     return cells
 
 
-def _joined(values: Sequence[str | float], delimiter: str) -> str:
-    cells = [guarded(value) if isinstance(value, str) else show_score(value) for value in values]
-    if delimiter == "\t":
+def _joined(values: Sequence[str | float], layout: _Layout) -> str:
+    cells = [
+        guarded(each)
+        if isinstance(each, str)
+        else show_score(each).replace(".", layout.decimal_mark)
+        for each in values
+    ]
+    if layout.delimiter == "\t":
         return "\t".join(cells)
     line = io.StringIO()
-    csv.writer(line, delimiter=delimiter, lineterminator="").writerow(cells)
+    csv.writer(line, delimiter=layout.delimiter, lineterminator="").writerow(cells)
     return line.getvalue()
