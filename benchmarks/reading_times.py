@@ -16,11 +16,12 @@ from slm.corpus import Source
 from slm.machine import available_cores
 from slm.models.storage import load_model
 from slm.stimuli.reading import Layout, read_stimuli
+from slm.stimuli.stimulus import Spacing
 from slm.stimuli.surprisal import SurprisalTable
 
 
 def surprisal_columns(path, table_path, threads):
-    stimuli = read_stimuli(Source((table_path,)), Layout(word_per_row=True), raw=True)
+    stimuli = read_stimuli(Source((table_path,)), Layout(word_per_row=True), Spacing(raw=True))
     table = SurprisalTable(load_model(path), stimuli, next_entropy=False)
     return dict(zip(table.columns, zip(*table.rows(threads), strict=True), strict=True))
 

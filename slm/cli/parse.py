@@ -73,9 +73,15 @@ def command(
                 raise InputError("there are no words to show", "Give text or trees", source.name)
             sentences = chain(first, sentences)
         lists = parse_sentences(model, sentences, nbest or 1, binarised, runner)
-        _print_parses(lists, bool(nbest), common)
+        closed_pipe = None
+        try:
+            _print_parses(lists, bool(nbest), common)
+        except BrokenPipeError as error:
+            closed_pipe = error  # whoever has seen enough parses still wants the page
     if html is not None:  # last, so that a fault in the input leaves an old page as it was
         write_parse_page(html, model, shown, nbest or PARSES, common.threads)
+    if closed_pipe:
+        raise closed_pipe
 
 
 def _print_parses(lists: Iterator[list[RankedTree]], ranked: bool, common: Common) -> None:

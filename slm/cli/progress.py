@@ -22,6 +22,10 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def _counted(number: str, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != '1')}"
+
+
 class Ticker:
     """Says how far a long job has come, if it has been silent for a while."""
 
@@ -51,9 +55,9 @@ class TrainingDisplay(Progress):
     def planned(self, plan: Mapping[str, Stage]) -> None:
         self._plan = plan
         stages = (
-            f"{name} {steps:,} steps ({epochs:.3g} epochs)"
+            f"{name} {_counted(f'{steps:,}', 'step')} ({_counted(f'{epochs:.3g}', 'epoch')})"
             if epochs
-            else f"{name} {steps:,} shards"
+            else f"{name} {_counted(f'{steps:,}', 'shard')}"
             for name, (steps, epochs, _) in plan.items()
         )
         total = sum(stage.seconds for stage in plan.values())

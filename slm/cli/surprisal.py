@@ -15,7 +15,7 @@ from slm.corpus import Source
 from slm.errors import InputError
 from slm.files.tsv import write_tsv
 from slm.stimuli.reading import Layout, read_stimuli
-from slm.stimuli.surprisal import SurprisalTable, Value
+from slm.stimuli.surprisal import SurprisalTable, Value, spacing_for
 
 
 def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -67,7 +67,8 @@ def command(
     if source.format and layout != Layout():
         raise click.UsageError("--format is for text and trees, which have no columns.")
     model = named.load()
-    table = SurprisalTable(model, read_stimuli(source, layout, raw), next_entropy)
+    stimuli = read_stimuli(source, layout, spacing_for(model, raw))
+    table = SurprisalTable(model, stimuli, next_entropy)
     rows = _with_progress(table.rows(common.threads), Ticker(common.quiet))
     if (first := next(rows, None)) is None:
         raise InputError("there are no words to score", "Give text, trees or a table", source.name)

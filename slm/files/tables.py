@@ -1,6 +1,7 @@
 """Reads CSV and TSV as people save them. The header is the row that has the wanted columns."""
 
 import csv
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from slm.errors import InputError
 from slm.files.lines import MAX_LINE_LENGTH
+from slm.files.numbers import read_number
 from slm.files.totals import has_total_label, is_total, warn_of_total
 from slm.files.tsv import unguarded
 
@@ -19,6 +21,8 @@ _DELIMITERS = "\t,;|"
 _STOPS = (".", "?", "!", '"')
 _TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _NOT_IN_KEY = re.compile(r"[\W_]")
+
+logger = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
@@ -78,7 +82,30 @@ def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) ->
         for delimiter in _DELIMITERS
         if is_wanted(names := _split(line, delimiter))
     )
-    return max(headers, key=lambda header: _width(header, lines), default=None)
+    possible = (header for header in headers if not _is_data(header, lines))
+    return max(possible, key=lambda header: _width(header, lines), default=None)
+
+
+def _rival_above(header: Header, lines: Sequence[str]) -> Row | None:
+    """The first earlier row that is as full as the header, as a title would not be."""
+    for number, line in enumerate(lines[: header.line - 1], 1):
+        cells = _split(line, header.delimiter)
+        is_prose = _is_prose(Header(number, header.delimiter, cells), lines) if cells else True
+        if 1 < len(cells) == len(header.names) and all(cells[1:]) and not is_prose:
+            return Row(number, cells)
+    return None
+
+
+def _is_data(header: Header, lines: Sequence[str]) -> bool:
+    """Whether it has a number where a row above has a name, and the rows below have numbers."""
+    if (rival := _rival_above(header, lines)) is None:
+        return False
+    rows = (_split(line, header.delimiter) for line in lines[header.line : header.line + 2])
+    below = [cells for cells in rows if len(cells) == len(header.names)]
+    return any(
+        read_number(name) is None and None not in map(read_number, cells)
+        for name, *cells in zip(rival.cells, header.names, *below, strict=True)
+    )
 
 
 def _width(header: Header, lines: Sequence[str]) -> tuple[int, int]:
@@ -116,6 +143,14 @@ def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -
 def read_table(lines: Sequence[str], header: Header, name: str, aligned: bool = False) -> Table:
     """If `aligned`, a row of empty cells stays, unless its line is blank or no data follows it."""
     names, rows = header.names, _rows(lines, header, name)
+    if header.line and (rival := _rival_above(header, lines)):
+        logger.warning(
+            "%s:%d: this row is read as the header, and those above it are skipped. If the header "
+            "is line %d, name its column with a flag, or rename it.",
+            name,
+            header.line,
+            rival.line,
+        )
     last = max((line for line, cells in rows if any(cells)), default=0) if aligned else 0
     rows = [
         row for row in rows if any(row.cells) or (row.line < last and lines[row.line - 1].strip())

@@ -10,7 +10,7 @@ from slm.corpus import Source, forms_of, records_in
 from slm.errors import InputError
 from slm.files import data_files, display_name, is_stream, read_lines, tables
 from slm.files.tables import Header, Table
-from slm.stimuli.stimulus import Stimulus, chunks_of, tokens_of
+from slm.stimuli.stimulus import Spacing, Stimulus, tokens_of
 from slm.stimuli.word_rows import stimuli_from_words
 from slm.text.prose import checked_prose
 from slm.trees.detection import detect_format
@@ -49,10 +49,10 @@ class Stimuli(NamedTuple):
     sentences: Iterator[Stimulus]
 
 
-def read_stimuli(source: Source, layout: Layout, raw: bool) -> Stimuli:
+def read_stimuli(source: Source, layout: Layout, spacing: Spacing) -> Stimuli:
     """Tables are read and checked at once. Text and trees are streamed."""
     paths = data_files(source.paths)
-    files = [_read_file(path, source, layout, raw) for path in paths]
+    files = [_read_file(path, source, layout, spacing) for path in paths]
     columns = list(dict.fromkeys(column for file in files for column in file.columns))
     if len(files) == 1 or FILE in columns:
         return Stimuli(columns, chain.from_iterable(file.sentences for file in files))
@@ -69,17 +69,19 @@ def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
         yield sentence._replace(tokens=tokens)
 
 
-def _read_file(path: str, source: Source, layout: Layout, raw: bool) -> Stimuli:
+def _read_file(path: str, source: Source, layout: Layout, spacing: Spacing) -> Stimuli:
     name, lines = display_name(path), read_lines(path)
     top = list(islice(lines, 2 * tables.HEADER_SEARCH_LINES))
     if source.format is None and (header := _header(top, name, layout)):
-        sentences = list(_from_table(tables.read_table([*top, *lines], header, name), layout, raw))
+        sentences = list(
+            _from_table(tables.read_table([*top, *lines], header, name), layout, spacing)
+        )
         rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
         return Stimuli(list(next(rows, ())), iter(sentences))
     if is_stream(path):
-        return Stimuli([], _from_lines(chain(top, lines), name, source, raw))
+        return Stimuli([], _from_lines(chain(top, lines), name, source, spacing))
     lines.close()  # a folder may hold more files than can be open together
-    return Stimuli([], _from_lines(read_lines(path), name, source, raw))
+    return Stimuli([], _from_lines(read_lines(path), name, source, spacing))
 
 
 def _header(top: list[str], name: str, layout: Layout) -> Header | None:
@@ -96,11 +98,11 @@ def _header(top: list[str], name: str, layout: Layout) -> Header | None:
     return header
 
 
-def _from_table(table: Table, layout: Layout, raw: bool) -> Iterator[Stimulus]:
+def _from_table(table: Table, layout: Layout, spacing: Spacing) -> Iterator[Stimulus]:
     if layout.regions:
         columns = [table.require(region, "--regions") for region in layout.regions]
         _empty_missing_cells(table, columns)
-        return _from_sentence_rows(table, columns, True, raw)
+        return _from_sentence_rows(table, columns, True, spacing)
     column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
     assert column is not None
     words = column if layout.word_per_row or layout.column else table.find(WORD_COLUMNS)
@@ -108,7 +110,7 @@ def _from_table(table: Table, layout: Layout, raw: bool) -> Iterator[Stimulus]:
     has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
     is_guessed = not layout.column and (words == column or not has_sentences)
     if words is not None and (layout.word_per_row or is_guessed):
-        return stimuli_from_words(table, words, layout.group_by, layout.order_by, raw)
+        return stimuli_from_words(table, words, layout.group_by, layout.order_by, spacing)
     if not has_sentences and len(table.rows) > 1:
         logger.warning(
             "%s: each %s is one word, and is scored as a sentence of its own. "
@@ -116,7 +118,7 @@ def _from_table(table: Table, layout: Layout, raw: bool) -> Iterator[Stimulus]:
             table.name,
             table.columns[column],
         )
-    return _from_sentence_rows(table, [column], False, raw)
+    return _from_sentence_rows(table, [column], False, spacing)
 
 
 def _empty_missing_cells(table: Table, columns: list[int]) -> None:
@@ -128,7 +130,7 @@ def _empty_missing_cells(table: Table, columns: list[int]) -> None:
 
 
 def _from_sentence_rows(
-    table: Table, columns: list[int], are_regions: bool, raw: bool
+    table: Table, columns: list[int], are_regions: bool, spacing: Spacing
 ) -> Iterator[Stimulus]:
     others = {
         at: f"input_{name}" if are_regions and name == REGION else name
@@ -140,20 +142,22 @@ def _from_sentence_rows(
         tokens = []
         for column in columns:
             region = {REGION: table.columns[column]} if are_regions else {}
-            tokens += tokens_of(chunks_of(cells[column], raw), region | kept)
+            tokens += tokens_of(spacing.chunks(cells[column]), region | kept)
         if not tokens:
             logger.warning("%s:%d: the row has no text, so it gets no output.", table.name, line)
-        yield Stimulus(f"{table.name}:{line}", tokens, raw)
+        yield Stimulus(f"{table.name}:{line}", tokens, spacing.raw)
 
 
-def _from_lines(lines: Iterator[str], name: str, source: Source, raw: bool) -> Iterator[Stimulus]:
+def _from_lines(
+    lines: Iterator[str], name: str, source: Source, spacing: Spacing
+) -> Iterator[Stimulus]:
     file_format = source.format
     if file_format is None:
         file_format, lines = detect_format(lines)
     if file_format not in ("brackets", "conllu"):
         lines = lines if source.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
-            yield Stimulus(f"{name}:{number}", tokens_of(chunks_of(line, raw), {}), raw)
+            yield Stimulus(f"{name}:{number}", tokens_of(spacing.chunks(line), {}), spacing.raw)
         return
     skipped = 0
     for number, tree in enumerate(records_in(lines, name, file_format), 1):

@@ -1,6 +1,6 @@
 """A sentence as it was typed, with whatever its table said about each token."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from slm.text.characters import split_at_spaces
@@ -24,9 +24,21 @@ class Stimulus(NamedTuple):
         return [chunk for token in self.tokens for chunk in token.chunks]
 
 
-def chunks_of(text: str, raw: bool) -> list[str]:
-    """In raw text, a no-break space is only a space."""
-    return text.split() if raw else split_at_spaces(text)
+class Spacing(NamedTuple):
+    """In raw text, a no-break space is only a space, unless it stands inside a known word."""
+
+    raw: bool
+    has_spaced_word: Callable[[str], bool] | None = None
+
+    def chunks(self, text: str) -> list[str]:
+        if not self.raw or text.isprintable():
+            return split_at_spaces(text)
+        return [part for chunk in split_at_spaces(text) for part in self._parts(chunk)]
+
+    def _parts(self, chunk: str) -> list[str]:
+        parts = chunk.split()
+        is_whole = parts[1:] and self.has_spaced_word and self.has_spaced_word(chunk.strip())
+        return [chunk.strip()] if is_whole else parts
 
 
 def tokens_of(chunks: list[str], cells: Cells) -> list[Token]:

@@ -8,7 +8,7 @@ from slm.evaluation.surprisal import Measures, combined, measure_words
 from slm.models.protocol import LanguageModel
 from slm.stimuli.losses import Losses
 from slm.stimuli.reading import Stimuli
-from slm.stimuli.stimulus import Stimulus
+from slm.stimuli.stimulus import Spacing, Stimulus
 from slm.text.chunks import words_by_chunk
 
 Value = str | int | float | None
@@ -23,6 +23,16 @@ _FIRST_COLUMNS = (
     "scored_as",
 )
 _BEAM_COLUMNS = ("parse_entropy", "syntactic_surprisal", "lexical_surprisal")
+
+
+def spacing_for(model: LanguageModel, raw: bool) -> Spacing:
+    def has_spaced_word(chunk: str) -> bool:
+        (words,) = words_by_chunk([chunk], model.normaliser, model.tokeniser)
+        spaced = [word for word in words if word.split()[1:]]
+        # A tokeniser has parted all but its treebank's words already.
+        return bool(spaced) if model.tokeniser else any(map(model.knows, spaced))
+
+    return Spacing(raw, has_spaced_word)
 
 
 class SurprisalTable:

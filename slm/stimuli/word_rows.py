@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from slm.errors import InputError
 from slm.files.numbers import read_number
 from slm.files.tables import Row, Table
-from slm.stimuli.stimulus import Stimulus, Token, chunks_of
+from slm.stimuli.stimulus import Spacing, Stimulus, Token
 from slm.text.sentences import sentence_spans
 
 
@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 def stimuli_from_words(
-    table: Table, words: int, group_by: Sequence[str], order_by: str | None, raw: bool
+    table: Table, words: int, group_by: Sequence[str], order_by: str | None, spacing: Spacing
 ) -> Iterator[Stimulus]:
     """`words` is their column. Without `group_by` and `order_by`, the columns' names decide."""
     if not any(row.cells[words] for row in table.rows):
@@ -45,6 +45,9 @@ def stimuli_from_words(
     position = table.require(order_by, "--order-by") if order_by else table.find(_POSITION_COLUMNS)
     keys = [table.require(name, "--group-by") for name in group_by]
     keys = keys or _present(table, [*_TEXT_COLUMNS, *_SENTENCE_COLUMNS], words)
+    _fill_merged_cells(
+        table, [*keys, *_present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words)]
+    )
     if position is None:
         runs = groupby(table.rows, lambda row: [row.cells[key] for key in keys])
         texts = [[[row] for row in rows] for _, rows in runs]
@@ -63,11 +66,22 @@ def stimuli_from_words(
     is_unsure = position is None and not group_by
     watched = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words) if is_unsure else []
     for text in texts:
-        tokens = [_token(table, rows, words, raw) for rows in text]
+        tokens = [_token(table, rows, words, spacing) for rows in text]
         for span in sentence_spans([token.typed for token in tokens]):
             if _warn_of_change(table, text[span], watched):
                 watched = []
-            yield Stimulus(f"{table.name}:{text[span.start][0].line}", tokens[span], raw)
+            yield Stimulus(f"{table.name}:{text[span.start][0].line}", tokens[span], spacing.raw)
+
+
+def _fill_merged_cells(table: Table, columns: list[int]) -> None:
+    """A spreadsheet saves a merged cell's value in its first row alone."""
+    for at in columns:
+        values = [row.cells[at] for row in table.rows]
+        is_repeated = any(above and above == below for above, below in pairwise(values))
+        if values[0] and not all(values) and not is_repeated:
+            logger.info("%s: an empty %s is read as the one above.", table.name, table.columns[at])
+            for above, row in pairwise(table.rows):
+                row.cells[at] = row.cells[at] or above.cells[at]
 
 
 def _warn_of_change(table: Table, sentence: Text, columns: list[int]) -> bool:
@@ -91,11 +105,11 @@ def _present(table: Table, names: list[str], words: int) -> list[int]:
     return [column for column in found if column is not None and column != words]
 
 
-def _token(table: Table, rows: list[Row], words: int, raw: bool) -> Token:
+def _token(table: Table, rows: list[Row], words: int, spacing: Spacing) -> Token:
     others = [(at, name) for at, name in enumerate(table.columns) if at != words]
     typed = rows[0].cells[words]
     cells = [{name: row.cells[at] for at, name in others} for row in rows]
-    return Token(typed, chunks_of(typed, raw), cells)
+    return Token(typed, spacing.chunks(typed), cells)
 
 
 def _number(cell: str) -> float | None:

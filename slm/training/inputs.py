@@ -11,7 +11,7 @@ from pathlib import Path
 from slm.blocks import TextBlock
 from slm.corpus import Source, read_blocks
 from slm.errors import InputError, SettingError
-from slm.files import expand_paths, is_stream, read_lines
+from slm.files import check_apart, expand_paths, is_stream, read_lines
 from slm.files.arguments import without_notices
 from slm.files.lines import HeldStream
 from slm.models.structured import StructuredModel
@@ -53,7 +53,10 @@ def check_files(request: Request) -> None:
         raise SettingError(
             "there is nothing for the --init model to learn", "Give TREES or --text FILE"
         )
-    expand_paths([*request.trees, *request.text, *request.dev, *filter(None, [request.vocab])])
+    read = expand_paths(
+        [*request.trees, *request.text, *request.dev, *filter(None, [request.vocab])]
+    )
+    check_apart([request.output], [*read, request.head_rules, request.config])
     if request.trees and request.format is None and _is_text(request.trees):
         cause = f"{Source(request.trees).name} is plain text, which goes after --text"
         if request.init:

@@ -11,6 +11,7 @@ _SAMPLE_LINE_LENGTH = 2000
 _LONGEST_PREAMBLE = 10_000
 
 _CONLLU_ROW = re.compile(r" *\d+([-.]\d+)?(\t[^\t]*){6}")
+_SPACED_CONLLU_ROW = re.compile(r"\d+(\s+\S+){4}\s+(_|\S+=\S+)\s+\d+(\s+\S+){3}")
 _CONLLU_COMMENT = re.compile(r"#\s*(sent_id|text|newdoc id|global\.columns)\s*=")
 _LEAF = re.compile(r"\(\s*[^\s()]+\s+[^\s()]+\s*\)|\((?:TOP|ROOT)\s*\)", re.ASCII)
 _PHRASE_OPENING = re.compile(r"\(\s*(?:[^\s()]+\s*)?(?=\()", re.ASCII)
@@ -48,7 +49,9 @@ def detect_format(lines: Iterator[str]) -> tuple[str | None, Iterator[str]]:
 
 
 def _is_conllu(sample: list[str], seen: list[str]) -> bool:
-    rows = sum(1 for line in sample if _CONLLU_ROW.match(line))
+    rows = sum(
+        1 for line in sample if _CONLLU_ROW.match(line) or _SPACED_CONLLU_ROW.fullmatch(line)
+    )
     if 2 * rows >= len(sample) > 0:
         return True
     # Rows that lost their tabs or some fields deserve an error, not a reading as text.

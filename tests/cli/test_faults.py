@@ -140,6 +140,15 @@ def test_a_closed_pipe_ends_quietly(name):
     assert run.returncode == 1
 
 
+def test_the_parse_page_outlives_a_closed_pipe():
+    Path("long").write_text("w1 w2 w0\n" * 2000)
+    reading, writing = os.pipe()
+    os.close(reading)
+    with start("parse", MODEL, "long", "--html", "page.html", "--quiet", stdout=writing):
+        os.close(writing)
+    assert "w2" in Path("page.html").read_text()
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has /dev/full")
 def test_a_full_standard_output_is_one_error():
     with Path("/dev/full").open("w") as full, start("text", "text", stdout=full) as run:

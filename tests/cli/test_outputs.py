@@ -23,6 +23,13 @@ FILES = {
     "table": "<eps> 0\nw1 1\n",
     "bad.mrg": "(S (A w1))\n" * 150 + "(S (A w1)\n",
     "old.html": "old",
+    "trees.slm": "(S (A w1))\n" * 30,
+    "nbest/text": "u-1 w1\n",
+    "nbest/ac_cost": "u-1 1\n",
+    "nbest/lm_cost": "u-1 1\n",
+    "test/text": "u w1\n",
+    "srilm/u.nbest": "-1 -2 1 w1\n",
+    "srilm/v.nbest": "-1 -2 1 w1\n",
 }
 
 
@@ -52,6 +59,11 @@ def contents():
         ("rescore m.slm lists --tune dev refs/ref -o dev/lists.tsv", "would replace"),
         ("rescore m.slm kaldi/lattice -o kaldi/words.txt", "would replace"),
         ("rescore m.slm kaldi/lattice --symbols table -o table", "would replace"),
+        ("rescore m.slm nbest --ref test/text --write-list test", "would replace"),
+        ("rescore m.slm nbest --write-list test -o test/text", "would replace"),
+        ("rescore m.slm srilm/u.nbest srilm/v.nbest --write-list srilm", "would replace"),
+        ("train trees.slm -o trees.slm", "would replace"),
+        ("train --init m.slm --text trees.slm -o trees.slm", "would replace"),
         ("parse m.slm bad.mrg --html old.html", "bad.mrg:151"),
     ],
 )

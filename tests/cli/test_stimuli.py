@@ -46,6 +46,12 @@ def bits(text):
     return -MODEL.score([text.split()], 1)[0] / math.log(2)
 
 
+def test_a_no_break_space_parts_tokens_except_in_a_known_word():
+    save_model(replace(MODEL, tokeniser=Tokeniser.learn({"học\xa0sinh": 5})), "m.slm")
+    rows = rows_of(run(surprisal, "m.slm", "-", stdin="w1\xa0w2 Học\xa0sinh.\n"))
+    assert [row["token"] for row in rows] == ["w1", "w2", "Học\xa0sinh."]
+
+
 def test_surprisal_has_a_row_for_each_typed_token():
     result = run(surprisal, "m.slm", "-", stdin='\n"W1 -- w2\'s w0."\n')
     assert result.stdout.startswith("sentence_id\ttoken_id\ttoken\tsurprisal\t")

@@ -19,6 +19,7 @@ from slm.rescoring.lists import NBest
 from slm.rescoring.weights import load_weights
 from slm.stimuli.pairs import Fields, read_pairs
 from slm.stimuli.reading import Layout, read_stimuli
+from slm.stimuli.stimulus import Spacing
 from slm.text.normaliser import Normaliser
 from slm.text.tokeniser import Tokeniser
 from slm.text.vocabulary import Vocabulary
@@ -73,7 +74,7 @@ def references(folder):
 
 
 def stimuli(folder):
-    sentences = read_stimuli(Source((str(folder),)), Layout(), True).sentences
+    sentences = read_stimuli(Source((str(folder),)), Layout(), Spacing(raw=True)).sentences
     return [each.chunks for each in sentences if each.tokens]
 
 

@@ -13,13 +13,18 @@ from slm.errors import InputError
 from slm.files import tables
 from slm.files.tsv import write_tsv
 from slm.stimuli.reading import Layout, read_stimuli
+from slm.stimuli.stimulus import Spacing
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, name="items.csv", **layout):
         (tmp_path / name).write_text(text, "utf-8")
-        return list(read_stimuli(Source((str(tmp_path / name),)), Layout(**layout), True).sentences)
+        return list(
+            read_stimuli(
+                Source((str(tmp_path / name),)), Layout(**layout), Spacing(raw=True)
+            ).sentences
+        )
 
     return read
 
@@ -147,7 +152,7 @@ def test_written_cells_come_back_whole_and_run_no_formula():
 def test_natural_stories_has_about_as_many_sentences_as_trees(data_dir):
     def stories(name):
         source = Source((str(data_dir / "naturalstories" / name),))
-        return texts(read_stimuli(source, Layout(word_per_row=True), True).sentences)
+        return texts(read_stimuli(source, Layout(word_per_row=True), Spacing(raw=True)).sentences)
 
     sentences = stories("all_stories.tok")
     assert len(" ".join(sentences).split()) == 10_256
@@ -207,3 +212,38 @@ def test_texts_that_may_have_run_together_get_a_warning(read, warnings, column):
     assert not warnings
     read(table)
     assert f"items.csv:4: {column} changes" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item;word\n1;Dogs\n;bark\n2;Cats\n;purr\n",
+        "item;cond;zone;word\n1;a;1;Dogs\n;;2;bark\n;b;1;Cats\n;;2;purr\n",
+    ],
+)
+def test_a_merged_cell_holds_for_the_rows_below_it(read, text):
+    stimuli = read(text, word_per_row=True)
+    assert texts(stimuli) == ["Dogs bark", "Cats purr"]
+    assert stimuli[0].tokens[1].rows[0]["item"] == "1"
+
+
+def test_rows_without_an_item_stay_apart_where_no_cell_was_merged(read):
+    stimuli = read("item;word\n1;Dogs\n1;bark\n;Cats\n;purr\n", word_per_row=True)
+    assert texts(stimuli) == ["Dogs bark", "Cats purr"]
+
+
+@pytest.mark.parametrize(
+    ("text", "layout"),
+    [
+        ("item;sentence\n1;Dogs bark.\n2;Cats purr.\n3;Cows low.\n", {"column": "2"}),
+        ("Item;Type;Satz\n1;word;Hunde bellen.\n2;sentence;Katzen auch.\n", {}),
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_the_header(read, text, layout):
+    with pytest.raises(InputError, match=r"columns seem to be: [Ii]tem"):
+        read(text, **layout)
+
+
+def test_a_header_below_a_full_row_gets_a_warning(read, caplog):
+    assert texts(read("Author;Me\nitem;sentence\n1;Dogs bark.\n")) == ["Dogs bark."]
+    assert "items.csv:2: this row is read as the header" in caplog.text

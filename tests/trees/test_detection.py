@@ -39,3 +39,9 @@ def test_the_format_is_told_by_content_and_no_line_is_lost(text, expected):
     name, lines = detect_format(iter(text.split("\n")))
     assert name == expected
     assert "\n".join(lines) == text
+
+
+def test_conllu_whose_tabs_became_spaces_is_not_text():
+    rows = ["1 Dogs dog NOUN NNS Number=Plur 2 nsubj _ _", "2 bark bark VERB VBP _ 0 root _ _"]
+    assert detect_format(iter(rows))[0] == "conllu"
+    assert detect_format(iter(["1 of the men who were 2 miles from home"]))[0] == "text"
