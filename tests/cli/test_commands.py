@@ -147,7 +147,8 @@ def test_text_and_trees_show_each_stage():
         ("", ("--vocab-size", 1), "vocab_size"),
         ("", ("--dev", "missing.mrg"), "missing.mrg: "),
         ("", ("-o", "missing/out.slm"), "missing/out.slm: "),
-        ("( (NN a) )\n( (NN b) )", ("-o", "./bad.mrg"), "is not a model"),
+        ("( (NN a) )\n( (NN b) )", ("-o", "./bad.mrg"), "would replace an input"),
+        ("( (NN a) )\n( (NN b) )", ("-o", "other.mrg"), "is not a model"),
         ("", ("-o", "-"), "a stream"),
     ],
 )
@@ -157,11 +158,13 @@ def test_bad_training_input_stops_early_and_spares_old_files(
     monkeypatch.chdir(tmp_path)
     Path("bad.mrg").write_text(content)
     Path("out.slm").write_text("old")
+    Path("other.mrg").write_text("( (NN c) )")
     result = run("train", "bad.mrg", "-o", "out.slm", *flags, status=1)
     assert message in result.stderr.partition("Error: ")[2]
     assert "Plan" not in result.stderr
     assert {path.name: path.read_text() for path in Path().iterdir()} == {
         "bad.mrg": content,
+        "other.mrg": "( (NN c) )",
         "out.slm": "old",
     }
 
