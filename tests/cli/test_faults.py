@@ -188,3 +188,32 @@ main.main()
             run.kill()
     assert (run.returncode, errors) == (128 + signal.SIGINT, "Interrupted.\n")
     assert ("cleaned up" in output) == cleans_up
+
+
+SWALLOWED_CTRL_C = """
+import signal, time
+from slm._native.interrupts import enforce_ctrl_c
+
+class Interrupted:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+class Faulty:
+    def __del__(self):
+        raise ValueError("still reported")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+enforce_ctrl_c()
+Faulty()
+try:
+    Interrupted()
+    time.sleep(10)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+def test_ctrl_c_in_a_finaliser_is_not_lost():
+    run = subprocess.run([sys.executable, "-c", SWALLOWED_CTRL_C], capture_output=True, text=True)
+    assert (run.stdout, run.returncode) == ("stopped\n", 0)
+    assert "still reported" in run.stderr and "KeyboardInterrupt" not in run.stderr

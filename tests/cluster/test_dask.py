@@ -178,10 +178,13 @@ def parsing_a_pipe(flags, *python_path):
                     process.stdin.write(b"the contract ends\n" * 1000)
 
         threading.Thread(target=feed, daemon=True).start()
+        deadline = threading.Timer(120, process.kill)  # its input never ends
+        deadline.start()
         try:
             assert process.stdout.readline().startswith(b"(")
             yield process
         finally:
+            deadline.cancel()
             process.kill()
             with contextlib.suppress(OSError):
                 process.stdin.close()

@@ -7,6 +7,7 @@ from posix.time cimport ITIMER_REAL, itimerval, setitimer
 from posix.unistd cimport STDERR_FILENO, _exit, write
 
 import signal
+import sys
 
 ctypedef void (*Handler)(int) noexcept nogil
 
@@ -21,6 +22,7 @@ cdef extern from "<signal.h>" nogil:
 
 cdef enum:
     PATIENCE_MICROSECONDS = 800000
+    RETRY_MICROSECONDS = 10000
 
 cdef Action pythons  # what Python does at Ctrl-C
 
@@ -50,9 +52,22 @@ cdef void start_waiting(int number) noexcept nogil:
     pythons.sa_handler(number)
 
 
+cdef void ask_again(int number) noexcept nogil:
+    start_waiting(SIGINT)
+
+
 def _answer(number, frame):
     set_timer(0)
     raise KeyboardInterrupt
+
+
+def _on_ignored_error(report):
+    """Python drops what a finaliser or a collector's callback raises, so Ctrl-C must come again."""
+    if report.exc_type is KeyboardInterrupt:
+        handle(SIGALRM, ask_again)
+        set_timer(RETRY_MICROSECONDS)
+    else:
+        sys.__unraisablehook__(report)
 
 
 def enforce_ctrl_c():
@@ -61,3 +76,4 @@ def enforce_ctrl_c():
         signal.signal(signal.SIGINT, _answer)
         sigaction(SIGINT, NULL, &pythons)
         handle(SIGINT, start_waiting)
+        sys.unraisablehook = _on_ignored_error
