@@ -36,19 +36,27 @@ namespace avx2 {
 #define SLM_TARGET __attribute__((target("avx2,fma")))
 #define SLM_MULTIPLY_ADD _mm256_fmadd_ps
 #define SLM_MASKED_LOAD(from, mask) _mm256_maskload_ps(from, (__m256i)(mask))
-#define SLM_ROUNDED_PRODUCTS
+#define SLM_ROUNDED_PRODUCTS 256
 constexpr const char* NAME = "avx2";
 constexpr int LANES = 8, REGISTERS = 16;
 #include "kernels_table.hpp"
 }  // namespace avx2
 
 namespace avx512 {
-#define SLM_TARGET __attribute__((target("avx512f,avx512dq,avx512vl,avx2,fma")))
+#define SLM_TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma")))
 #define SLM_MULTIPLY_ADD _mm512_fmadd_ps
+#define SLM_LANE_MASK(count) \
+    _mm512_cmplt_epi32_mask((__m512i)lane_numbers(), _mm512_set1_epi32(count))
+#define SLM_ROUNDED_PRODUCTS 512
 constexpr const char* NAME = "avx512";
 constexpr int LANES = 16, REGISTERS = 32;
 #include "kernels_table.hpp"
 }  // namespace avx512
+
+inline Kernels without_rounding(Kernels kernels) {
+    kernels.rounded = kernels.exact;
+    return kernels;
+}
 #endif
 
 // Slowest first.
@@ -57,9 +65,11 @@ inline std::vector<const Kernels*> supported_kernels() {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
     found.push_back(&avx2::TABLE);
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
-        found.push_back(&avx512::TABLE);
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+        return found;
+    static const Kernels without_vnni = without_rounding(avx512::TABLE);
+    found.push_back(__builtin_cpu_supports("avx512vnni") ? &avx512::TABLE : &without_vnni);
 #endif
     return found;
 }

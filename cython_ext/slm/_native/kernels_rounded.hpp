@@ -1,4 +1,4 @@
-// Matrix products on 16-bit integers, of which AVX2 multiplies twice as many as of floats.
+// Matrix products on 16-bit integers, of which x86 multiplies twice as many as of floats.
 //
 // Each row of a and each column of b is scaled to a length just under 2^15 and rounded, so no sum
 // can overflow. An output is then off by about 1e-5 of the two lengths' product. The sums are
@@ -8,6 +8,10 @@ typedef std::int32_t Pair __attribute__((may_alias));  // two neighbours along t
 
 constexpr float LENGTH = 32700;  // leaves room for the rounding of MOST_ROUNDED_INNER values
 constexpr float LEAST_SQUARE = 1e-30f;
+
+SLM_INLINE void store_pairs(Pair* to, Ints pairs) {
+    store(reinterpret_cast<float*>(to), (Vec)pairs);
+}
 
 // Rounds one contiguous line. Returns what one unit stands for. `to` has room for whole vectors.
 SLM_INLINE float round_along(const float* from, int inner, Pair* to) {
@@ -22,9 +26,7 @@ SLM_INLINE float round_along(const float* from, int inner, Pair* to) {
     for (int k = 0; k < inner; k += 2 * LANES) {
         const Vec low = k < whole ? load(from + k) : tail[0];
         const Vec high = k < whole ? load(from + k + LANES) : tail[1];
-        const __m256i both =
-            _mm256_packs_epi32(_mm256_cvtps_epi32(low * scale), _mm256_cvtps_epi32(high * scale));
-        _mm256_storeu_si256((__m256i*)(to + k / 2), _mm256_permute4x64_epi64(both, 0xD8));
+        store_pairs(to + k / 2, pairs_along(nearest(low * scale), nearest(high * scale)));
     }
     return length * (1 / LENGTH);
 }
@@ -49,13 +51,11 @@ SLM_INLINE Vec round_across(const Matrix& lines, Pair* to, int to_step) {
         __builtin_prefetch(lines.data + k * lines.column_stride + 24);
         __builtin_prefetch(lines.data + (k + 1) * lines.column_stride + 24);
     }
-    const Vec length = _mm256_sqrt_ps(squares[0] + squares[1]), scale = LENGTH / length;
+    const Vec length = square_root(squares[0] + squares[1]), scale = LENGTH / length;
     for (int k = 0; k < inner; k += 2, to += to_step) {
         const Vec even = load_across(lines, k),
                   odd = k + 1 < inner ? load_across(lines, k + 1) : Vec{};
-        const __m256i high = _mm256_slli_epi32(_mm256_cvtps_epi32(odd * scale), 16);
-        _mm256_storeu_si256((__m256i*)to,
-                            _mm256_blend_epi16(_mm256_cvtps_epi32(even * scale), high, 0xAA));
+        store_pairs(to, pairs_across(nearest(even * scale), nearest(odd * scale)));
     }
     return length * (1 / LENGTH);
 }
@@ -106,17 +106,15 @@ SLM_INLINE void multiply_rounded_tile(const Strip& strip, int inner, const float
     const Pair* a = reinterpret_cast<const Pair*>(strip.a.data);
     const std::ptrdiff_t row_stride = strip.a.row_stride, step = strip.a.column_stride;
     for (std::ptrdiff_t k = PANEL; k <= strip.a.columns * PANEL; k += PANEL, a += step) {
-        __m256i weights[VECTORS];
+        Ints weights[VECTORS];
 #pragma GCC unroll 8
-        for (int v = 0; v < VECTORS; ++v) weights[v] = (__m256i)load(b[v] + k);
+        for (int v = 0; v < VECTORS; ++v) weights[v] = (Ints)load(b[v] + k);
 #pragma GCC unroll 8
         for (int r = 0; r < ROWS; ++r) {
-            const __m256i x = _mm256_set1_epi32(a[r * row_stride]);
+            const Ints x = a[r * row_stride] + Ints{};
 #pragma GCC unroll 8
-            for (int v = 0; v < VECTORS; ++v) {
-                sums[r][v] += (Ints)_mm256_madd_epi16(x, weights[v]);
-                asm("" : "+x"(sums[r][v]));  // or GCC reorders the sums, and spills some
-            }
+            for (int v = 0; v < VECTORS; ++v)
+                sums[r][v] = add_pair_products(sums[r][v], x, weights[v]);
         }
     }
 #pragma GCC unroll 8
@@ -127,9 +125,9 @@ SLM_INLINE void multiply_rounded_tile(const Strip& strip, int inner, const float
             const Vec start = strip.start
                                   ? load_first(strip.start + r * strip.start_stride + at, lanes, 0)
                                   : Vec{};
-            const Vec sum = _mm256_cvtepi32_ps((__m256i)sums[r][v]);
+            const Vec sum = __builtin_convertvector(sums[r][v], Vec);
             store_first(strip.out.data + r * strip.out.row_stride + at,
-                        _mm256_fmadd_ps(sum, units[r] * load(b[v]), start), lanes);
+                        SLM_MULTIPLY_ADD(sum, units[r] * load(b[v]), start), lanes);
         }
     }
 }
@@ -147,7 +145,9 @@ SLM_TARGET void multiply_rounded_strip(const Strip& strip, int inner, const floa
 SLM_TARGET void multiply_rounded(Matrix a, const float* packed, const float* start,
                                  std::ptrdiff_t start_stride, Matrix out) {
     const int inner = a.columns, pairs = (inner + 1) / 2;
-    float rounded[LANES * (MOST_ROUNDED_INNER / 2 + LANES)], units[LANES];
+    // Where a vector is wider than ACROSS, each store's surplus is overwritten by the next.
+    constexpr int ACROSS = 8, WIDE = REGISTERS >= 32 ? 4 : 2;
+    float rounded[ACROSS * (MOST_ROUNDED_INNER / 2 + LANES)], units[LANES];
     Pair* to = reinterpret_cast<Pair*>(rounded);
     for (int row = 0, rows; row < out.rows; row += rows) {
         const int left = out.rows - row;
@@ -164,17 +164,17 @@ SLM_TARGET void multiply_rounded(Matrix a, const float* packed, const float* sta
                 units[r] = round_along(from + r * a.row_stride, inner, to + r * strip.a.row_stride);
         } else {
             store(units,
-                  round_across({from, left, inner, a.row_stride, a.column_stride}, to, LANES));
+                  round_across({from, left, inner, a.row_stride, a.column_stride}, to, ACROSS));
             strip.a.row_stride = 1;
-            strip.a.column_stride = LANES;
+            strip.a.column_stride = ACROSS;
         }
         switch (rows) {
             case 1: multiply_rounded_strip<1, 4>(strip, inner, units, 0); break;
             case 2: multiply_rounded_strip<2, 4>(strip, inner, units, 0); break;
-            case 3: multiply_rounded_strip<3, 2>(strip, inner, units, 0); break;
-            case 4: multiply_rounded_strip<4, 2>(strip, inner, units, 0); break;
-            case 5: multiply_rounded_strip<5, 2>(strip, inner, units, 0); break;
-            default: multiply_rounded_strip<6, 2>(strip, inner, units, 0);
+            case 3: multiply_rounded_strip<3, WIDE>(strip, inner, units, 0); break;
+            case 4: multiply_rounded_strip<4, WIDE>(strip, inner, units, 0); break;
+            case 5: multiply_rounded_strip<5, WIDE>(strip, inner, units, 0); break;
+            default: multiply_rounded_strip<6, WIDE>(strip, inner, units, 0);
         }
     }
 }

@@ -8,6 +8,7 @@
 #include "kernels_products.hpp"
 
 #ifdef SLM_ROUNDED_PRODUCTS
+#include "kernels_pairs.hpp"
 #include "kernels_rounded.hpp"
 constexpr Products ROUNDED = {pack_rounded, multiply_rounded};
 #else
@@ -22,5 +23,6 @@ const Kernels TABLE = {
 
 #undef SLM_ROUNDED_PRODUCTS
 #undef SLM_MASKED_LOAD
+#undef SLM_LANE_MASK
 #undef SLM_TARGET
 #undef SLM_MULTIPLY_ADD
