@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import best_seconds, print_rates
+from benchmarks.timing import best_seconds, print_rates_and_spread, time_rounds
 from slm._native import kernels
 from slm.blocks import text_blocks
 from slm.evaluation.perplexity import measure_perplexity
@@ -43,7 +43,7 @@ def compare_scaling(path: str, text: Text, threads: int, rounds: int) -> None:
         "one thread": _scoring(path, text, 1),
         "portable kernels": _scoring(path, text, threads, "portable"),
     }
-    print_rates("scoring, tokens/s", tokens, best_seconds(rivals, rounds))
+    print_rates_and_spread("scoring, tokens/s", tokens, time_rounds(rivals, rounds))
     words = list(chain.from_iterable(text))[:_WORDS]
     rivals = {
         f"in sentences of {length}": _scoring(
@@ -51,7 +51,8 @@ def compare_scaling(path: str, text: Text, threads: int, rounds: int) -> None:
         )
         for length in _LENGTHS
     }
-    print_rates("the same running text, words/s", len(words), best_seconds(rivals, rounds))
+    times = time_rounds(rivals, rounds)
+    print_rates_and_spread("the same running text, words/s", len(words), times)
 
 
 def measure_overheads(path: str, text: Text, threads: int, rounds: int) -> None:
