@@ -45,8 +45,10 @@ constexpr int LANES = 8, REGISTERS = 16;
 namespace avx512 {
 #define SLM_TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma")))
 #define SLM_MULTIPLY_ADD _mm512_fmadd_ps
-#define SLM_LANE_MASK(count) \
-    _mm512_cmplt_epi32_mask((__m512i)lane_numbers(), _mm512_set1_epi32(count))
+#define SLM_MASKED_LOAD(from, mask) \
+    _mm512_maskz_loadu_ps(_mm512_movepi32_mask((__m512i)(mask)), from)
+#define SLM_MASKED_STORE(to, mask, x) \
+    _mm512_mask_storeu_ps(to, _mm512_movepi32_mask((__m512i)(mask)), x)
 #define SLM_ROUNDED_PRODUCTS 512
 constexpr const char* NAME = "avx512";
 constexpr int LANES = 16, REGISTERS = 32;

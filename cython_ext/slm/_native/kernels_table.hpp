@@ -23,6 +23,6 @@ const Kernels TABLE = {
 
 #undef SLM_ROUNDED_PRODUCTS
 #undef SLM_MASKED_LOAD
-#undef SLM_LANE_MASK
+#undef SLM_MASKED_STORE
 #undef SLM_TARGET
 #undef SLM_MULTIPLY_ADD

@@ -16,9 +16,7 @@ SLM_INLINE Ints lane_numbers() {
 
 SLM_INLINE Vec load_first(const float* from, int count, float filler) {
     if (count >= LANES) return load(from);
-#if defined(SLM_LANE_MASK)
-    return _mm512_mask_loadu_ps(splat(filler), SLM_LANE_MASK(count), from);
-#elif defined(SLM_MASKED_LOAD)
+#ifdef SLM_MASKED_LOAD
     const Ints is_wanted = lane_numbers() < count;
     return is_wanted ? SLM_MASKED_LOAD(from, is_wanted) : splat(filler);
 #else
@@ -30,8 +28,8 @@ SLM_INLINE Vec load_first(const float* from, int count, float filler) {
 
 SLM_INLINE void store_first(float* to, Vec x, int count) {
     if (count >= LANES) return store(to, x);
-#ifdef SLM_LANE_MASK
-    _mm512_mask_storeu_ps(to, SLM_LANE_MASK(count), x);
+#ifdef SLM_MASKED_STORE
+    SLM_MASKED_STORE(to, lane_numbers() < count, x);
 #else
     float lanes[LANES];
     store(lanes, x);
