@@ -14,19 +14,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.peer import ONEDNN_CHOICES
-from slm.config.presets import PRESETS
-from slm.config.settings import ROLES
-from slm.corpus import Source
-from slm.evaluation.perplexity import measure_perplexity
-from slm.models.storage import load_parser
-from slm.neural.backpropagation import Events
-from slm.neural.optimisers import AdamW
-from slm.text.vocabulary import END_ID
-from slm.training.checkpoint import Checkpoint
-from slm.training.parse_trainer import ParseTrainer
-from slm.training.progress import Progress
-from slm.training.supervised import treebank_data, treebank_workshop
-from slm.training.treebank import Treebank, words_of
+from slm.data.corpus import Corpus
+from slm.data.text.vocabulary import END_ID
+from slm.lm.storage import load_parser
+from slm.lm.structured import ROLES
+from slm.nn.backpropagation import Events
+from slm.nn.optimisers import AdamW
+from slm.tasks.perplexity import measure_perplexity
+from slm.train.checkpoint import Checkpoint
+from slm.train.parse_trainer import ParseTrainer
+from slm.train.presets import PRESETS
+from slm.train.progress import Progress
+from slm.train.supervised import treebank_data, treebank_workshop
+from slm.train.treebank import Treebank, words_of
 
 _PROBE_STEPS = 20
 
@@ -128,7 +128,7 @@ def _dropout(x: Tensor, rate: float) -> Tensor:
 def compare_convergence(model_path: str, train: str, dev: str, threads: int) -> None:
     """The model gives its vocabulary, tags and moves, and none of its weights."""
     model = load_parser(model_path)
-    treebank = Treebank.read(Source((train,)), Source((dev,)), model.normaliser, model.head_rules)
+    treebank = Treebank.read(Corpus((train,)), Corpus((dev,)), model.normaliser, model.head_rules)
     settings = PRESETS["default"](treebank.word_counts().total())
     examples, data = treebank_data(treebank, settings, model.vocabulary, model.inventory)
     workshop = treebank_workshop(examples, settings, model.vocabulary, model.inventory, threads)

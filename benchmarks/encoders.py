@@ -15,26 +15,26 @@ from statistics import mean
 import click
 
 from benchmarks.timing import best_seconds
-from slm._native.kernels import instruction_set
-from slm.config.overrides import Override
-from slm.config.settings import ENCODERS
-from slm.corpus import Source, read_blocks
-from slm.evaluation.perplexity import measure_perplexity
-from slm.machine import obey_forced_instruction_set
-from slm.models.storage import load_parser, load_trained, save_model
-from slm.models.structured import StructuredModel
-from slm.training.assembly import Trained, assemble
-from slm.training.checkpoint import Checkpoint
-from slm.training.memories import Memories
-from slm.training.pipeline import train_model
-from slm.training.progress import Progress
-from slm.training.request import Request
-from slm.training.supervised import treebank_data, treebank_workshop
-from slm.training.treebank import Treebank, words_of
+from slm._core.kernels import instruction_set
+from slm._core.machine import obey_forced_instruction_set
+from slm.data.corpus import Corpus, read_blocks
+from slm.io.settings import Override
+from slm.lm.storage import load_parser, load_trained, save_model
+from slm.lm.structured import StructuredModel
+from slm.nn.encoder import ENCODERS
+from slm.tasks.perplexity import measure_perplexity
+from slm.train.assembly import Trained, assemble
+from slm.train.checkpoint import Checkpoint
+from slm.train.memories import Memories
+from slm.train.pipeline import train_model
+from slm.train.progress import Progress
+from slm.train.request import Request
+from slm.train.supervised import treebank_data, treebank_workshop
+from slm.train.treebank import Treebank, words_of
 
 
 def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -> Trained:
-    sources = Source(request.trees), Source(request.dev)
+    sources = Corpus(request.trees), Corpus(request.dev)
     treebank = Treebank.read(*sources, plain.normaliser, plain.head_rules)
     settings = request.recipe().settings(treebank.word_counts().total())
     symbols = plain.vocabulary, plain.inventory
@@ -44,7 +44,7 @@ def with_new_predictor(plain: StructuredModel, request: Request, threads: int) -
     trainer.fit("predictor", steps, Progress(), Checkpoint())
     parser = replace(plain, components={**plain.components, "predictor": trainer.network})
     held_out = list(words_of(treebank.held_out))
-    return assemble(parser, Memories(), settings.repeats, held_out, trainer.team)
+    return assemble(parser, Memories(), settings.repeats, held_out, trainer.thread_pool)
 
 
 def kept_model(request: Request, folder: Path, threads: int) -> Trained:
@@ -83,7 +83,7 @@ def main(
     rivals, text = {}, []
     for seed, encoder in product(range(1, seeds + 1), ENCODERS):
         model = kept_model(replace(request, encoder=encoder, seed=seed), folder, threads)
-        text = text or list(read_blocks(Source((test,)), model.normaliser, None))
+        text = text or list(read_blocks(Corpus((test,)), model.normaliser, None))
         total = measure_perplexity(model, text, threads)
         ppls[encoder].append(total.ppl)
         rivals.setdefault(encoder, partial(measure_perplexity, model, text, threads))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from slm.experiments.cells import kept_result
-from slm.models.storage import load_trained
-from slm.training.assembly import Trained
-from slm.training.pipeline import train_model
-from slm.training.progress import Progress
-from slm.training.request import Request
+from slm.lm.storage import load_trained
+from slm.train.assembly import Trained
+from slm.train.pipeline import train_model
+from slm.train.progress import Progress
+from slm.train.request import Request
 
 
 def kept_training(request: Request, path: Path, threads: int) -> tuple[Trained, float]:

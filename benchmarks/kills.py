@@ -19,10 +19,10 @@ from collections import Counter
 from pathlib import Path
 
 from slm.cli import train
-from slm.corpus import Source, read_sentences
-from slm.synthetic import generate_treebank
-from slm.text.normaliser import Normaliser
-from slm.training import checkpoint, pipeline, shards
+from slm.data.corpus import Corpus, read_sentences
+from slm.data.synthetic import generate_treebank
+from slm.data.text.normaliser import Normaliser
+from slm.train import checkpoint, pipeline, shards
 
 SETTINGS = ("word_width=12", "label_width=8", "hidden=24", "epochs=3", "memory.members=1")
 PROCESSES = multiprocessing.get_context("fork")
@@ -71,7 +71,7 @@ class Run:
 def write_corpus(folder: Path, sentences: int) -> None:
     trees = generate_treebank(sentences, 0)
     (folder / "trees").write_text("\n".join(trees))
-    text = read_sentences(Source((str(folder / "trees"),)), Normaliser())
+    text = read_sentences(Corpus((str(folder / "trees"),)), Normaliser())
     (folder / "text").write_text("\n".join(" ".join(each.typed) for each in text))
     (folder / "trees").write_text("\n".join(trees[: sentences // 3]))
     (folder / "out").mkdir()

@@ -17,9 +17,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from slm.corpus import Source, read_blocks
-from slm.models.storage import load_parser
-from slm.text.vocabulary import Vocabulary
+from slm.data.corpus import Corpus, read_blocks
+from slm.data.text.vocabulary import Vocabulary
+from slm.lm.storage import load_parser
 
 USUAL_VOCABULARY = 10_000
 
@@ -37,7 +37,7 @@ def run(*arguments: object) -> tuple[dict[str, Any], float]:
 
 def write_inputs(model_path: str, text: str, words: int, large: int, folder: Path) -> None:
     model, counts, lines = load_parser(model_path), Counter(), []
-    for block in read_blocks(Source((text,)), model.normaliser):
+    for block in read_blocks(Corpus((text,)), model.normaliser):
         for sentence in block.sentences():
             counts.update(sentence)
             lines.append(" ".join(sentence))

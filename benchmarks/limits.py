@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from slm.synthetic import generate_treebank
+from slm.data.synthetic import generate_treebank
 
 CAPS = 'ulimit -v 4000000; exec timeout 600 "$@"'
 TRAINING = "--preset", "fast", "--epochs", 1, "-o", "out.slm"

@@ -17,7 +17,7 @@ from torch.utils.mkldnn import to_mkldnn
 
 from benchmarks.peer import ONEDNN_CHOICES
 from benchmarks.timing import seconds_of
-from slm.text.vocabulary import END_ID, START_ID
+from slm.data.text.vocabulary import END_ID, START_ID
 
 BATCH_SIZES = (32, 64, 128, 256, 512)
 SOFTMAX_ROWS = (128, 512, 4096)  # fewer rows keep the logits in the cache

@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks.timing import best_seconds, print_rates, seconds_of
-from slm.corpus import Source, read_blocks
-from slm.evaluation.perplexity import measure_perplexity
-from slm.files import read_lines
-from slm.models.storage import load_model
+from slm.data.corpus import Corpus, read_blocks
+from slm.io import read_lines
+from slm.lm.storage import load_model
+from slm.tasks.perplexity import measure_perplexity
 
 ORDER = 5
 LARGE_ORDER = 4
@@ -55,7 +55,7 @@ def compare_scoring(arpa: Path, test: Path, rounds: int) -> None:
     ours.prepare(1)
 
     def score_ours():
-        return measure_perplexity(ours, read_blocks(Source((str(test),)), ours.normaliser), 1)
+        return measure_perplexity(ours, read_blocks(Corpus((str(test),)), ours.normaliser), 1)
 
     def score_theirs() -> float:
         with test.open("rb") as lines:

@@ -10,13 +10,13 @@ from pathlib import Path
 import click
 
 from benchmarks.kept_models import kept_training
-from slm._native.kernels import instruction_set
-from slm.corpus import Source, read_blocks
-from slm.evaluation.mixing import compare_members, tune_mixture
-from slm.machine import obey_forced_instruction_set
-from slm.models.mixture import MixtureModel
-from slm.training.ngrams import train_ngram
-from slm.training.request import Request
+from slm._core.kernels import instruction_set
+from slm._core.machine import obey_forced_instruction_set
+from slm.data.corpus import Corpus, read_blocks
+from slm.lm.mixture import MixtureModel
+from slm.tasks.mixing import compare_members, tune_mixture
+from slm.train.ngrams import train_ngram
+from slm.train.request import Request
 
 
 @click.command(help=__doc__)
@@ -43,7 +43,7 @@ def main(
     request = Request((trees,), dev=(dev,), text=(train,), preset=preset, minutes=minutes)
     model, seconds = kept_training(request, folder / f"{preset}.slm", threads)
     train_text, dev_text, test_text = (
-        read_blocks(Source((path,)), model.normaliser) for path in (train, dev, test)
+        read_blocks(Corpus((path,)), model.normaliser) for path in (train, dev, test)
     )
     ngram = train_ngram(
         train_text, order=5, vocabulary=model.vocabulary, normaliser=model.normaliser

@@ -10,15 +10,15 @@ import click
 import numpy as np
 
 from benchmarks.timing import best_seconds
-from slm._native.kernels import instruction_set
-from slm._native.search import Search
-from slm.arrays import Doubles, Ids
-from slm.blocks import TextBlock, blocks
-from slm.machine import obey_forced_instruction_set
-from slm.models.storage import load_parser
-from slm.rescoring.formats.detection import Decoded
-from slm.rescoring.formats.reading import Reading
-from slm.rescoring.scoring import Judge
+from slm._core.arrays import Doubles, Ids
+from slm._core.kernels import instruction_set
+from slm._core.machine import obey_forced_instruction_set
+from slm._core.search import Search
+from slm.data.blocks import TextBlock, blocks
+from slm.lm.storage import load_parser
+from slm.tasks.rescoring.formats.detection import Decoded
+from slm.tasks.rescoring.formats.reading import Reading
+from slm.tasks.rescoring.scoring import Judge
 
 
 def distinct_prefixes(sentences: Iterable[Ids]) -> int:

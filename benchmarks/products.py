@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.timing import best_seconds, print_rates
-from slm._native.team import Team
+from slm._core.kernels import ThreadPool
 
 EVENTS, INPUTS, HIDDEN = 512, 1152, 384
 STEPS = 50
@@ -33,7 +33,7 @@ def compare_products(threads: int, rounds: int) -> None:
         if pool["user_api"] == "blas"
     ]
     rivals = {
-        "slm": partial(steps, Team(threads).matmul),
+        "slm": partial(steps, ThreadPool(threads).matmul),
         f"NumPy ({', '.join(blas)})": partial(steps, np.matmul),
     }
     with threadpool_limits(threads, "blas"):

@@ -18,17 +18,17 @@ from benchmarks.kept_models import kept_training
 from benchmarks.lstm import Design, Lstm, fastest_scoring, make_batch
 from benchmarks.lstm_training import perplexity, sentences_of, train_lstm
 from benchmarks.timing import best_seconds
-from slm._native.repeats import Repeats
-from slm._native.team import Team
-from slm.arrays import Doubles, Ids
-from slm.corpus import Source, read_blocks
-from slm.evaluation.perplexity import measure_perplexity
+from slm._core.arrays import Doubles, Ids
+from slm._core.kernels import ThreadPool
+from slm._core.machine import obey_forced_instruction_set
+from slm._core.ngram import Repeats
+from slm.data.corpus import Corpus, read_blocks
 from slm.experiments.cells import key_of
 from slm.experiments.plots import Line, Plot, check_plotting, draw
-from slm.machine import obey_forced_instruction_set
-from slm.training.ngrams import train_ngram
-from slm.training.repeats import fit_repeats
-from slm.training.request import Request
+from slm.tasks.perplexity import measure_perplexity
+from slm.train.ngrams import train_ngram
+from slm.train.repeats import fit_repeats
+from slm.train.request import Request
 
 DEPTHS = {"fast": (2, 3, 5), "default": (2, 4, 10), "best": (2, 5, 10)}
 SMALL = Design(dropout=0.15, rate=0.01, weight_decay=0.06)
@@ -59,7 +59,7 @@ def with_repeats(lstm: Lstm, dev: Ids, test: Ids) -> float:
         scores = [lstm.logprobs(make_batch([ids])) for ids in sentences_of(text)]
         return torch.cat(scores).double().numpy()
 
-    repeats = Repeats(fit_repeats(dev, logprobs(dev), Team(1)))
+    repeats = Repeats(fit_repeats(dev, logprobs(dev), ThreadPool(1)))
     return float(np.exp(-repeats.score(test, logprobs(test)).mean()))
 
 
@@ -92,7 +92,7 @@ def main(
         models[preset], taken[preset] = kept_training(request, folder / f"{preset}.slm", threads)
     vocabulary, normaliser = models["best"].vocabulary, models["best"].normaliser
     texts = [
-        [block.without_empty_sentences() for block in read_blocks(Source((path,)), normaliser)]
+        [block.without_empty_sentences() for block in read_blocks(Corpus((path,)), normaliser)]
         for path in (train, dev, test)
     ]
     train_ids, dev_ids, test_ids = (

@@ -12,16 +12,16 @@ from collections import Counter
 
 import numpy as np
 
-from slm.corpus import Source
-from slm.machine import available_cores
-from slm.models.storage import load_model
-from slm.stimuli.reading import Layout, read_stimuli
-from slm.stimuli.stimulus import Spacing
-from slm.stimuli.surprisal import SurprisalTable
+from slm._core.machine import available_cores
+from slm.data.corpus import Corpus
+from slm.lm.storage import load_model
+from slm.tasks.surprisal.reading import Layout, read_stimuli
+from slm.tasks.surprisal.stimulus import Spacing
+from slm.tasks.surprisal.table import SurprisalTable
 
 
 def surprisal_columns(path, table_path, threads):
-    stimuli = read_stimuli(Source((table_path,)), Layout(word_per_row=True), Spacing(raw=True))
+    stimuli = read_stimuli(Corpus((table_path,)), Layout(word_per_row=True), Spacing(raw=True))
     table = SurprisalTable(load_model(path), stimuli, next_entropy=False)
     return dict(zip(table.columns, zip(*table.rows(threads), strict=True), strict=True))
 

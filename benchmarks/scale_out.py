@@ -13,10 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.large_text import run, write_inputs
-from slm.config.overrides import flatten
-from slm.corpus import Source, read_blocks
-from slm.models.storage import load_parser
-from slm.training.recipe import Recipe
+from slm.data.corpus import Corpus, read_blocks
+from slm.io.settings import flatten
+from slm.lm.storage import load_parser
+from slm.train.recipe import Recipe
 
 SIZES = (100_000_000, 1_000_000_000)
 EMPTY_SHARE = "999999/999999"
@@ -66,7 +66,7 @@ def main() -> None:
         reading = em(options.text, "idle", "--keep-vocab", "--shard", EMPTY_SHARE)[1]
         reading -= em(whole, "idle", "--keep-vocab", "--shard", EMPTY_SHARE)[1]
         words = words_in(whole)
-        blocks = read_blocks(Source((options.text,)), load_parser(options.model).normaliser)
+        blocks = read_blocks(Corpus((options.text,)), load_parser(options.model).normaliser)
         all_words = sum(len(block.tokens) - len(block) for block in blocks)
         rates = {
             "reading the text": (all_words - words) / reading,

@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import best_seconds, print_rates_and_spread, time_rounds
-from slm._native import kernels
-from slm.blocks import text_blocks
-from slm.evaluation.perplexity import measure_perplexity
-from slm.models.storage import load_model
+from slm._core import kernels
+from slm.data.blocks import text_blocks
+from slm.lm.storage import load_model
+from slm.tasks.perplexity import measure_perplexity
 
 _WORDS = 60_000
 _LENGTHS = (40, 400)

@@ -13,9 +13,9 @@ import torch
 import slm
 from benchmarks.lstm import Design, Lstm, Sentences, fastest_scoring
 from benchmarks.timing import best_seconds, print_rates, seconds_of
-from slm.blocks import text_blocks
-from slm.evaluation.perplexity import measure_perplexity
-from slm.models.storage import load_model
+from slm.data.blocks import text_blocks
+from slm.lm.storage import load_model
+from slm.tasks.perplexity import measure_perplexity
 
 CUTOFF_SHARES = ((0.2,), (0.02, 0.2), (0.05, 0.2, 0.5))
 _STEPPED_SENTENCES = 150

@@ -13,10 +13,10 @@ from benchmarks.products import compare_products
 from benchmarks.scaling import compare_scaling, measure_overheads
 from benchmarks.scoring import compare_scoring, compare_stepping
 from benchmarks.training import compare_training
-from slm._native.kernels import instruction_set
-from slm.corpus import Source, read_sentences
-from slm.machine import obey_forced_instruction_set
-from slm.models.storage import load_model
+from slm._core.kernels import instruction_set
+from slm._core.machine import obey_forced_instruction_set
+from slm.data.corpus import Corpus, read_sentences
+from slm.lm.storage import load_model
 
 PARTS = ("scoring", "stepping", "scaling", "overheads", "paper", "products", "convergence")
 
@@ -35,7 +35,7 @@ def main(
     obey_forced_instruction_set()
     torch.set_num_threads(threads)
     print(f"{threads} threads; slm kernels: {instruction_set()}; PyTorch {torch.__version__}")
-    sentences = read_sentences(Source((test,)), load_model(model).normaliser)
+    sentences = read_sentences(Corpus((test,)), load_model(model).normaliser)
     text = [each.tokens for each in sentences if each.tokens]
     parts = {
         "scoring": partial(compare_scoring, model, test, text, threads, rounds),

@@ -14,16 +14,16 @@ from torch import Tensor, nn
 
 from benchmarks.peer import ONEDNN_CHOICES
 from benchmarks.timing import best_seconds, print_rates
-from slm.config.presets import PRESETS
-from slm.config.settings import NetworkSettings
-from slm.corpus import Source
-from slm.inventory import Inventory
-from slm.neural.network import Network
-from slm.text.normaliser import Normaliser
-from slm.text.vocabulary import Vocabulary
-from slm.training.supervised import treebank_data, treebank_workshop
-from slm.training.treebank import Treebank
-from slm.trees.heads import HeadRules
+from slm.data.corpus import Corpus
+from slm.data.moves import Inventory
+from slm.data.text.normaliser import Normaliser
+from slm.data.text.vocabulary import Vocabulary
+from slm.data.trees.heads import HeadRules
+from slm.nn.network import Network
+from slm.train.presets import PRESETS
+from slm.train.settings import NetworkSettings
+from slm.train.supervised import treebank_data, treebank_workshop
+from slm.train.treebank import Treebank
 
 EVENTS = 40_000
 
@@ -80,7 +80,7 @@ def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
 
 
 def compare_training(trees: str, threads: int, rounds: int) -> None:
-    treebank = Treebank.read(Source((trees,)), None, Normaliser(), HeadRules.english())
+    treebank = Treebank.read(Corpus((trees,)), None, Normaliser(), HeadRules.english())
     counts = treebank.word_counts()
     settings = PRESETS["paper"](counts.total())
     vocabulary = Vocabulary.most_frequent(counts, settings.vocab_size)

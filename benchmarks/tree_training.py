@@ -19,17 +19,17 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.timing import best_seconds, print_rates
-from slm._native.kernels import instruction_set
-from slm.classify.examples import Examples
-from slm.classify.model import WORDS, Classifier
-from slm.classify.settings import LABELS, PRESETS
-from slm.classify.trainer import Trainer
-from slm.classify.trees import tree_examples
+from slm._core.kernels import instruction_set
+from slm._core.machine import obey_forced_instruction_set
+from slm.data.trees.brackets import read_brackets
 from slm.experiments.li2014.compositions import levels_of
-from slm.files import read_lines
-from slm.machine import obey_forced_instruction_set
-from slm.neural.optimisers import AdaGrad
-from slm.trees.brackets import read_brackets
+from slm.io import read_lines
+from slm.nn.optimisers import AdaGrad
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.model import WORDS, Classifier
+from slm.tasks.classify.settings import LABELS, PRESETS
+from slm.tasks.classify.trainer import Trainer
+from slm.tasks.classify.trees import tree_examples
 
 BATCHES = 100
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from slm.errors import SlmError
+from slm.io.errors import SlmError
 
 __version__ = "0.1.0"
 __all__ = ["Model", "PyctcdecodeModel", "SlmError", "State", "load", "train", "train_ngram"]

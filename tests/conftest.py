@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from slm._native import kernels
+from slm._core import kernels
 
 settings.register_profile(
     "seeded",

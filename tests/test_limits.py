@@ -9,18 +9,18 @@ from click.testing import CliRunner
 
 import slm
 from slm.cli.main import slm as root_command
-from slm.errors import InputError, SettingError
-from slm.models import structured
-from slm.models.storage import load_model
-from slm.rescoring import lattice_search
-from slm.rescoring.lattice import END, START, Arc, Lattice
-from slm.rescoring.scoring import Judge
-from slm.rescoring.weights import Weights
-from slm.synthetic import generate_treebank
-from slm.training import lengths, pipeline
+from slm.data.synthetic import generate_treebank
+from slm.io.errors import InputError, SettingError
+from slm.lm import structured
+from slm.lm.storage import load_model
+from slm.tasks.rescoring import lattice_search
+from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
+from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.weights import Weights
+from slm.train import lengths, pipeline
 from tests.tiny import random_model
 from tests.tiny_ngrams import FIXTURES
-from tests.training.small import trained
+from tests.train.small import trained
 
 LONG = " ".join(f"w{number}" for number in np.random.default_rng(0).integers(7, size=10_000))
 PARSERS = ["structured", "encoder", "counts", "second-stage", "ensemble"]

@@ -2,19 +2,17 @@
 
 import numpy as np
 
-from slm._native.softmax import Classes
-from slm.config.settings import ROLES, SearchSettings
-from slm.contexts import Context
-from slm.inventory import Inventory
-from slm.models.recurrent import RecurrentModel
-from slm.models.structured import StructuredModel, outcome_counts
-from slm.neural.network import LSTM, MEMORY_CONTEXT, Network, Shape
-from slm.text.normaliser import Normaliser
-from slm.text.tokeniser import Tokeniser
-from slm.text.vocabulary import Vocabulary
-from slm.transitions import Move, MoveKind
-from slm.trees.headed import Label
-from slm.trees.heads import HeadRules
+from slm._core.nn import Classes
+from slm.data.contexts import Context
+from slm.data.moves import Inventory, Move, MoveKind
+from slm.data.text.normaliser import Normaliser
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.vocabulary import Vocabulary
+from slm.data.trees.headed import Label
+from slm.data.trees.heads import HeadRules
+from slm.lm.lstm import RecurrentModel
+from slm.lm.structured import ROLES, SearchSettings, StructuredModel, outcome_counts
+from slm.nn.network import LSTM, MEMORY_CONTEXT, Network, Shape
 
 RICH_CONTEXTS = ("3H-2T-1OP-2W-2P-1F", "2H-1W-1P", "3H-2OP-2F")
 INVENTORY = Inventory(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from slm.blocks import text_blocks
-from slm.training.ngrams import train_ngram
+from slm.data.blocks import text_blocks
+from slm.train.ngrams import train_ngram
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Iterator
 
-from slm.arrays import Floats, Ids
+from slm._core.arrays import Floats, Ids
 
 class LineError(ValueError): ...
 

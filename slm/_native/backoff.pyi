@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from slm._core.arrays import Floats, Ids
 from slm._native.arena import ContextReader
 from slm._native.component import Component
-from slm.arrays import Floats, Ids
 
 class BackoffTable:
     width: int

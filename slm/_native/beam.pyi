@@ -1,4 +1,4 @@
-from slm.arrays import Doubles
+from slm._core.arrays import Doubles
 
 class Beam:
     def __len__(self) -> int: ...

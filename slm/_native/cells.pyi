@@ -1,4 +1,4 @@
-from slm.arrays import Floats
+from slm._core.arrays import Floats
 
 class Composer:
     width: int

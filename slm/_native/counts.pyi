@@ -1,4 +1,4 @@
-from slm.arrays import Doubles, Ids
+from slm._core.arrays import Doubles, Ids
 
 class Counts:
     def copy(self) -> Counts: ...

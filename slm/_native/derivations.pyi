@@ -3,8 +3,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from slm._core.arrays import Floats, Ids
 from slm._native.arena import ContextReader, MoveTable
-from slm.arrays import Floats, Ids
 
 class Derivations:
     tokens: int

@@ -1,4 +1,4 @@
-from slm.arrays import Ids
+from slm._core.arrays import Ids
 
 class Exchange:
     def __init__(self, tokens: Ids, words: int, classes: int, largest: int) -> None: ...

@@ -1,6 +1,6 @@
+from slm._core.arrays import Floats, Ids
 from slm._native.cells import Composer
 from slm._native.team import Team
-from slm.arrays import Floats, Ids
 
 class ForestPass:
     def __init__(self, composer: Composer, team: Team) -> None: ...

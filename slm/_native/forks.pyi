@@ -1,3 +1,3 @@
-from slm.arrays import Ids
+from slm._core.arrays import Ids
 
 def common_length(one: Ids, other: Ids) -> int: ...

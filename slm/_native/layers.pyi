@@ -1,5 +1,5 @@
+from slm._core.arrays import Floats, Ids
 from slm._native.team import Team
-from slm.arrays import Floats, Ids
 
 def embed_forward(team: Team, table: Floats, symbols: Ids, x: Floats) -> None: ...
 def embed_backward(

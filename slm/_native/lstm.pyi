@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
+from slm._core.arrays import Doubles, Floats, Ids
 from slm._native.outputs import OutputLayers
-from slm.arrays import Doubles, Floats, Ids
 
 class CompiledLstm:
     def __init__(

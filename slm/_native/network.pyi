@@ -1,11 +1,11 @@
 from collections.abc import Mapping
 
+from slm._core.arrays import Floats
 from slm._native.arena import ContextReader
 from slm._native.cells import Composer
 from slm._native.component import Component
 from slm._native.outputs import OutputLayers
 from slm._native.team import Team
-from slm.arrays import Floats
 
 class CompiledNetwork(Component):
     def __init__(

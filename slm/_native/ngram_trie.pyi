@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from slm.arrays import Doubles, Floats, Ids
+from slm._core.arrays import Doubles, Floats, Ids
 
 class NgramTrie:
     def __init__(self, unigrams: Floats, levels: Sequence[Any]) -> None: ...

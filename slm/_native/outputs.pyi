@@ -1,5 +1,5 @@
+from slm._core.arrays import Floats
 from slm._native.softmax import Classes
-from slm.arrays import Floats
 
 class OutputLayers:
     inputs: int

@@ -1,4 +1,4 @@
-from slm.arrays import Ids
+from slm._core.arrays import Ids
 
 class PairIndex:
     def __init__(self, expected: int = 0) -> None: ...

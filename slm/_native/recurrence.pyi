@@ -1,5 +1,5 @@
+from slm._core.arrays import Floats, Ids
 from slm._native.team import Team
-from slm.arrays import Floats, Ids
 
 class Recurrence:
     def __init__(self, team: Team, width: int) -> None: ...

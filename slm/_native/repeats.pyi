@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from slm.arrays import Doubles, Floats, Ids
+from slm._core.arrays import Doubles, Floats, Ids
 
 USUAL_WEIGHTS: Mapping[str, float]
 

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 
+from slm._core.arrays import Doubles, Ids
 from slm._native.arena import MoveTable
 from slm._native.beam import Beam
 from slm._native.component import Component
-from slm.arrays import Doubles, Ids
 
 class Search:
     def __init__(

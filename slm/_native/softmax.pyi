@@ -1,5 +1,5 @@
+from slm._core.arrays import Floats, Ids
 from slm._native.team import Team
-from slm.arrays import Floats, Ids
 
 def softmax_loss(
     team: Team, logits: Floats, targets: Ids, legal: Ids | None, weights: Floats

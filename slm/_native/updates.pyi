@@ -1,5 +1,5 @@
+from slm._core.arrays import Floats
 from slm._native.team import Team
-from slm.arrays import Floats
 
 def adamw(
     team: Team,

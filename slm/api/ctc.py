@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from slm.api.model import Model, State
-from slm.ngram.backoff import LN_10
+from slm.lm.ngram.backoff import LN_10
 
 # Past this many letters, pyctcdecode's own models raise an unknown word's penalty in proportion.
 _TYPICAL_LETTERS = 6

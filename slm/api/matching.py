@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slm._native.backoff import histories
-from slm.blocks import TextBlock
-from slm.models.kenlm_binary import KenlmModel
-from slm.models.mixture import MixtureModel, simple_members
-from slm.models.ngram import NgramModel
-from slm.models.protocol import LanguageModel, Scores
-from slm.text.vocabulary import END_ID, START_ID, UNKNOWN_ID
+from slm._core.ngram import histories
+from slm.data.blocks import TextBlock
+from slm.data.text.vocabulary import END_ID, START_ID, UNKNOWN_ID
+from slm.lm.base import LanguageModel, Scores
+from slm.lm.mixture import MixtureModel, simple_members
+from slm.lm.ngram.kenlm_binary import KenlmModel
+from slm.lm.ngram.model import NgramModel
 
 # A structured model forgets nothing. Decoders merge hypotheses that end in order - 1 equal words.
 UNBOUNDED_ORDER = 1_000_000

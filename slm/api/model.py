@@ -14,20 +14,20 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from slm._core.machine import available_cores, obey_forced_instruction_set
 from slm.api.matching import order_of, score_words
-from slm.blocks import blocks
-from slm.errors import SettingError
-from slm.machine import available_cores, obey_forced_instruction_set
-from slm.models.arpa import ArpaModel, arpa_ending, save_arpa
-from slm.models.container import check_destination
-from slm.models.ngram import NgramModel
-from slm.models.protocol import LanguageModel
-from slm.models.storage import load_model, save_model
-from slm.models.stored_forms import Stored, restore, stored_form
-from slm.ngram.backoff import LN_10
-from slm.text.characters import split_at_spaces
-from slm.text.chunks import words_by_chunk
-from slm.text.vocabulary import END, END_ID, START
+from slm.data.blocks import blocks
+from slm.data.corpus import words_by_chunk
+from slm.data.text.characters import split_at_spaces
+from slm.data.text.vocabulary import END, END_ID, START
+from slm.io.errors import SettingError
+from slm.lm.base import LanguageModel
+from slm.lm.container import check_destination
+from slm.lm.ngram.arpa import ArpaModel, arpa_ending, save_arpa
+from slm.lm.ngram.backoff import LN_10
+from slm.lm.ngram.model import NgramModel
+from slm.lm.storage import load_model, save_model
+from slm.lm.stored_forms import Stored, restore, stored_form
 
 File = str | PathLike[str]
 Sentence = TypeVar("Sentence")

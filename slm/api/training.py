@@ -5,16 +5,16 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
+from slm._core.machine import obey_forced_instruction_set
 from slm.api.model import File, Model, checked_sentences, checked_threads, wrapped
-from slm.blocks import text_blocks
-from slm.config.overrides import Override, flatten
-from slm.machine import obey_forced_instruction_set
-from slm.text.normaliser import AS_TYPED, Normaliser
-from slm.text.tokeniser import Tokeniser
-from slm.training import ngrams
-from slm.training.pipeline import train_model
-from slm.training.progress import Epoch, Progress
-from slm.training.request import Request
+from slm.data.blocks import text_blocks
+from slm.data.text.normaliser import AS_TYPED, Normaliser
+from slm.data.text.tokeniser import Tokeniser
+from slm.io.settings import Override, flatten
+from slm.train import ngrams
+from slm.train.pipeline import train_model
+from slm.train.progress import Epoch, Progress
+from slm.train.request import Request
 
 Files = File | Iterable[File]
 

@@ -6,18 +6,18 @@ from typing import Any
 
 import click
 
-from slm.classify.examples import Examples
-from slm.classify.model import Classifier
-from slm.classify.picture import as_html, as_svg
-from slm.classify.scoring import label_accuracy, order_accuracy
-from slm.classify.settings import COHERENCE
 from slm.cli import classify_train
 from slm.cli.classify_options import Inputs, binary_option, input_options
 from slm.cli.options import Common, model_argument
 from slm.cli.output import print_fields, print_json
-from slm.errors import InputError
-from slm.files import atomic_output, check_writable
-from slm.files.tsv import write_tsv
+from slm.io import atomic_output, check_writable
+from slm.io.errors import InputError
+from slm.io.tsv import write_tsv
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.model import Classifier
+from slm.tasks.classify.picture import as_html, as_svg
+from slm.tasks.classify.scoring import label_accuracy, order_accuracy
+from slm.tasks.classify.settings import COHERENCE
 
 _PICTURES = {".svg": as_svg, ".html": as_html, ".htm": as_html}
 

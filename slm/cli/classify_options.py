@@ -7,19 +7,19 @@ from typing import Any
 
 import click
 
-from slm.classify.cache import default_cache_folder
-from slm.classify.examples import Examples
-from slm.classify.labels import is_named_pair
-from slm.classify.lexicon import spelled_counts
-from slm.classify.model import Classifier
-from slm.classify.reading import FORMATS, Reading, read_examples
-from slm.classify.rows import Columns
-from slm.classify.storage import load_classifier
 from slm.cli.options import Command, Common, common_options, search_options
 from slm.cli.progress import Ticker
-from slm.files import check_apart, display_name, expand_paths
-from slm.models.storage import load_parser
-from slm.text.mismatch import warn_of_mismatch
+from slm.data.text.mismatch import warn_of_mismatch
+from slm.io import check_apart, display_name, expand_paths
+from slm.lm.storage import load_parser
+from slm.tasks.classify.cache import default_cache_folder
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.labels import is_named_pair
+from slm.tasks.classify.lexicon import spelled_counts
+from slm.tasks.classify.model import Classifier
+from slm.tasks.classify.reading import FORMATS, Reading, read_examples
+from slm.tasks.classify.rows import Columns
+from slm.tasks.classify.storage import load_classifier
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,22 @@ from typing import Any
 
 import click
 
-from slm.classify.examples import Examples
-from slm.classify.fitting import Recipe
-from slm.classify.lexicon import spelling
-from slm.classify.preparation import prepare
-from slm.classify.settings import COHERENCE, LABELS, PRESETS, TASKS, ClassifierSettings
-from slm.classify.storage import save_classifier
-from slm.classify.vectors import WordVectors, read_vectors
 from slm.cli.classify_options import Inputs, binary_option, input_options
 from slm.cli.facts import print_facts
 from slm.cli.options import Common
 from slm.cli.output import print_json, print_toml
 from slm.cli.progress import Ticker
-from slm.config.overrides import Override, apply_overrides
-from slm.config.settings import CELLS
-from slm.files import expand_paths
-from slm.models.container import check_destination
+from slm.io import expand_paths
+from slm.io.settings import Override, apply_overrides
+from slm.lm.container import check_destination
+from slm.nn.encoder import CELLS
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.fitting import Recipe
+from slm.tasks.classify.lexicon import spelling
+from slm.tasks.classify.preparation import prepare
+from slm.tasks.classify.settings import COHERENCE, LABELS, PRESETS, TASKS, ClassifierSettings
+from slm.tasks.classify.storage import save_classifier
+from slm.tasks.classify.vectors import WordVectors, read_vectors
 
 _EXAMPLES = """\b
 Example: slm classify train reviews.csv --parser my.slm --vectors glove.txt -o reviews.slm

@@ -7,7 +7,7 @@ import click
 from slm.cli.options import Common, common_options
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker
-from slm.datasets import Corpus, download_corpus, find_corpus, list_corpora
+from slm.data.downloads import Download, download_corpus, find_corpus, list_corpora
 
 
 @click.group("corpora", epilog="Example: slm corpora get craft")
@@ -53,12 +53,12 @@ def get_command(name: str, folder: Path | None, common: Common) -> None:
         click.echo(f"\nNext:\n  {next_command}")
 
 
-def _fields(corpus: Corpus) -> dict[str, str]:
+def _fields(corpus: Download) -> dict[str, str]:
     names = ("name", "description", "licence", "commercial_use", "credit", "homepage")
     return {name: getattr(corpus, name) for name in names}
 
 
-def _describe(corpus: Corpus) -> str:
+def _describe(corpus: Download) -> str:
     return (
         f"{corpus.name}: {corpus.description}\n"
         f"  Licence: {corpus.licence}\n"

@@ -10,8 +10,8 @@ import click
 from slm.cli.options import Common, common_options
 from slm.cli.output import print_json
 from slm.cli.progress import training_progress
-from slm.demo import CONTROL_CONTEXT, PREFIXES, TREES, VERBS, Demo, run_demo
-from slm.files import make_folder
+from slm.experiments.demo import CONTROL_CONTEXT, PREFIXES, TREES, VERBS, Demo, run_demo
+from slm.io import make_folder
 
 _REAL_CORPUS = """\
   slm corpora get craft

@@ -6,13 +6,10 @@ from typing import Any
 
 import click
 
-from slm.classify.cache import default_cache_folder
-from slm.classify.reading import Reading
 from slm.cli.options import Common, common_options, skip_bad_option
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker, training_progress
-from slm.config.overrides import Override
-from slm.corpus import FORMATS
+from slm.data.corpus import FORMATS
 from slm.experiments.li2014 import report as li2014_report
 from slm.experiments.li2014.plan import TASKS
 from slm.experiments.li2014.run import Setup, run_experiment
@@ -21,8 +18,11 @@ from slm.experiments.report import Report, as_markdown, write_report
 from slm.experiments.splits import Splits, wsj_splits
 from slm.experiments.xu2003 import CONTEXTS, QUICK, Caps, Xu2003
 from slm.experiments.xu2003_report import make_report
-from slm.models.storage import load_parser
-from slm.training.request import Request
+from slm.io.settings import Override
+from slm.lm.storage import load_parser
+from slm.tasks.classify.cache import default_cache_folder
+from slm.tasks.classify.reading import Reading
+from slm.train.request import Request
 
 _POSITIVE = click.IntRange(1)
 _output_option = click.option(

@@ -4,22 +4,21 @@ from typing import Any
 
 import click
 
-from slm.classify.model import WORDS, Classifier
-from slm.classify.storage import kind_of, load_classifier
 from slm.cli.facts import print_facts
 from slm.cli.options import Common, common_options, model_argument, words_option
 from slm.cli.output import print_json
-from slm.models.arpa import ArpaModel
-from slm.models.container import FORMAT_VERSION
-from slm.models.ensemble import Ensemble, parser_of
-from slm.models.kenlm_binary import KenlmModel
-from slm.models.mixture import MixtureModel
-from slm.models.ngram import NgramModel
-from slm.models.outside import OutsideModel
-from slm.models.protocol import LanguageModel
-from slm.models.references import referenced_path
-from slm.models.storage import ClassifierGivenError, load_model
-from slm.models.structured import StructuredModel
+from slm.lm.base import LanguageModel, OutsideModel
+from slm.lm.container import FORMAT_VERSION
+from slm.lm.ensemble import Ensemble, parser_of
+from slm.lm.mixture import MixtureModel
+from slm.lm.ngram.arpa import ArpaModel
+from slm.lm.ngram.kenlm_binary import KenlmModel
+from slm.lm.ngram.model import NgramModel
+from slm.lm.references import referenced_path
+from slm.lm.storage import ClassifierGivenError, load_model
+from slm.lm.structured import StructuredModel
+from slm.tasks.classify.model import WORDS, Classifier
+from slm.tasks.classify.storage import kind_of, load_classifier
 
 
 @click.command("info", epilog="Example: slm info my.slm --json")

@@ -8,9 +8,9 @@ from importlib import import_module
 import click
 
 from slm import __version__
-from slm._native.interrupts import enforce_ctrl_c
+from slm._core.kernels import enforce_ctrl_c
 from slm.cli.completion import complete_paths
-from slm.errors import SlmError
+from slm.io.errors import SlmError
 
 COMMANDS = (
     "demo",

@@ -6,14 +6,14 @@ from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
-from slm.corpus import Source, read_blocks
-from slm.evaluation.mixing import tune_mixture
-from slm.files import check_apart, expand_paths
-from slm.models.arpa import arpa_ending
-from slm.models.container import check_destination
-from slm.models.mixture import checked_weights
-from slm.models.references import check_not_referenced
-from slm.models.storage import save_model
+from slm.data.corpus import Corpus, read_blocks
+from slm.io import check_apart, expand_paths
+from slm.lm.container import check_destination
+from slm.lm.mixture import checked_weights
+from slm.lm.ngram.arpa import arpa_ending
+from slm.lm.references import check_not_referenced
+from slm.lm.storage import save_model
+from slm.tasks.mixing import tune_mixture
 
 
 @click.command("mix", epilog="Example: slm mix my.slm 5gram.slm --tune dev.txt -o mixture.slm")
@@ -59,7 +59,7 @@ def command(
     mixture = named.load_mixed(other_paths, weights or None)
     check_not_referenced(output, mixture)
     if tune:
-        dev = Source((tune,), file_format, skip_bad)
+        dev = Corpus((tune,), file_format, skip_bad)
         text = read_blocks(dev, mixture.normaliser, mixture.tokeniser, raw)
         mixture = tune_mixture(mixture, text, common.threads, dev.name)
     save_model(mixture, output)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from slm.cli.options import Command, model_argument, search_options, words_option
-from slm.models.mixture import MixtureModel
-from slm.models.protocol import LanguageModel
-from slm.models.storage import load_mixture, load_model, load_parser
-from slm.models.structured import StructuredModel
+from slm.lm.base import LanguageModel
+from slm.lm.mixture import MixtureModel
+from slm.lm.storage import load_mixture, load_model, load_parser
+from slm.lm.structured import StructuredModel
 
 
 @dataclass(frozen=True)

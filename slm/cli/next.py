@@ -6,8 +6,8 @@ from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
-from slm.evaluation.prediction import predict_next
-from slm.stimuli.losses import read_prefix
+from slm.tasks.generation import predict_next
+from slm.tasks.surprisal.losses import read_prefix
 
 
 @click.command("next", epilog='Example: slm next my.slm "the contract that the lawyers signed"')

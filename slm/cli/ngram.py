@@ -6,28 +6,28 @@ from dataclasses import replace
 
 import click
 
-from slm.blocks import TextBlock
 from slm.cli import options
 from slm.cli.facts import print_facts
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker
-from slm.config.settings import DISCOUNTS
-from slm.corpus import Source, read_blocks
-from slm.errors import InputError
-from slm.evaluation.perplexity import measure_perplexity
-from slm.files import check_apart, check_writable, expand_paths
-from slm.models.arpa import arpa_ending, save_arpa
-from slm.models.container import check_destination
-from slm.models.storage import load_model, save_model
-from slm.text.normaliser import AS_TYPED
-from slm.text.tokeniser import Tokeniser
-from slm.text.vocabulary import Vocabulary
-from slm.training.ngrams import HIGHEST_ORDER, train_ngram
+from slm.data.blocks import TextBlock
+from slm.data.corpus import Corpus, read_blocks
+from slm.data.text.normaliser import AS_TYPED
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.vocabulary import Vocabulary
+from slm.io import check_apart, check_writable, expand_paths
+from slm.io.errors import InputError
+from slm.lm.container import check_destination
+from slm.lm.ngram.arpa import arpa_ending, save_arpa
+from slm.lm.storage import load_model, save_model
+from slm.tasks.perplexity import measure_perplexity
+from slm.train.ngrams import HIGHEST_ORDER, train_ngram
+from slm.train.settings import DISCOUNTS
 
 
 @click.command("ngram", epilog="Example: slm ngram train.txt --order 5 -o 5gram.arpa")
-@options.source_options()
+@options.corpus_options()
 @click.option(
     "--output", "-o", required=True, metavar="OUT", help="ARPA if it ends in .arpa or .arpa.gz."
 )
@@ -48,7 +48,7 @@ from slm.training.ngrams import HIGHEST_ORDER, train_ngram
 @options.raw_option(default=False)
 @options.common_options
 def command(
-    source: Source,
+    corpus: Corpus,
     output: str,
     order: int,
     discounts: str,
@@ -64,7 +64,7 @@ def command(
     if own_vocab and vocab:
         raise click.UsageError("Give --own-vocab or --vocab, not both.")
     started = time.perf_counter()
-    texts = expand_paths([*source.paths, *filter(None, [dev, vocab])])
+    texts = expand_paths([*corpus.paths, *filter(None, [dev, vocab])])
     check_apart([output], [*texts, like, words])
     is_arpa = arpa_ending(output) is not None
     (check_writable if is_arpa else check_destination)(output)
@@ -78,22 +78,22 @@ def command(
         vocabulary = Vocabulary.read(vocab, normaliser, {})
     splitter = tokeniser or Tokeniser.english()
 
-    def read(source: Source) -> Iterator[TextBlock]:
-        return read_blocks(source, normaliser, splitter, raw)
+    def read(corpus: Corpus) -> Iterator[TextBlock]:
+        return read_blocks(corpus, normaliser, splitter, raw)
 
-    held_out = None if dev is None else list(read(replace(source, paths=(dev,))))
+    held_out = None if dev is None else list(read(replace(corpus, paths=(dev,))))
     if held_out is not None and not any(block.without_empty_sentences() for block in held_out):
         raise InputError("there are no words to score", "Give text or trees", dev)
     ticker = Ticker(common.quiet)
     model = train_ngram(
-        read(source),
+        read(corpus),
         order,
         discounts,
         dev=held_out,
         vocabulary=vocabulary,
         normaliser=normaliser,
         tokeniser=splitter if raw else tokeniser,
-        name=source.name,
+        name=corpus.name,
         after_block=lambda count: ticker.tick(f"Counted {count:,} words."),
     )
     (save_arpa if is_arpa else save_model)(model, output)

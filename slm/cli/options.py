@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from slm.config.settings import DEFAULT_SEED
-from slm.corpus import FORMATS, Source
-from slm.machine import available_cores, obey_forced_instruction_set
-from slm.text.normaliser import Normaliser
-from slm.trees.heads import HeadRules
+from slm._core.machine import available_cores, obey_forced_instruction_set
+from slm.data.corpus import FORMATS, Corpus
+from slm.data.text.normaliser import Normaliser
+from slm.data.trees.heads import HeadRules
+from slm.train.settings import DEFAULT_SEED
 
 Command = Callable[..., None]
 
@@ -65,8 +65,8 @@ format_option = click.option(
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
 
 
-def source_options(metavar: str = "FILE...", required: bool = True) -> Callable[[Command], Command]:
-    """The input files and how to read them. Gives `source`."""
+def corpus_options(metavar: str = "FILE...", required: bool = True) -> Callable[[Command], Command]:
+    """The input files and how to read them. Gives `corpus`."""
 
     def decorate(command: Command) -> Command:
         @click.argument("files", nargs=-1, required=required, metavar=metavar)
@@ -76,7 +76,7 @@ def source_options(metavar: str = "FILE...", required: bool = True) -> Callable[
         def run(
             files: tuple[str, ...], file_format: str | None, skip_bad: bool, **others: Any
         ) -> None:
-            command(source=Source(files, file_format, skip_bad), **others)
+            command(corpus=Corpus(files, file_format, skip_bad), **others)
 
         return run
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from slm.config.overrides import flatten
+from slm.io.settings import flatten
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -8,10 +8,10 @@ from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
-from slm.errors import InputError
-from slm.files import display_name
-from slm.files.tsv import write_tsv
-from slm.stimuli.pairs import Fields, read_pairs, score_pairs
+from slm.io import display_name
+from slm.io.errors import InputError
+from slm.io.tsv import write_tsv
+from slm.tasks.surprisal.pairs import Fields, read_pairs, score_pairs
 
 
 @click.command("pairs", epilog="Example: slm pairs my.slm blimp/data")

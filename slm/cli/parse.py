@@ -12,20 +12,20 @@ from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
-from slm.cluster.runner import Runner
-from slm.corpus import Sentence, Source, read_forests, read_sentences
-from slm.errors import InputError
-from slm.evaluation.parse_page import MOST_SENTENCES, PARSES, write_parse_page
-from slm.evaluation.parsing import RankedTree, evaluate_parser, parse_sentences
-from slm.files import check_apart, check_writable, expand_paths
-from slm.models.structured import StructuredModel
-from slm.text.mismatch import watched
-from slm.trees.binarisation import unbinarise
+from slm.data.corpus import Corpus, Sentence, read_forests, read_sentences
+from slm.data.text.mismatch import watched
+from slm.data.trees.binarisation import unbinarise
+from slm.io import check_apart, check_writable, expand_paths
+from slm.io.errors import InputError
+from slm.lm.structured import StructuredModel
+from slm.parallel.jobs import Runner
+from slm.tasks.parse_page import MOST_SENTENCES, PARSES, write_parse_page
+from slm.tasks.parsing import RankedTree, evaluate_parser, parse_sentences
 
 
 @click.command("parse", epilog='Example: echo "The dogs bark." | slm parse my.slm -')
 @model_options(with_words=False)
-@options.source_options()
+@options.corpus_options()
 @click.option(
     "--nbest",
     type=click.IntRange(1),
@@ -40,7 +40,7 @@ from slm.trees.binarisation import unbinarise
 @scale_options
 def command(
     named: NamedModel,
-    source: Source,
+    corpus: Corpus,
     nbest: int | None,
     binarised: bool,
     evaluate: bool,
@@ -55,22 +55,22 @@ def command(
             "--evaluate scores the best tree: drop --nbest, --binarised and --html."
         )
     if html is not None:
-        _check_page(html, [named.path, *expand_paths(source.paths)])
+        _check_page(html, [named.path, *expand_paths(corpus.paths)])
     model = named.load_parser()
     with scale.runner([named.path]) as runner:
         if evaluate:
-            _evaluate(model, source, runner, common)
+            _evaluate(model, corpus, runner, common)
             return
-        sentences = read_sentences(source, model.normaliser, model.tokeniser, raw)
+        sentences = read_sentences(corpus, model.normaliser, model.tokeniser, raw)
         sentences = watched(
-            sentences, attrgetter("tokens"), model.knows, f"{source.name}: the model"
+            sentences, attrgetter("tokens"), model.knows, f"{corpus.name}: the model"
         )
         shown = []
         if html is not None and not scale.share:
             first = _first_sentences(sentences)
             shown = [sentence for sentence in first if sentence.tokens]
             if not shown:
-                raise InputError("there are no words to show", "Give text or trees", source.name)
+                raise InputError("there are no words to show", "Give text or trees", corpus.name)
             sentences = chain(first, sentences)
         lists = parse_sentences(model, sentences, nbest or 1, binarised, runner)
         closed_pipe = None
@@ -114,14 +114,14 @@ def _first_sentences(sentences: Iterator[Sentence]) -> list[Sentence]:
     return first
 
 
-def _evaluate(model: StructuredModel, source: Source, runner: Runner, common: Common) -> None:
-    gold = read_forests(source, model.normaliser, model.head_rules)
+def _evaluate(model: StructuredModel, corpus: Corpus, runner: Runner, common: Common) -> None:
+    gold = read_forests(corpus, model.normaliser, model.head_rules)
     gold = watched(
-        gold, lambda forest: unbinarise(forest).words(), model.knows, f"{source.name}: the model"
+        gold, lambda forest: unbinarise(forest).words(), model.knows, f"{corpus.name}: the model"
     )
     scores = evaluate_parser(model, gold, runner)
     if not scores.sentences:
-        raise InputError("there is no tree to score against", "Give gold trees", source.name)
+        raise InputError("there is no tree to score against", "Give gold trees", corpus.name)
     figures = {name: getattr(scores, name) for name in ("precision", "recall", "f1", "tagging")}
     if common.as_json:
         print_json({"sentences": scores.sentences, **figures, "signature": model.signature})

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from slm.blocks import TextBlock
 from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
@@ -15,23 +14,24 @@ from slm.cli.output import print_json
 from slm.cli.ppl_report import json_fields, print_report
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
-from slm.corpus import Source, read_blocks
-from slm.errors import InputError, SettingError
-from slm.evaluation.mixing import Comparison, compare_members, tune_mixture
-from slm.evaluation.perplexity import Perplexity, measure_perplexity
-from slm.evaluation.srilm import SrilmReport
-from slm.files import expand_paths
-from slm.models.mixture import WEIGHT_TOLERANCE, MixtureModel
-from slm.models.protocol import Scores
-from slm.ngram.backoff import LN_10
-from slm.text.mismatch import watched
+from slm.data.blocks import TextBlock
+from slm.data.corpus import Corpus, read_blocks
+from slm.data.text.mismatch import watched
+from slm.io import expand_paths
+from slm.io.errors import InputError, SettingError
+from slm.lm.base import Scores
+from slm.lm.mixture import WEIGHT_TOLERANCE, MixtureModel
+from slm.lm.ngram.backoff import LN_10
+from slm.tasks.mixing import Comparison, compare_members, tune_mixture
+from slm.tasks.perplexity import Perplexity, measure_perplexity
+from slm.tasks.srilm_report import SrilmReport
 
 logger = logging.getLogger(__name__)
 
 
 @click.command("ppl", epilog="Example: slm ppl my.slm test.txt --mix 5gram.slm --tune dev.txt")
 @model_options()
-@options.source_options()
+@options.corpus_options()
 @click.option("--mix", multiple=True, metavar="MODEL", help="Interpolate with this model too.")
 @click.option(
     "--mix-weight",
@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 @scale_options
 def command(
     named: NamedModel,
-    source: Source,
+    corpus: Corpus,
     mix: tuple[str, ...],
     mix_weights: tuple[float, ...],
     tune: str | None,
@@ -63,15 +63,15 @@ def command(
     if mix_weights and len(mix_weights) != len(mix):
         raise click.UsageError("Give one --mix-weight for each --mix, or none.")
     weights = _all_weights(mix_weights) if mix_weights else None
-    expand_paths([*source.paths, *filter(None, [tune])])
+    expand_paths([*corpus.paths, *filter(None, [tune])])
     model = named.load_mixed(mix, weights) if mix else named.load()
     if raw and not model.tokeniser:
         logger.warning("The model has no tokeniser, so --raw changes nothing.")
         raw = False
 
-    def read(source: Source) -> Iterator[TextBlock]:
-        text = read_blocks(source, model.normaliser, model.tokeniser, raw)
-        return watched(text, TextBlock.word_counts, model.knows, f"{source.name}: the model")
+    def read(corpus: Corpus) -> Iterator[TextBlock]:
+        text = read_blocks(corpus, model.normaliser, model.tokeniser, raw)
+        return watched(text, TextBlock.word_counts, model.knows, f"{corpus.name}: the model")
 
     if tune is not None and not isinstance(model, MixtureModel):
         raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")
@@ -93,17 +93,17 @@ def command(
         if isinstance(model, MixtureModel):
             # A part has each member's own scores, so only the merge needs the weights.
             if tune is not None and not scale.share:
-                dev = replace(source, paths=(tune,))
+                dev = replace(corpus, paths=(tune,))
                 model = tune_mixture(model, read(dev), runner.live, dev.name)
-            result = compare_members(model, read(source), runner, common.seed_or_default, *hooks)
+            result = compare_members(model, read(corpus), runner, common.seed_or_default, *hooks)
         else:
-            result = Comparison(measure_perplexity(model, read(source), runner, *hooks), [])
+            result = Comparison(measure_perplexity(model, read(corpus), runner, *hooks), [])
     if not result.mixture.sentences:
-        raise InputError("there are no words to score", "Give text or trees", source.name)
+        raise InputError("there are no words to score", "Give text or trees", corpus.name)
     if common.as_json:
         print_json(json_fields(model, result, raw) | ({"per_word": scored} if per_word else {}))
     elif per_word:
-        print(srilm.summary(source.name))
+        print(srilm.summary(corpus.name))
     else:
         print_report(model, result, raw)
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from slm._native.kernels import instruction_set
+from slm._core.kernels import instruction_set
 from slm.cli.output import print_fields
-from slm.evaluation.mixing import Comparison, Member
-from slm.evaluation.perplexity import Perplexity
-from slm.models.mixture import MixtureModel
-from slm.models.protocol import LanguageModel
+from slm.lm.base import LanguageModel
+from slm.lm.mixture import MixtureModel
+from slm.tasks.mixing import Comparison, Member
+from slm.tasks.perplexity import Perplexity
 
 _TOTALS = (
     "sentences",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from slm.training.progress import Epoch, Progress, Stage
+from slm.train.progress import Epoch, Progress, Stage
 
 if TYPE_CHECKING:
     import rich.progress

@@ -12,16 +12,16 @@ from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
-from slm.files import check_apart, check_writable, expand_paths
-from slm.rescoring.formats.detection import FORMATS
-from slm.rescoring.formats.reading import Reading
-from slm.rescoring.lattice_search import Pruning
-from slm.rescoring.rescorer import Rescorer
-from slm.rescoring.run import Corpus, Outcome, rescore_corpus
-from slm.rescoring.scoring import Judge
-from slm.rescoring.tuning import tune
-from slm.rescoring.weights import Choices, Weights, load_weights, save_weights
-from slm.rescoring.writing import STDOUT
+from slm.io import check_apart, check_writable, expand_paths
+from slm.tasks.rescoring.formats.detection import FORMATS
+from slm.tasks.rescoring.formats.reading import Reading
+from slm.tasks.rescoring.lattice_search import Pruning
+from slm.tasks.rescoring.rescorer import Rescorer
+from slm.tasks.rescoring.run import Corpus, Outcome, rescore_corpus
+from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.tuning import tune
+from slm.tasks.rescoring.weights import Choices, Weights, load_weights, save_weights
+from slm.tasks.rescoring.writing import STDOUT
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from slm.cli.options import Command
-from slm.files import is_stream
-from slm.rescoring.formats.reading import Reading
-from slm.rescoring.formats.symbols import is_symbol_table
-from slm.rescoring.lattice_search import NO_PRUNING, Pruning
-from slm.rescoring.weights import Choices
+from slm.io import is_stream
+from slm.tasks.rescoring.formats.reading import Reading
+from slm.tasks.rescoring.formats.symbols import is_symbol_table
+from slm.tasks.rescoring.lattice_search import NO_PRUNING, Pruning
+from slm.tasks.rescoring.weights import Choices
 
 _LARGEST = 1e9
 

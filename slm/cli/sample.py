@@ -9,8 +9,8 @@ from slm.cli import options
 from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_lines
-from slm.evaluation.sampling import Sample, sample_sentences
-from slm.stimuli.losses import read_prefix
+from slm.tasks.generation import Sample, sample_sentences
+from slm.tasks.surprisal.losses import read_prefix
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from slm import __version__
 from slm.cli.options import Command, Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
-from slm.cluster.runner import InProcess, Runner
-from slm.cluster.shares import Merger, PartWritten, Share, ShareWriter
-from slm.extras import check_installed
+from slm.io.resources import check_installed
+from slm.parallel.jobs import InProcess, Runner
+from slm.parallel.shards import Merger, PartWritten, Share, ShareWriter
 
 _LOCAL = "local"
 _ADDRESS = re.compile(r"(?:\w+://)?(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):([0-9]{1,5})")
@@ -37,7 +37,7 @@ class Scale:
             runner: Runner = InProcess(self.common.threads)
             if self.cluster:
                 check_installed("distributed", "--cluster", "dask[distributed]")
-                from slm.cluster.dask_runner import dask_runner
+                from slm.parallel.dask_runner import dask_runner
 
                 address = None if self.cluster == _LOCAL else self.cluster
                 runner = opened.enter_context(dask_runner(address, runner.threads, __version__))

@@ -11,11 +11,11 @@ from slm.cli.model_options import NamedModel, model_options
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker
-from slm.corpus import Source
-from slm.errors import InputError
-from slm.files.tsv import write_tsv
-from slm.stimuli.reading import Layout, read_stimuli
-from slm.stimuli.surprisal import SurprisalTable, Value, spacing_for
+from slm.data.corpus import Corpus
+from slm.io.errors import InputError
+from slm.io.tsv import write_tsv
+from slm.tasks.surprisal.reading import Layout, read_stimuli
+from slm.tasks.surprisal.table import SurprisalTable, Value, spacing_for
 
 
 def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -24,7 +24,7 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 
 @click.command("surprisal", epilog="Example: slm surprisal my.slm items.csv --column sentence")
 @model_options()
-@options.source_options()
+@options.corpus_options()
 @click.option("--column", metavar="NAME", help="The table's column of sentences, or of words.")
 @click.option(
     "--regions",
@@ -49,7 +49,7 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @options.common_options
 def command(
     named: NamedModel,
-    source: Source,
+    corpus: Corpus,
     column: str | None,
     regions: tuple[str, ...],
     word_per_row: bool,
@@ -64,14 +64,14 @@ def command(
     layout = Layout(column, regions, word_per_row, group_by, order_by)
     if regions and (column or word_per_row):
         raise click.UsageError("--regions names all the text: drop --column and --word-per-row.")
-    if source.format and layout != Layout():
+    if corpus.format and layout != Layout():
         raise click.UsageError("--format is for text and trees, which have no columns.")
     model = named.load()
-    stimuli = read_stimuli(source, layout, spacing_for(model, raw))
+    stimuli = read_stimuli(corpus, layout, spacing_for(model, raw))
     table = SurprisalTable(model, stimuli, next_entropy)
     rows = _with_progress(table.rows(common.threads), Ticker(common.quiet))
     if (first := next(rows, None)) is None:
-        raise InputError("there are no words to score", "Give text, trees or a table", source.name)
+        raise InputError("there are no words to score", "Give text, trees or a table", corpus.name)
     rows = chain([first], rows)
     if common.as_json:
         tokens = [dict(zip(table.columns, row, strict=True)) for row in rows]

@@ -11,16 +11,17 @@ from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json, print_toml
 from slm.cli.progress import duration, training_progress
 from slm.cli.scale_options import Scale, scale_options
-from slm.config.overrides import Override
-from slm.config.presets import PRESETS
-from slm.config.settings import COMPONENTS, ENCODERS
-from slm.corpus import Source
-from slm.errors import OutputError
-from slm.text.normaliser import Normaliser
-from slm.training.checkpoint import can_resume
-from slm.training.pipeline import train_model
-from slm.training.recipe import TYPICAL_WORDS, Recipe
-from slm.training.request import Request
+from slm.data.corpus import Corpus
+from slm.data.text.normaliser import Normaliser
+from slm.io.errors import OutputError
+from slm.io.settings import Override
+from slm.nn.encoder import ENCODERS
+from slm.train.checkpoint import can_resume
+from slm.train.pipeline import train_model
+from slm.train.presets import PRESETS
+from slm.train.recipe import TYPICAL_WORDS, Recipe
+from slm.train.request import Request
+from slm.train.settings import COMPONENTS
 
 _EXAMPLES = """\b
 Example: slm train train.mrg --dev dev.mrg -o my.slm
@@ -29,7 +30,7 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 
 
 @click.command("train", epilog=_EXAMPLES)
-@options.source_options("TREES...", required=False)
+@options.corpus_options("TREES...", required=False)
 @click.option("-o", "--output", metavar="MODEL", help="Where to write the model.  [required]")
 @click.option(
     "--dev",
@@ -89,7 +90,7 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 @options.common_options
 @scale_options
 def command(
-    source: Source,
+    corpus: Corpus,
     normaliser: Normaliser,
     assignments: tuple[str, ...],
     list_settings: bool,
@@ -102,9 +103,9 @@ def command(
     if flags["vocab"] and flags["vocab_size"]:
         raise click.UsageError("Give --vocab or --vocab-size, not both.")
     request = Request(
-        trees=source.paths,
-        format=source.format,
-        skip_bad=source.skip_bad,
+        trees=corpus.paths,
+        format=corpus.format,
+        skip_bad=corpus.skip_bad,
         normaliser=None if normaliser == Normaliser() else normaliser,
         seed=common.seed,
         overrides=list(map(Override.parse, assignments)),

@@ -5,10 +5,10 @@ import click
 from slm.cli import options
 from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
-from slm.errors import InputError
-from slm.evaluation.transcripts import FORMATS, compare_files
-from slm.evaluation.word_errors import WordErrors
-from slm.files import display_name, expand_paths
+from slm.io import display_name, expand_paths
+from slm.io.errors import InputError
+from slm.tasks.wer.errors import WordErrors
+from slm.tasks.wer.transcripts import FORMATS, compare_files
 
 _JSON_FIELDS = ("wer", "words", "substitutions", "deletions", "insertions")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from slm.files import atomic_output, make_folder
+from slm.io import atomic_output, make_folder
 
 Result = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
-from slm.extras import check_installed
+from slm.io.resources import check_installed
 
 
 class Line(NamedTuple):

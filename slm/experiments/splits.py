@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from slm.errors import InputError
-from slm.files import expand_paths
+from slm.io import expand_paths
+from slm.io.errors import InputError
 
 _WSJ_FILE = re.compile(r"wsj_(\d\d)\d\d\.mrg(\.(gz|bz2|xz))?", re.IGNORECASE)
 _WSJ_SECTIONS = (range(21), range(21, 23), range(23, 25))

@@ -14,28 +14,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slm.arrays import Doubles
-from slm.blocks import TextBlock
-from slm.config.overrides import Override
-from slm.config.settings import ROLES
-from slm.corpus import Source, read_sentences
-from slm.errors import InputError, SettingError
-from slm.evaluation.mixing import fit_weights
+from slm._core.arrays import Doubles
+from slm.data.blocks import TextBlock
+from slm.data.corpus import Corpus, read_sentences
+from slm.data.text.normaliser import Normaliser
+from slm.data.text.vocabulary import END_ID, Vocabulary
 from slm.experiments.cells import Result, kept_result, key_of
 from slm.experiments.splits import Splits
-from slm.files import expand_paths, make_folder
-from slm.models.mixture import mixed_logprobs
-from slm.models.protocol import LanguageModel
-from slm.models.storage import load_parser
-from slm.text.normaliser import Normaliser
-from slm.text.vocabulary import END_ID, Vocabulary
-from slm.training.ngrams import train_ngram
-from slm.training.pipeline import train_model
-from slm.training.progress import Progress
-from slm.training.recipe import TYPICAL_WORDS
-from slm.training.request import Request
-from slm.training.shards import block_of
-from slm.training.unknown_words import counts_by_stretch, hide_words, hiding_chances, unknown_rate
+from slm.io import expand_paths, make_folder
+from slm.io.errors import InputError, SettingError
+from slm.io.settings import Override
+from slm.lm.base import LanguageModel
+from slm.lm.mixture import fit_weights, mixed_logprobs
+from slm.lm.storage import load_parser
+from slm.lm.structured import ROLES
+from slm.train.ngrams import train_ngram
+from slm.train.pipeline import train_model
+from slm.train.progress import Progress
+from slm.train.recipe import TYPICAL_WORDS
+from slm.train.request import Request
+from slm.train.shards import block_of
+from slm.train.unknown_words import counts_by_stretch, hide_words, hiding_chances, unknown_rate
 
 CONTEXTS = ("2H", "3H", "3H-1OP")
 SWEEP = [step / 20 for step in range(21)]  # the trigram's weight, λ
@@ -119,11 +118,11 @@ class Xu2003:
         return {"setup": setup, "lambdas": SWEEP, "trigram": trigram, "models": models}
 
     def _read(self, paths: tuple[str, ...]) -> list[list[str]]:
-        source = Source(paths, self._base.format, self._base.skip_bad)
-        sentences = islice(read_sentences(source, Normaliser()), self._base.most_trees)
+        corpus = Corpus(paths, self._base.format, self._base.skip_bad)
+        sentences = islice(read_sentences(corpus, Normaliser()), self._base.most_trees)
         kept = [sentence.tokens for sentence in sentences if sentence.tokens]
         if not kept:
-            raise InputError("there is no tree with a word in it", "Give trees", source.name)
+            raise InputError("there is no tree with a word in it", "Give trees", corpus.name)
         return kept
 
     def _setup(self) -> Result:

@@ -17,10 +17,10 @@ from click.testing import CliRunner
 import slm
 from slm.api.model import wrapped
 from slm.cli.main import slm as command
-from slm.models.kenlm_binary import KenlmModel
-from slm.models.storage import load_mixture, save_model
-from slm.synthetic import generate_treebank
-from slm.text.tokeniser import Tokeniser
+from slm.data.synthetic import generate_treebank
+from slm.data.text.tokeniser import Tokeniser
+from slm.lm.ngram.kenlm_binary import KenlmModel
+from slm.lm.storage import load_mixture, save_model
 from tests.tiny import random_model, random_sentences
 
 PARSER = replace(random_model(), tokeniser=Tokeniser.english())
@@ -124,7 +124,7 @@ def test_a_spawned_process_gets_the_model_with_its_options(folder):
 def test_a_large_arpa_file_is_pickled_as_its_path(folder, monkeypatch):
     model = slm.load(folder / "ngram.arpa")
     whole = pickle.dumps(model)
-    monkeypatch.setattr("slm.models.references.MOST_NGRAMS_INSIDE", 0)
+    monkeypatch.setattr("slm.lm.references.MOST_NGRAMS_INSIDE", 0)
     assert len(pickle.dumps(model)) < len(whole) / 2
     assert pickle.loads(pickle.dumps(model)).score(TRIALS[2]) == model.score(TRIALS[2])
 

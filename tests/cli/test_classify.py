@@ -12,9 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli.main import slm
-from slm.models.storage import save_model
-from slm.text.tokeniser import Tokeniser
-from tests.classify.samples import reports, reviews
+from slm.data.text.tokeniser import Tokeniser
+from slm.lm.storage import save_model
+from tests.tasks.classify.samples import reports, reviews
 from tests.tiny import random_model
 
 SMALL = "--set width=6 --set gate_width=3 --set rate=0.03 --epochs 3 --threads 1"

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli.main import slm
-from slm.synthetic import generate_treebank
+from slm.data.synthetic import generate_treebank
 
 SMALL = "--preset", "fast", "--epochs", 4, "--set", "batch=64"
 SENTENCE = "The contract that the lawyers signed ends."

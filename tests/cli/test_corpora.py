@@ -13,9 +13,9 @@ from threading import Thread
 import pytest
 from click.testing import CliRunner
 
-from slm import datasets
 from slm.cli.corpora import command as corpora
-from slm.errors import InputError, OutputError, SettingError
+from slm.data import downloads as datasets
+from slm.io.errors import InputError, OutputError, SettingError
 
 SPLITS_MD = b"""# Splits
 

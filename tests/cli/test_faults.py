@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli.main import COMMANDS, slm
-from slm.synthetic import generate_treebank
+from slm.data.synthetic import generate_treebank
 from tests.tiny_ngrams import FIXTURES
 
 ROOT = Path(__file__).parents[2]
@@ -192,7 +192,7 @@ main.main()
 
 SWALLOWED_CTRL_C = """
 import signal, time
-from slm._native.interrupts import enforce_ctrl_c
+from slm._core.kernels import enforce_ctrl_c
 
 class Interrupted:
     def __del__(self):

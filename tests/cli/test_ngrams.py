@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from slm.models.storage import save_model
+from slm.lm.storage import save_model
 from tests.cli.test_commands import fields, run
-from tests.models.test_arpa import CLEAN
+from tests.lm.test_arpa import CLEAN
 from tests.tiny import random_model
 from tests.tiny_ngrams import FIXTURES, synthetic_text
 

@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli import rescore, wer
-from slm.errors import SlmError
-from slm.models.storage import save_model
-from tests.rescoring.samples import SAMPLES, write
+from slm.io.errors import SlmError
+from slm.lm.storage import save_model
+from tests.tasks.rescoring.samples import SAMPLES, write
 from tests.tiny import random_model
 
 # It has no <unk>.

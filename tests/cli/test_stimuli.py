@@ -15,9 +15,9 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli import pairs, parse, sample, surprisal
-from slm.errors import SlmError
-from slm.models.storage import save_model
-from slm.text.tokeniser import Tokeniser
+from slm.data.text.tokeniser import Tokeniser
+from slm.io.errors import SlmError
+from slm.lm.storage import save_model
 from tests.tiny import random_model
 
 MODEL = replace(random_model(), tokeniser=Tokeniser.english())

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from slm.classify import trainer
-from slm.classify.fitting import Recipe
-from slm.classify.trees import tree_examples
 from slm.cli.main import slm
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.trees.brackets import read_brackets
 from slm.experiments.li2014 import plan
 from slm.experiments.li2014.bags import phrases_of
 from slm.experiments.li2014.data import Split
 from slm.experiments.li2014.report import make_report
-from slm.models.storage import save_model
-from slm.text.tokeniser import Tokeniser
-from slm.trees.brackets import read_brackets
+from slm.lm.storage import save_model
+from slm.tasks.classify import trainer
+from slm.tasks.classify.fitting import Recipe
+from slm.tasks.classify.trees import tree_examples
 from tests.tiny import random_model
 
 pytest.importorskip("gensim")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from slm._native.team import Team
-from slm.classify.composition import Forest, Gradients, Sizes
+from slm._core.kernels import ThreadPool
 from slm.experiments.li2014.compositions import LabelSpecific, MatrixVector, Tensor
-from tests.neural.test_encoder import random_forest
+from slm.tasks.classify.composition import Forest, Gradients, Sizes
+from tests.nn.test_encoder import random_forest
 
 SIZES = Sizes(width=4, words=5, categories=3)
 
@@ -36,7 +36,7 @@ def test_a_rival_follows_its_equations_and_their_finite_differences(kind, length
     leaves, children = random_forest(random, lengths, SIZES.width)
     words = random.integers(SIZES.words, size=len(leaves))
     categories = random.integers(SIZES.categories, size=len(leaves) + len(children))
-    forest, composition = Forest(words, children, categories), kind(SIZES, Team(1))
+    forest, composition = Forest(words, children, categories), kind(SIZES, ThreadPool(1))
     shapes = {**composition.shapes(), **composition.table_shapes()}
     values = {name: 0.4 * random.normal(size=shape) for name, shape in shapes.items()}
     if kind is Tensor:

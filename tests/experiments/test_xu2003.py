@@ -5,10 +5,10 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli.main import slm
-from slm.errors import InputError
+from slm.data.synthetic import generate_treebank
 from slm.experiments.report import Report, Section, Table, write_report
 from slm.experiments.splits import wsj_splits
-from slm.synthetic import generate_treebank
+from slm.io.errors import InputError
 
 
 def run(*arguments):

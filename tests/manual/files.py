@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import slm
-from slm.synthetic import generate_treebank
+from slm.data.synthetic import generate_treebank
 from tests.tiny_ngrams import FIXTURES
 
 LEAF = re.compile(r"\(([^-\s()][^\s()]*) ([^\s()]+)\)")

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slm.contexts import Item
-from slm.transitions import MoveKind, Step
+from slm.data.contexts import Item
+from slm.data.moves import MoveKind, Step
 from tests.oracles import network as plain
 
 

@@ -4,8 +4,8 @@ import re
 
 from hypothesis import strategies as st
 
-from slm.trees.brackets import read_brackets
-from slm.trees.tree import Tree
+from slm.data.trees.brackets import read_brackets
+from slm.data.trees.tree import Tree
 
 _leaves = st.builds(
     lambda tag, word: Tree(tag, word=word),

@@ -5,26 +5,26 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
-from slm.classify.reading import Reading as ExampleReading
-from slm.classify.reading import read_examples
-from slm.classify.vectors import read_vectors
-from slm.config.overrides import read_overrides
-from slm.corpus import Source, read_blocks, read_forests
-from slm.evaluation.transcripts import References, read_transcripts
-from slm.files import read_lines
-from slm.ngram.arpa_reader import read_arpa
-from slm.rescoring.formats.detection import Decoded
-from slm.rescoring.formats.reading import Reading
-from slm.rescoring.lists import NBest
-from slm.rescoring.weights import load_weights
-from slm.stimuli.pairs import Fields, read_pairs
-from slm.stimuli.reading import Layout, read_stimuli
-from slm.stimuli.stimulus import Spacing
-from slm.text.normaliser import Normaliser
-from slm.text.tokeniser import Tokeniser
-from slm.text.vocabulary import Vocabulary
-from slm.trees.heads import HeadRules
-from tests.rescoring.samples import ROWS, SAMPLES
+from slm.data.corpus import Corpus, read_blocks, read_forests
+from slm.data.text.normaliser import Normaliser
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.vocabulary import Vocabulary
+from slm.data.trees.heads import HeadRules
+from slm.io import read_lines
+from slm.io.settings import read_overrides
+from slm.lm.ngram.arpa_reader import read_arpa
+from slm.tasks.classify.reading import Reading as ExampleReading
+from slm.tasks.classify.reading import read_examples
+from slm.tasks.classify.vectors import read_vectors
+from slm.tasks.rescoring.formats.detection import Decoded
+from slm.tasks.rescoring.formats.reading import Reading
+from slm.tasks.rescoring.lists import NBest
+from slm.tasks.rescoring.weights import load_weights
+from slm.tasks.surprisal.pairs import Fields, read_pairs
+from slm.tasks.surprisal.reading import Layout, read_stimuli
+from slm.tasks.surprisal.stimulus import Spacing
+from slm.tasks.wer.transcripts import References, read_transcripts
+from tests.tasks.rescoring.samples import ROWS, SAMPLES
 
 RULES = HeadRules.english()
 TOKENISER = Tokeniser.english()
@@ -38,12 +38,12 @@ class Reader(NamedTuple):
 
 
 def text(folder):
-    blocks = read_blocks(Source((str(folder),)), Normaliser(), TOKENISER, raw=True)
+    blocks = read_blocks(Corpus((str(folder),)), Normaliser(), TOKENISER, raw=True)
     return [sentence for block in blocks for sentence in block.sentences() if sentence]
 
 
 def trees(folder):
-    return list(read_forests(Source((str(folder),)), Normaliser(), RULES))
+    return list(read_forests(Corpus((str(folder),)), Normaliser(), RULES))
 
 
 def arpa(folder):
@@ -74,7 +74,7 @@ def references(folder):
 
 
 def stimuli(folder):
-    sentences = read_stimuli(Source((str(folder),)), Layout(), Spacing(raw=True)).sentences
+    sentences = read_stimuli(Corpus((str(folder),)), Layout(), Spacing(raw=True)).sentences
     return [each.chunks for each in sentences if each.tokens]
 
 

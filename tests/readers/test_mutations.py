@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from slm.errors import SlmError
+from slm.io.errors import SlmError
 from tests.readers.catalogue import READERS, contents, saved
 
 ROUNDS = int(os.environ.get("SLM_MUTATIONS", "30"))

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 
 import slm
-from slm.corpus import Source, read_sentences
-from slm.errors import InputError
-from slm.evaluation.transcripts import compare_files
-from slm.files import data_files
-from slm.rescoring.formats import reading, table
-from slm.rescoring.formats.detection import Decoded
-from slm.rescoring.lists import Rescored
-from slm.text.normaliser import Normaliser
-from slm.training.inputs import read_inputs
-from slm.training.request import Request
-from slm.trees.brackets import format_tree
-from slm.trees.tree import Tree
+from slm.data.corpus import Corpus, read_sentences
+from slm.data.text.normaliser import Normaliser
+from slm.data.trees.brackets import format_tree
+from slm.data.trees.tree import Tree
+from slm.io import data_files
+from slm.io.errors import InputError
+from slm.tasks.rescoring.formats import reading, table
+from slm.tasks.rescoring.formats.detection import Decoded
+from slm.tasks.rescoring.lists import Rescored
+from slm.tasks.wer.transcripts import compare_files
+from slm.train.inputs import read_inputs
+from slm.train.request import Request
 from tests.readers import catalogue
 from tests.readers.catalogue import READERS, TREES, decoded, saved
 
@@ -66,7 +66,7 @@ def test_notes_are_passed_over_unless_asked_for_alone(tmp_path, caplog):
     assert data_files([str(tmp_path)]) == data_files(paths) == paths[2:]
     assert "LICENSE-MIT" in caplog.text
     assert data_files(paths[:1]) == paths[:1]
-    list(read_sentences(Source((str(tmp_path),)), Normaliser()))
+    list(read_sentences(Corpus((str(tmp_path),)), Normaliser()))
     assert "license_plates.txt is read as plain text" in caplog.text
 
 
@@ -81,7 +81,7 @@ def test_piped_dev_data_is_told_by_its_content(dev, trees, tmp_path, monkeypatch
 
 def test_odd_words_survive_a_tree_and_an_arpa_file(tmp_path):
     tree = Tree("S", [Tree("A", word=word) for word in ODD_WORDS])
-    source = Source((str(saved(tmp_path, {"f": format_tree(tree)}) / "f"),))
+    source = Corpus((str(saved(tmp_path, {"f": format_tree(tree)}) / "f"),))
     (sentence,) = read_sentences(source, Normaliser(True, True, True))
     assert sentence.tokens == ODD_WORDS
     model = slm.train_ngram([ODD_WORDS, ODD_WORDS[::-1]], 2)

@@ -9,7 +9,7 @@ from slm._native.component cimport Component
 from slm._native.kernels cimport active
 from slm._native.pacer cimport count_work
 
-from slm.errors import ModelFileError, SettingError
+from slm.io.errors import ModelFileError, SettingError
 
 # A hypothesis that is this much of the threshold behind once it has predicted a word is not tagged.
 # It seldom recovers, and tags and moves are a third of the cost.

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from slm.classify.examples import UNLABELLED, Examples
 from slm.experiments.cells import Result
 from slm.experiments.li2014.data import Split
 from slm.experiments.li2014.plan import Bag
 from slm.experiments.li2014.word2vec import Documents
+from slm.tasks.classify.examples import UNLABELLED, Examples
 
 
 class Texts(NamedTuple):

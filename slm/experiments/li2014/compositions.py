@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from slm._native.team import Team
-from slm.arrays import Floats
-from slm.classify.composition import Composition, Forest, Gradients, Sizes
-from slm.classify.examples import Numbers
-from slm.neural.encoder import EncoderShape
-from slm.neural.parameters import Shapes
+from slm._core.arrays import Floats
+from slm._core.kernels import ThreadPool
+from slm.nn.encoder import EncoderShape
+from slm.nn.parameters import Shapes
+from slm.tasks.classify.composition import Composition, Forest, Gradients, Sizes
+from slm.tasks.classify.examples import Numbers
 
 
 def levels_of(forest: Forest) -> Numbers:
@@ -25,8 +25,8 @@ def levels_of(forest: Forest) -> Numbers:
 class _ByLevel(Composition):
     """A parent is tanh(f(l, r) + b). Each f includes the plain network's, and starts as that."""
 
-    def __init__(self, sizes: Sizes, team: Team) -> None:
-        self._sizes, self._width, self._team = sizes, sizes.width, team
+    def __init__(self, sizes: Sizes, thread_pool: ThreadPool) -> None:
+        self._sizes, self._width, self._thread_pool = sizes, sizes.width, thread_pool
         self._plain = EncoderShape("recursive", sizes.width, 1, "plain")
 
     def shapes(self) -> Shapes:
@@ -86,12 +86,12 @@ class _ByLevel(Composition):
 
     def _product(self, a: Floats, b: Floats) -> Floats:
         out = np.empty((len(a), b.shape[1]), np.float32)
-        self._team.matmul(a, b, out)
+        self._thread_pool.matmul(a, b, out)
         return out
 
     def _add_outer(self, x: Floats, back: Floats, gradient: Floats) -> None:
         if len(x):
-            self._team.matmul(x.T, back, gradient, add=True)
+            self._thread_pool.matmul(x.T, back, gradient, add=True)
 
     def _joined(self, pairs: Floats) -> Floats:
         return pairs.reshape(-1, 2 * self._width)
@@ -228,7 +228,7 @@ class MatrixVector(_ByLevel):
         joined = self._joined(self._matrices[run])
         self._add_outer(joined, made_back, gradients.dense["matrix_weights"])
         self._matrices[run] = np.einsum("nsi,nsj->nisj", pairs[:, ::-1], crossed_back[:, ::-1])
-        self._team.matmul(made_back, self.values["matrix_weights"].T, joined, add=True)
+        self._thread_pool.matmul(made_back, self.values["matrix_weights"].T, joined, add=True)
         return pairs_back
 
     def _finish(self, back: Floats, gradients: Gradients) -> None:

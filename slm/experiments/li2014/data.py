@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slm.classify.examples import UNLABELLED, Examples
-from slm.classify.labels import POLES, listed, poles
-from slm.classify.reading import Reading, examples_of, read_examples
-from slm.classify.rows import Row
-from slm.classify.settings import COHERENCE
-from slm.errors import InputError
-from slm.files import expand_paths, read_lines
-from slm.files.lines import open_bytes
+from slm.io import expand_paths, read_lines
+from slm.io.errors import InputError
+from slm.io.text import open_bytes
+from slm.tasks.classify.examples import UNLABELLED, Examples
+from slm.tasks.classify.labels import POLES, listed, poles
+from slm.tasks.classify.reading import Reading, examples_of, read_examples
+from slm.tasks.classify.rows import Row
+from slm.tasks.classify.settings import COHERENCE
 
 _COMPRESSIONS = ("", ".gz", ".bz2", ".xz")
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from slm.classify.composition import MakeComposition
 from slm.experiments.li2014.compositions import LabelSpecific, MatrixVector, Tensor
+from slm.nn.encoder import Cell
+from slm.tasks.classify.composition import MakeComposition
 
 Changes = Mapping[str, Any]  # to a classifier's default settings
 _UNCHANGED: Changes = {}
@@ -17,7 +18,7 @@ class Bag(NamedTuple):
 
 
 class Network(NamedTuple):
-    encoder: str = "recursive"
+    encoder: Cell = "recursive"
     changes: Changes = _UNCHANGED
     has_vectors: bool = True  # to start from
     rival: str | None = None  # one of RIVALS, in place of the encoder

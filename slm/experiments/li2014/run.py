@@ -8,22 +8,22 @@ from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 
-from slm.classify.examples import UNLABELLED, Examples
-from slm.classify.fitting import Recipe, folds
-from slm.classify.model import Classifier
-from slm.classify.reading import Reading
-from slm.classify.settings import COHERENCE, LABELS, PRESETS, ClassifierSettings
-from slm.classify.vectors import WordVectors, read_vectors
-from slm.errors import SettingError
 from slm.experiments.cells import Result, kept_result, key_of
 from slm.experiments.li2014.bags import measure_bag
 from slm.experiments.li2014.data import Split, digest_of, find_files, read_parts
 from slm.experiments.li2014.plan import RIVALS, TASKS, WORD2VEC, Bag, Network, Row
 from slm.experiments.li2014.word2vec import kept_word2vec
-from slm.extras import check_installed
-from slm.files import make_folder
-from slm.models.container import checksum
-from slm.models.stored_forms import stored_form
+from slm.io import make_folder
+from slm.io.errors import SettingError
+from slm.io.resources import check_installed
+from slm.lm.container import checksum
+from slm.lm.stored_forms import stored_form
+from slm.tasks.classify.examples import UNLABELLED, Examples
+from slm.tasks.classify.fitting import Recipe, folds
+from slm.tasks.classify.model import Classifier
+from slm.tasks.classify.reading import Reading
+from slm.tasks.classify.settings import COHERENCE, LABELS, PRESETS, ClassifierSettings
+from slm.tasks.classify.vectors import WordVectors, read_vectors
 
 SLICES = 10  # one of which is held out, where there is no development set
 

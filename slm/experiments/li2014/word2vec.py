@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from slm.classify.examples import Examples
-from slm.classify.lexicon import spelling
-from slm.classify.vectors import WordVectors, read_vectors
 from slm.experiments.li2014.plan import WORD2VEC
-from slm.files import atomic_output
+from slm.io import atomic_output
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.lexicon import spelling
+from slm.tasks.classify.vectors import WordVectors, read_vectors
 
 
 class Documents:

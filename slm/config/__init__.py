@@ -1,1 +1,0 @@
-"""Frozen settings, their presets, and the changes that a user makes to them."""

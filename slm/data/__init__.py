@@ -1,0 +1,1 @@
+"""From files to words, trees and moves."""

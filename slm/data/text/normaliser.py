@@ -1,0 +1,68 @@
+"""Turns a token into the model's word by its form alone, so that trees and text agree."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+
+from slm.data.text.characters import is_punctuation, plain_spelling
+from slm.io.errors import SettingError
+
+NUMBER = "N"
+KEEPABLE = ("punctuation", "case", "numbers")
+
+_NUMBER = re.compile(r"[-+−]?[.,:/\\]*\d[\d.,:/\\]*")
+_CACHED_FORMS = 1 << 17
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    keep_punctuation: bool = False
+    keep_case: bool = False
+    keep_numbers: bool = False
+    as_typed: bool = False  # changes nothing, not even quotes and `-LRB-`
+
+    @classmethod
+    def keeping(cls, names: Iterable[str]) -> "Normaliser":
+        kept = set(names)
+        if unknown := sorted(kept.difference(KEEPABLE)):
+            raise SettingError(
+                f"the normaliser cannot keep {unknown[0]!r}", f"Choose from {', '.join(KEEPABLE)}"
+            )
+        return cls(*(name in kept for name in KEEPABLE))
+
+    @property
+    def name(self) -> str:
+        if self.as_typed:
+            return "none"
+        kept = [name for name in KEEPABLE if getattr(self, f"keep_{name}")]
+        return f"keep-{'+'.join(kept)}" if kept else "paper"
+
+    def token(self, form: str) -> str | None:
+        """The word for one token, or None if the token is dropped."""
+        return cached_token_function(self)(form)
+
+    def tokens(self, forms: Iterable[str]) -> list[str]:
+        return list(filter(None, map(cached_token_function(self), forms)))
+
+
+AS_TYPED = Normaliser(as_typed=True)
+
+
+@cache
+def cached_token_function(normaliser: Normaliser) -> Callable[[str], str | None]:
+    """`normaliser.token` for inner loops: a form seen before runs no Python code."""
+    return lru_cache(_CACHED_FORMS)(partial(_normalise, normaliser))
+
+
+def _normalise(normaliser: Normaliser, form: str) -> str | None:
+    if normaliser.as_typed:
+        return form
+    word = plain_spelling(form)
+    if not word.strip() or (not normaliser.keep_punctuation and is_punctuation(word)):
+        return None
+    if word == NUMBER or (not normaliser.keep_numbers and _NUMBER.fullmatch(word)):
+        return NUMBER
+    # Some accents compose with a small letter though not with its capital.
+    return word if normaliser.keep_case else unicodedata.normalize("NFC", word.lower())

@@ -1,0 +1,101 @@
+"""The words that a model knows, and their ids."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+
+from slm.data.text.characters import split_at_spaces
+from slm.data.text.normaliser import Normaliser
+from slm.io import display_name, read_lines, tables
+from slm.io.errors import InputError, SettingError
+from slm.io.json_values import starts_as_json
+
+# The symbol for a missing context item is spelled as no token can be.
+RESERVED = NONE, START, END, UNKNOWN = ("", "<s>", "</s>", "<unk>")
+NONE_ID, START_ID, END_ID, UNKNOWN_ID = range(len(RESERVED))
+
+_COLUMNS = ("word", "token", "words", "tokens")
+_WORD_AND_COUNT = re.compile(r'("?)(.+)\1[,;]\d+')
+
+
+class Vocabulary:
+    """The reserved symbols, then the ordinary `words`, most frequent first."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = tuple(words)
+        self.symbols = RESERVED + self.words
+        if len(set(self.symbols)) < len(self.symbols):
+            raise ValueError("a vocabulary's words must be distinct, and none reserved")
+        self._ids = {word: number for number, word in enumerate(self.words, len(RESERVED))}
+
+    @classmethod
+    def most_frequent(cls, counts: Mapping[str, int], size: int) -> "Vocabulary":
+        """At most `size` words, counting `<unk>`."""
+        if size < 2:
+            raise SettingError(
+                f"a vocabulary of size {size} has no room for a word beside {UNKNOWN}",
+                "Give a --vocab-size of 2 or more",
+            )
+        return cls(_ranked(counts, counts)[: size - 1])
+
+    @classmethod
+    def read(
+        cls, path: str | PathLike[str], normaliser: Normaliser, counts: Mapping[str, int]
+    ) -> "Vocabulary":
+        """The word of each line, normalised, and ordered by `counts`."""
+        name = display_name(path)
+        words = _ranked(normaliser.tokens(_listed_words(list(read_lines(path)), name)), counts)
+        if not words:
+            raise InputError("the file lists no words", "Put a word a line", name)
+        return cls(words)
+
+    @property
+    def size(self) -> int:
+        """The ordinary words and `<unk>`."""
+        return len(self.words) + 1
+
+    @cached_property
+    def digest(self) -> str:
+        """Four hex digits that depend on the set of words, as a perplexity does, not on ids."""
+        return hashlib.sha256("\n".join(sorted(self.words)).encode()).hexdigest()[:4]
+
+    def ids(self, tokens: Iterable[str]) -> list[int]:
+        """A reserved spelling met in text is an unknown word."""
+        find = self._ids.get
+        return [find(token, UNKNOWN_ID) for token in tokens]
+
+    def __contains__(self, word: object) -> bool:
+        """Whether this is an ordinary word; `<unk>` is not."""
+        return word in self._ids
+
+
+def without_sentence_marks(tokens: list[str]) -> list[str]:
+    """Less an `<s>` typed at the start, and a `</s>` at the end."""
+    if tokens and tokens[0].lower() == START:
+        tokens = tokens[1:]
+    return tokens[:-1] if tokens and tokens[-1].lower() == END else tokens
+
+
+def _listed_words(lines: list[str], name: str) -> list[str]:
+    """A line's first field; or its second, after a count; or a table's column of words."""
+    header = tables.find_header(lines, lambda row: tables.find_column(row, _COLUMNS) is not None)
+    if header and tables.heads_a_table(header, lines) and not any(map(str.isdigit, header.names)):
+        table = tables.read_table(lines, header, name)
+        column = table.find(_COLUMNS) or 0
+        return [word for row in table.rows for word in split_at_spaces(row.cells[column])[:1]]
+    rows = list(filter(None, map(split_at_spaces, lines)))
+    if starts_as_json(lines[:2]):
+        raise InputError("this is JSON, not a list of words", "Put a word a line", name)
+    if len(rows) == 1 and len(re.split("[ ,;]+", " ".join(rows[0]))) > 2:
+        raise InputError("all the words are on one line", "Put a word a line", name)
+    if all(row[0].isdigit() for row in rows) and not all(row[-1].isdigit() for row in rows):
+        return [word for row in rows for word in row[1:2]]
+    if all(_WORD_AND_COUNT.fullmatch(row[0]) for row in rows):
+        return [_WORD_AND_COUNT.sub(r"\2", row[0]) for row in rows]
+    return [row[0] for row in rows]
+
+
+def _ranked(words: Iterable[str], counts: Mapping[str, int]) -> list[str]:
+    return sorted(set(words).difference(RESERVED), key=lambda word: (-counts.get(word, 0), word))

@@ -1,0 +1,90 @@
+"""Reads dependency trees in the CoNLL-U format."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from slm.data.text.characters import NO_BREAK_SPACE, plain_spelling, split_at_spaces
+from slm.data.trees.dependencies import ROOT, Token, top_down
+from slm.io.errors import InputError
+
+_FIELDS = 10
+_REMEDY = "Fix it, or pass --skip-bad"
+_HEAD = re.compile(r"[0-9]{1,9}")
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+
+
+def read_conllu(lines: Iterable[str], path: str) -> Iterator[list[Token] | InputError]:
+    """Each sentence's tokens, or in their place the error that says what is wrong with them."""
+    for filled, block in groupby(enumerate(lines, 1), key=lambda row: bool(row[1].strip())):
+        rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
+        if filled and rows:
+            try:
+                yield _sentence(rows, path)
+            except InputError as error:
+                yield error
+
+
+def _sentence(rows: list[tuple[int, str]], path: str) -> list[Token]:
+    tokens: list[Token] = []
+    numbers = []
+    multiwords: list[tuple[range, str]] = []
+    for number, line in rows:
+        fields = [field.strip(" ") for field in line.strip(" \t").split("\t")]
+        if len(fields) != _FIELDS:
+            cause = f"the line has {len(fields)} tab-separated fields, where CoNLL-U has {_FIELDS}"
+            raise InputError(cause, _REMEDY, path, number)
+        identifier, form, _, upos, xpos, _, head, relation, _, _ = fields
+        if not form:
+            raise InputError("the word is empty", _REMEDY, path, number)
+        if " " in form:  # it must stay one token when written out as text
+            form = NO_BREAK_SPACE.join(split_at_spaces(form))
+        if identifier == str(len(tokens) + 1):
+            if not _HEAD.fullmatch(head):
+                raise InputError(f"the head {head[:40]!r} is not a number", _REMEDY, path, number)
+            tag = upos if upos not in ("_", "") else xpos
+            tokens.append(Token(form, tag or "_", int(head) - 1, relation or "_"))
+            numbers.append(number)
+        elif (ends := _RANGE.fullmatch(identifier)) and int(ends[1]) == len(tokens) + 1:
+            multiwords.append((range(len(tokens), int(ends[2])), form))
+        elif not _EMPTY_NODE.fullmatch(identifier):
+            cause = f"the id is {identifier[:40]!r} where word {len(tokens) + 1} should come"
+            raise InputError(cause, _REMEDY, path, number)
+    for token, number in zip(tokens, numbers, strict=True):
+        if token.head >= len(tokens):
+            cause = f"the head {token.head + 1} is not a word of this sentence"
+            raise InputError(cause, _REMEDY, path, number)
+    if len(top_down(tokens)) < len(tokens):
+        raise InputError("the heads of this sentence form a cycle", _REMEDY, path, rows[0][0])
+    covered = 0
+    for parts, form in multiwords:
+        if not covered <= parts.start < parts.stop <= len(tokens):
+            cause = f"the multiword token {form[:40]!r} has an impossible range"
+            raise InputError(cause, _REMEDY, path, rows[0][0])
+        covered = parts.stop
+    fused = [(parts, form) for parts, form in multiwords if not _spells(tokens, parts, form)]
+    return _fuse(tokens, fused) if fused else tokens
+
+
+def _spells(tokens: list[Token], parts: range, form: str) -> bool:
+    spelled = "".join(tokens[part].form for part in parts)
+    return plain_spelling(spelled).casefold() == plain_spelling(form).casefold()
+
+
+def _fuse(tokens: list[Token], multiwords: list[tuple[range, str]]) -> list[Token]:
+    """Makes one token of each multiword. It hangs where its highest part did, so no cycle forms."""
+    depths = {ROOT: 0}
+    for index in top_down(tokens):
+        depths[index] = depths[tokens[index].head] + 1
+    starting = {parts.start: (parts, form) for parts, form in multiwords}
+    fused: list[Token] = []
+    positions = {ROOT: ROOT}
+    for index, token in enumerate(tokens):
+        if index not in positions:
+            parts, form = starting.get(index, (range(index, index + 1), token.form))
+            positions.update(dict.fromkeys(parts, len(fused)))
+            highest = tokens[min(parts, key=depths.__getitem__)]
+            tag = "+".join(tokens[part].tag for part in parts)
+            fused.append(Token(form, tag, highest.head, highest.relation))
+    return [token._replace(head=positions[token.head]) for token in fused]

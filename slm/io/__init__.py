@@ -1,0 +1,21 @@
+"""The one way in for text, and the one way out for results."""
+
+from slm.io.output import atomic_output, check_apart, check_writable, make_folder
+from slm.io.paths import STDIN, data_files, display_name, expand_paths, is_stream
+from slm.io.settings import read_toml
+from slm.io.text import NotTextError, read_lines
+
+__all__ = [
+    "STDIN",
+    "NotTextError",
+    "atomic_output",
+    "check_apart",
+    "check_writable",
+    "data_files",
+    "display_name",
+    "expand_paths",
+    "is_stream",
+    "make_folder",
+    "read_lines",
+    "read_toml",
+]

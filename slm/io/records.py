@@ -1,0 +1,49 @@
+"""Rows with named fields, from JSON Lines or from a table."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from slm.io import tables
+from slm.io.errors import InputError
+from slm.io.json_values import json_values, starts_as_json
+
+Record = dict[str, Any]
+
+
+def _without_comments(lines: Sequence[str]) -> list[str]:
+    return ["" if line.startswith(("#", "//", "```")) else line for line in lines]
+
+
+def holds_json(lines: Sequence[str]) -> bool:
+    return starts_as_json(_without_comments(lines[: tables.HEADER_SEARCH_LINES]))
+
+
+def header_with(lines: Sequence[str], column: Sequence[str]) -> tables.Header | None:
+    return tables.find_header(lines, lambda row: tables.find_column(row, column) is not None)
+
+
+def read_records(
+    lines: Sequence[str], name: str, column: Sequence[str], remedy: str, aligned: bool = False
+) -> Iterator[tuple[int, Record]]:
+    """Each with its line. A table's header is the row that has one of the names in `column`."""
+    if holds_json(lines):
+        for line, value in json_values(_without_comments(lines), name):
+            if not isinstance(value, dict):
+                raise InputError("this is not a JSON object", "Give one for each row", name, line)
+            yield line, value
+        return
+    if (header := header_with(lines, column)) is None:
+        raise tables.missing_columns(lines, name, f"a column called {column[0]!r}", remedy)
+    table = tables.read_table(lines, header, name, aligned)
+    for line, cells in table.rows:
+        yield line, dict(zip(table.columns, cells, strict=True))
+
+
+def has_field(record: Record, names: Sequence[str]) -> bool:
+    return tables.find_column(list(record), names) is not None
+
+
+def field_value(record: Record, names: Sequence[str]) -> Any:
+    """Under the first of the names that is there, or None."""
+    column = tables.find_column(list(record), names)
+    return None if column is None else list(record.values())[column]

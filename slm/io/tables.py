@@ -1,0 +1,303 @@
+"""Reads CSV and TSV as people save them. The header is the row that has the wanted columns."""
+
+import csv
+import logging
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+from slm.io.errors import InputError
+from slm.io.numbers import read_number, with_decimal_point
+from slm.io.text import MAX_LINE_LENGTH
+from slm.io.tsv import unguarded
+
+HEADER_SEARCH_LINES = 40
+_MOST_TOTALS = 4
+_DELIMITERS = "\t,;|"
+_STOPS = (".", "?", "!", '"')
+_TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz))?$", re.IGNORECASE)
+_NOT_IN_KEY = re.compile(r"[\W_]")
+
+logger = logging.getLogger(__name__)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of the file
+    columns: list[str]
+    rows: list[Row]  # each as wide as `columns`, and none blank
+
+    def find(self, names: Iterable[str]) -> int | None:
+        return find_column(self.columns, names)
+
+    def require(self, name: str, flag: str) -> int:
+        if (column := self.find([name])) is None:
+            raise InputError(
+                f"there is no column {name!r}",
+                f"Give {flag} one of: {', '.join(self.columns)}",
+                self.name,
+            )
+        return column
+
+
+def find_column(columns: Sequence[str], names: Iterable[str]) -> int | None:
+    """The first name that is there; spelled exactly, or else in any case and with any spacing."""
+    keys = list(map(_key, columns))
+    for name in names:
+        if name in columns:
+            return columns.index(name)
+        if _key(name) and _key(name) in keys:
+            return keys.index(_key(name))
+    return None
+
+
+def _key(name: str) -> str:
+    return _NOT_IN_KEY.sub("", name).casefold()
+
+
+def is_named_as_table(name: str) -> bool:
+    return _TABLE_NAME.search(name) is not None
+
+
+def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) -> Header | None:
+    """The widest wanted row near the top, since a title may use a column's name too."""
+    headers = (
+        Header(number, delimiter, names)
+        for number, line in enumerate(lines[:HEADER_SEARCH_LINES], 1)
+        for delimiter in _DELIMITERS
+        if is_wanted(names := _split(line, delimiter))
+    )
+    possible = (header for header in headers if not _is_data(header, lines))
+    return max(possible, key=lambda header: _width(header, lines), default=None)
+
+
+def _rival_above(header: Header, lines: Sequence[str]) -> Row | None:
+    """The first earlier row that is as full as the header, as a title would not be."""
+    for number, line in enumerate(lines[: header.line - 1], 1):
+        cells = _split(line, header.delimiter)
+        is_prose = _is_prose(Header(number, header.delimiter, cells), lines) if cells else True
+        if 1 < len(cells) == len(header.names) and all(cells[1:]) and not is_prose:
+            return Row(number, cells)
+    return None
+
+
+def _is_data(header: Header, lines: Sequence[str]) -> bool:
+    """Whether it has a number where a row above has a name, and the rows below have numbers."""
+    if (rival := _rival_above(header, lines)) is None:
+        return False
+    rows = (_split(line, header.delimiter) for line in lines[header.line : header.line + 2])
+    below = [cells for cells in rows if len(cells) == len(header.names)]
+    return any(
+        read_number(name) is None and None not in map(read_number, cells)
+        for name, *cells in zip(rival.cells, header.names, *below, strict=True)
+    )
+
+
+def _width(header: Header, lines: Sequence[str]) -> tuple[int, int]:
+    """A row of data may hold `word` too. It must not seem wider than the header above it."""
+    if _is_prose(header, lines):
+        return 0, 0
+    first, *others = header.names
+    # R and pandas number the rows, and give that column no name.
+    width = sum(map(bool, others)) + (not first.isdigit())
+    return width, sum(bool(name) and not name.isdigit() for name in header.names)
+
+
+def _is_prose(header: Header, lines: Sequence[str]) -> bool:
+    return f"{header.delimiter} " in lines[header.line - 1] and header.names[-1].endswith(_STOPS)
+
+
+def heads_a_table(header: Header, lines: Sequence[str]) -> bool:
+    """Whether it has names, and the rows below agree with it, as lines of prose would not."""
+    below = [line for line in lines[header.line :] if line.strip()]
+    widths = [len(_split(line, header.delimiter)) for line in below]
+    fitting = sum(width >= len(header.names) for width in widths)
+    return len(header.names) > 1 and not _is_prose(header, lines) and 2 * fitting > len(widths)
+
+
+def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -> InputError:
+    rows = (_split(line, mark) for mark in _DELIMITERS for line in lines[:HEADER_SEARCH_LINES])
+    by_width = {len(row): row for row in reversed(list(rows)) if any(row)}
+    if not by_width:
+        return InputError("the file is empty", "Give a table with a header row", name)
+    tabbed = [_split(line, "\t") for line in lines[:HEADER_SEARCH_LINES] if "\t" in line]
+    found = ", ".join(cell[:30] for cell in (tabbed[0] if tabbed else by_width[max(by_width)])[:30])
+    return InputError(f"no header row has {wanted} (the columns seem to be: {found})", remedy, name)
+
+
+def read_table(lines: Sequence[str], header: Header, name: str, aligned: bool = False) -> Table:
+    """If `aligned`, a row of empty cells stays, unless its line is blank or no data follows it."""
+    names, rows = header.names, _rows(lines, header, name)
+    if header.line and (rival := _rival_above(header, lines)):
+        logger.warning(
+            "%s:%d: this row is read as the header, and those above it are skipped. If the header "
+            "is line %d, name its column with a flag, or rename it.",
+            name,
+            header.line,
+            rival.line,
+        )
+    last = max((line for line, cells in rows if any(cells)), default=0) if aligned else 0
+    rows = [
+        row for row in rows if any(row.cells) or (row.line < last and lines[row.line - 1].strip())
+    ]
+    # In a lone column of words, `word` is one of them, and not the header again.
+    if any(names[1:]) or 2 * sum(" " in row.cells[0] for row in rows) >= len(rows):
+        rows = [row for row in rows if row.cells != names]
+    # R writes a row's name before it, and nothing above the names.
+    if rows and all(len(cells) == len(names) + 1 and cells[0].isdigit() for _, cells in rows):
+        has_more = any(cells[-1] for _, cells in rows)
+        is_quoted = all(lines[line - 1].startswith('"') for line, _ in rows)
+        names = ["row", *names] if has_more and is_quoted else names
+    for line, cells in rows:
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"the row has {len(cells)} cells, and the header {len(names)}",
+                f'Put "quotes" around any cell that holds {header.delimiter!r}',
+                name,
+                line,
+            )
+        cells += [""] * (len(names) - len(cells))
+    rows = _without_totals(rows, name)
+    used = [at for at, title in enumerate(names) if title or any(row.cells[at] for row in rows)]
+    columns = _distinct([names[at] or f"column_{at + 1}" for at in used])
+    kept = [Row(line, [unguarded(cells[at]) for at in used]) for line, cells in rows]
+    return Table(name, columns, kept)
+
+
+def _without_totals(rows: list[Row], name: str) -> list[Row]:
+    end = len(rows)
+    while end > max(0, len(rows) - _MOST_TOTALS) and has_total_label(rows[end - 1].cells):
+        end -= 1
+    above = [row.cells for row in rows[:end]]
+    for at in range(end, len(rows)):
+        if is_total(rows[at].cells, above):
+            warn_of_total(name, rows[at].line)
+            return rows[:at]
+    return rows
+
+
+def _distinct(names: list[str]) -> list[str]:
+    taken, distinct = set(names), dict[str, None]()
+    numbers = defaultdict[str, Iterator[int]](lambda: count(2))
+    for name in names:
+        free = (other for number in numbers[name] if (other := f"{name}_{number}") not in taken)
+        chosen = next(free) if name in distinct else name
+        taken.add(chosen)
+        distinct[chosen] = None
+    return list(distinct)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def _rows(lines: Sequence[str], header: Header, name: str) -> list[Row]:
+    """Quotes are CSV's if the whole file can be read so, and otherwise part of the text."""
+    mark = header.delimiter
+    body = ["" if line.strip() == "```" else line for line in lines[header.line :]]
+    text = "\n".join(body)
+    unpadded = re.sub(rf'(?m)(?<=") +(?={re.escape(mark)}|$)', "", text).split("\n")
+    # R escapes a quote with a backslash, and people leave spaces after a closing one.
+    readings = [(body, None), *[(body, "\\")] * ('\\"' in text), (unpadded, None)]
+    failures = []
+    for reading, escape in readings:
+        try:
+            rows = _quoted_rows(reading, header, name, escape)
+        except InputError as error:
+            failures.append(error)
+            continue
+        if mark != "\t" or escape or not _quotes_are_text(rows, text):
+            return rows
+    rows = [
+        Row(number, [cell.strip() for cell in line.split(mark)])
+        for number, line in enumerate(body, header.line + 1)
+    ]
+    if mark != "\t" and any(any(cells[len(header.names) :]) for _, cells in rows):
+        raise failures[0]
+    return rows
+
+
+def _quoted_rows(body: Sequence[str], header: Header, name: str, escape: str | None) -> list[Row]:
+    lines = (f"{line}\n" for line in body)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # a cell may be a document
+    reader = csv.reader(
+        lines, delimiter=header.delimiter, escapechar=escape, skipinitialspace=True, strict=True
+    )
+    rows, line = [], header.line + 1
+    try:
+        for cells in reader:
+            rows.append(Row(line, [cell.strip() for cell in cells]))
+            line = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"the quotes in this row do not pair up ({error})",
+            'Put "quotes" around the whole cell, and double any inside it',
+            name,
+            line,
+        ) from None
+    return rows
+
+
+def _quotes_are_text(rows: list[Row], text: str) -> bool:
+    """Many tab-separated files use no quoting. A quotation then seems to swallow whole rows."""
+    for _, cells in rows:
+        if any("\n" in cell and ("\t" in cell or len(cells) == 1) for cell in cells):
+            return True
+    return '""' not in text and any('"' in cell for _, cells in rows for cell in cells)
+
+
+_LABEL = re.compile(r"(?=[A-Z])(?i:(grand |sub-?)?totals?|sum|summe|mean|average|gesamt):?")
+_NUMBER = re.compile(r"[-+−]?\d[\d.,]*%?")
+
+
+def has_total_label(cells: Sequence[str]) -> bool:
+    return _LABEL.fullmatch(next(filter(None, map(str.strip, cells)), "")) is not None
+
+
+def is_total(cells: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
+    """`Total` may be a word of the data, so the row must also be unlike those above, or add up."""
+    kinds = list(map(_kind, cells))
+    if not above or not has_total_label(cells) or kinds.count("text") > 1:
+        return False
+    for at, kind in enumerate(kinds):
+        column = [row[at] for row in above if at < len(row)]
+        if kind not in map(_kind, column):
+            return True
+        if kind == "number" and _adds_up(column, cells[at]):
+            return True
+    return False
+
+
+def warn_of_total(name: str, line: int) -> None:
+    logger.warning("%s:%d: this looks like a row of totals, and is not read.", name, line)
+
+
+def _kind(cell: str) -> str:
+    return "number" if _NUMBER.fullmatch(cell.strip()) else "text" if cell.strip() else "empty"
+
+
+def _adds_up(column: Sequence[str], cell: str) -> bool:
+    try:
+        total, *values = (float(with_decimal_point(each.strip()) or 0) for each in (cell, *column))
+    except ValueError:
+        return False
+    return total not in values and math.isclose(total, sum(values), rel_tol=1e-4)

@@ -1,0 +1,128 @@
+"""A model file's outer form: safetensors, with a format version and a checksum in its header."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from slm.io import atomic_output, check_writable, is_stream
+from slm.io.errors import ModelFileError, OutputError
+from slm.io.text import MODEL_OPENING
+
+FORMAT_VERSION = 1
+# One key: safetensors writes several in no fixed order, and equal models should be equal files.
+_KEY = "slm"
+_OPENING = MODEL_OPENING.encode()
+_LENGTH_BYTES = 8
+_DEEPEST = 100  # levels of JSON, so that nothing that walks a header runs out of stack
+RESTORE = "Copy it again from its source, or train it again"
+# NumPy has no attribute for some of safetensors' types.
+_DAMAGE = (
+    SafetensorError,
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+)
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays: Arrays) -> None:
+    if _is_too_deep(model):
+        raise OutputError("the mixtures are nested too deeply", "Mix the members at one go", path)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "checksum": checksum(model, arrays),
+        "model": model,
+    }
+    content = save(dict(arrays), {_KEY: json.dumps(header, separators=(",", ":"))})
+    with atomic_output(path) as stream:
+        stream.write(content)
+
+
+def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
+    """Refuses a file that is not whole, or is from a later version."""
+    if not opens_as_model(path):
+        raise ModelFileError(
+            "this is not an slm model, or its start is damaged",
+            "Give an uncompressed file that `slm train` wrote, before any other file",
+            path,
+        )
+    try:
+        with safe_open(path, framework="numpy") as stored:
+            header = json.loads(stored.metadata()[_KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise ModelFileError(
+                    f"the model has format version {header['format_version']}, "
+                    f"and this slm reads up to {FORMAT_VERSION}",
+                    "Upgrade slm",
+                    path,
+                )
+            if _is_too_deep(header["model"]):
+                raise ValueError("its header is nested too deeply")
+            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        intact = header["checksum"] == checksum(header["model"], arrays)
+    except _DAMAGE as error:
+        raise ModelFileError(
+            f"the model is truncated or damaged ({error})", RESTORE, path
+        ) from None
+    if not intact:
+        raise ModelFileError("the model is damaged: its checksum does not match", RESTORE, path)
+    return header["model"], arrays
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list | tuple)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+        ]
+    return bool(level)
+
+
+def check_destination(path: str | PathLike[str]) -> None:
+    """Refuses, before any long work, a path where a model cannot or should not go."""
+    file = Path(path)
+    if is_stream(path):
+        raise OutputError("a model cannot be written to a stream", "Give the name of a file", path)
+    check_writable(path)
+    # After `-o trees/*.mrg`, the "model" is the first of the user's trees.
+    is_occupied = file.is_file() and file.stat().st_size > 0
+    if is_occupied and file.suffix != ".slm" and not opens_as_model(path):
+        raise OutputError(
+            "this file exists and is not a model", "Choose another path, or delete it first", path
+        )
+
+
+def opens_as_model(path: str | PathLike[str]) -> bool:
+    return first_bytes(path, _LENGTH_BYTES + len(_OPENING))[_LENGTH_BYTES:] == _OPENING
+
+
+def first_bytes(path: str | PathLike[str], count: int) -> bytes:
+    try:
+        with Path(path).open("rb") as stream:
+            return stream.read(count)
+    except OSError as error:
+        raise ModelFileError(
+            f"the model cannot be read ({error.strerror})", "Check the path", path
+        ) from None
+
+
+def checksum(model: Mapping[str, Any], arrays: Arrays) -> str:
+    layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    digest = hashlib.sha256(json.dumps([model, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].ravel().data)
+    return digest.hexdigest()

@@ -1,0 +1,155 @@
+"""N-gram models in ARPA files."""
+
+import bz2
+import gzip
+import logging
+import lzma
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slm._core.arrays import Floats, Ids
+from slm._core.text import LineWriter
+from slm.data.text.characters import NO_BREAK_SPACE
+from slm.data.text.normaliser import AS_TYPED
+from slm.data.text.vocabulary import END_ID, START_ID
+from slm.io import STDIN, atomic_output, display_name, read_lines
+from slm.io.errors import OutputError
+from slm.lm.base import OutsideModel
+from slm.lm.ngram.arpa_reader import read_arpa
+from slm.lm.ngram.backoff import LN_10, Backoff, Level
+from slm.lm.ngram.counts import ContextTree
+from slm.lm.ngram.model import NgramModel
+
+KENLM_HIGHEST_ORDER = 6
+_SEPARATOR = re.compile(r"[\s\0]", re.ASCII)
+# By the file name's ending. Fast levels: the best would take longer than estimating the model.
+_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".arpa": nullcontext,
+    ".arpa.gz": lambda stream: gzip.GzipFile("", "wb", 1, stream, mtime=0),
+    ".arpa.bz2": lambda stream: bz2.BZ2File(stream, "wb", compresslevel=1),
+    ".arpa.xz": lambda stream: lzma.LZMAFile(stream, "wb", preset=0),  # noqa: SIM115
+}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class ArpaModel(NgramModel, OutsideModel):
+    path: str | None
+    has_unknown: bool
+
+
+def load_arpa(path: str | PathLike[str]) -> ArpaModel:
+    with closing(read_lines(path)) as lines:
+        vocabulary, backoff, has_unknown = read_arpa(lines, display_name(path))
+    place = str(Path(path).resolve()) if path != STDIN and Path(path).is_file() else None
+    return ArpaModel(AS_TYPED, None, vocabulary, backoff, {}, place, has_unknown)
+
+
+def arpa_ending(path: str | PathLike[str]) -> str | None:
+    """None if the name is not an ARPA file's."""
+    return next(filter(Path(path).name.lower().endswith, _COMPRESSORS), None)
+
+
+def save_arpa(model: NgramModel, path: str | PathLike[str]) -> None:
+    """The model is one that was estimated here."""
+    spellings = [_SEPARATOR.sub(NO_BREAK_SPACE, word) for word in model.vocabulary.symbols]
+    if len(set(spellings)) < len(spellings):
+        raise OutputError(
+            "two words differ only in their white space, which ARPA cannot hold",
+            "Save the model as an .slm file",
+            path,
+        )
+    with atomic_output(path) as stream, _COMPRESSORS[arpa_ending(path) or ".arpa"](stream) as out:
+        for text in arpa_text(model.backoff, spellings):
+            out.write(text)
+    _warn_of_losses(model, spellings)
+
+
+def _warn_of_losses(model: NgramModel, spellings: list[str]) -> None:
+    if not model.normaliser.as_typed or model.tokeniser:
+        logger.warning(
+            "An ARPA file stores no %s, so text will reach this one as typed, unless it is mixed "
+            "with a model that has one. Prepare text with `slm text`, or write an .slm file.",
+            "tokeniser" if model.normaliser.as_typed else "normaliser",
+        )
+    if model.order > KENLM_HIGHEST_ORDER:
+        logger.warning(
+            "KenLM loads orders up to %d, unless it was built with a higher KENLM_MAX_ORDER, "
+            "and this model's is %d.",
+            KENLM_HIGHEST_ORDER,
+            model.order,
+        )
+    if tuple(spellings) != model.vocabulary.symbols:
+        logger.warning("White space inside a word is written as a no-break space.")
+    if model.knows("<UNK>"):
+        logger.warning("<UNK> is an ordinary word here, but KenLM will read it as <unk>.")
+
+
+_START_LOGPROB10 = -99.0
+_CHUNK_LINES = 1 << 16
+
+
+def arpa_text(backoff: Backoff, spellings: Sequence[str]) -> Iterator[bytes]:
+    """Each section is sorted by word id, oldest word first, as IRSTLM needs.
+
+    Every context must be an entry too, as it is in a table that was counted from text.
+    """
+    counts = backoff.entry_counts
+    counts[0] += 1  # <s>
+    if not backoff.levels:
+        counts.append(0)  # KenLM loads no model without a section of bigrams
+    yield b"\\data\\\n" + b"".join(b"ngram %d=%d\n" % each for each in enumerate(counts, 1))
+    writer, tree = LineWriter(spellings), ContextTree(len(backoff.levels))
+    for index, level in zip(tree.levels, backoff.levels, strict=True):
+        index.insert(level.parents, level.symbols)
+
+    def lines(words: Ids, logprobs: Floats) -> bytes:
+        backoffs = np.zeros(len(words), np.float32)
+        if words.shape[1] <= len(backoff.levels):
+            *_, contexts = tree.walk(words[:, ::-1], adding=False)
+            known = contexts >= 0
+            backoffs[known] = backoff.levels[words.shape[1] - 1].backoffs[contexts[known]]
+        return writer.lines(words, logprobs / np.float32(LN_10), backoffs / np.float32(LN_10))
+
+    yield b"\n\\1-grams:\n"
+    unigrams = np.insert(backoff.unigrams, 0, np.float32(LN_10) * np.float32(_START_LOGPROB10))
+    yield lines(np.arange(START_ID, len(spellings), dtype=np.int32)[:, None], unigrams)
+    ranks = np.zeros(1, np.int64)
+    for length, level in enumerate(backoff.levels, 1):
+        yield b"\n\\%d-grams:\n" % (length + 1)
+        ranks = _context_ranks(level, ranks)
+        owners = np.repeat(np.arange(len(ranks), dtype=np.int32), np.diff(level.starts))
+        ranking = np.argsort(ranks[owners] << 32 | level.outcomes)
+        for first in range(0, len(ranking), _CHUNK_LINES):
+            entries = ranking[first : first + _CHUNK_LINES]
+            words = _words(backoff.levels[:length], owners[entries], level.outcomes[entries])
+            yield lines(words, level.logprobs[entries])
+    if not backoff.levels:
+        yield b"\n\\2-grams:\n"
+    yield b"\n\\end\\\n"
+
+
+def _context_ranks(level: Level, shorter: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each context's place in sorted order, given those of the level before."""
+    ranking = np.argsort(level.symbols.astype(np.int64) << 32 | shorter[level.parents])
+    ranks = np.empty(len(ranking), np.int64)
+    ranks[ranking] = np.arange(len(ranking))
+    return ranks
+
+
+def _words(levels: Sequence[Level], contexts: Ids, outcomes: Ids) -> Ids:
+    """The n-grams of some entries of the last level, oldest word first."""
+    words = np.empty((len(contexts), len(levels) + 1), np.int32)
+    for column, level in enumerate(reversed(levels)):
+        words[:, column], contexts = level.symbols[contexts], level.parents[contexts]
+    words[:, -1] = outcomes + END_ID
+    return words

@@ -1,0 +1,199 @@
+"""The structured language model: three components and the search that joins them."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from slm._core.arrays import Doubles, Ids
+from slm._core.kernels import ThreadPool
+from slm._core.machine import Job, Result, map_in_threads, stop_if_cancelled
+from slm._core.search import Beam, Component, Search
+from slm.data.blocks import TextBlock
+from slm.data.moves import Inventory, Step
+from slm.data.text.normaliser import Normaliser
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
+from slm.data.trees.heads import HeadRules
+from slm.io.errors import InputError
+from slm.io.settings import between, checked
+from slm.lm.base import LanguageModel, Scores
+from slm.lm.ngram.component import CountComponent
+from slm.lm.prefix_tree import runs_of_relatives
+from slm.nn.network import Network
+
+ROLES = ("predictor", "tagger", "constructor")
+MAX_DEPTH = 100_000
+LOOSE_POOL = 12  # it only keeps a long sentence's cost for each word flat
+
+# A copy of the predictor that gives the words' probabilities, but has no say in the search.
+SECOND_STAGE = "second_stage"
+MAX_SENTENCE_WORDS = 100_000  # the search keeps some kilobytes for each
+_WORDS_QUOTED = 8
+
+Estimate = Network | CountComponent
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    depth: Annotated[int, between(1, MAX_DEPTH)]  # hypotheses in a stack
+    threshold: Annotated[float, between(0)]  # nats below the best
+    pool: Annotated[int, between(1, 1000)]  # the cap on all hypotheses after a word, in stacks
+
+
+class Parse(NamedTuple):
+    steps: list[Step]
+    logprob: float  # of the words and the parse together
+
+
+def outcome_counts(vocabulary: Vocabulary, inventory: Inventory) -> dict[str, int]:
+    """How many words, tags or moves each role chooses among."""
+    counts = len(vocabulary.symbols) - END_ID, inventory.table.tags, inventory.table.count
+    return dict(zip(ROLES, counts, strict=True))
+
+
+def _check_lengths(sentences: Sequence[Sequence[str]]) -> None:
+    for words in sentences:
+        if len(words) > MAX_SENTENCE_WORDS:
+            raise InputError(
+                f"the sentence that starts {' '.join(words[:_WORDS_QUOTED])!r} has {len(words):,} "
+                f"words, and a structured model reads up to {MAX_SENTENCE_WORDS:,}",
+                "Put each sentence on a line of its own",
+            )
+
+
+@dataclass(eq=False)
+class StructuredModel(LanguageModel):
+    """A language model that can also parse."""
+
+    normaliser: Normaliser
+    tokeniser: Tokeniser
+    head_rules: HeadRules
+    vocabulary: Vocabulary
+    inventory: Inventory
+    components: Mapping[str, Estimate]  # by role, and perhaps a SECOND_STAGE
+    search: SearchSettings
+    training: Mapping[str, Any]  # a record of how it was made, which no score depends on
+
+    def __post_init__(self) -> None:
+        self._compiled: dict[str, Component] = {}
+        self._lock = threading.Lock()
+        self._local = threading.local()
+
+    def with_search(self, depth: int | None, threshold: float | None) -> "StructuredModel":
+        search = SearchSettings(
+            self.search.depth if depth is None else depth,
+            self.search.threshold if threshold is None else threshold,
+            self.search.pool,
+        )
+        model = replace(self, search=checked(search))
+        model._compiled, model._lock = self._compiled, self._lock
+        return model
+
+    @property
+    def method(self) -> str:
+        pool = "" if self.search.pool == LOOSE_POOL else f"|pool:{self.search.pool}"
+        return f"depth:{self.search.depth}|threshold:{self.search.threshold:g}{pool}"
+
+    @property
+    def pool_size(self) -> int:
+        return self.search.pool * self.search.depth
+
+    def prepare(self, threads: int) -> None:
+        with self._lock:
+            if not self._compiled:
+                thread_pool = ThreadPool(threads)
+                self._compiled |= {
+                    name: each.compile(thread_pool) for name, each in self.components.items()
+                }
+
+    def start(self) -> Beam:
+        return self.searcher().start()
+
+    def advance(self, state: Beam, word: str) -> tuple[Beam, float]:
+        return self.searcher().advance(state, self.vocabulary.ids([word])[0])
+
+    def finish(self, state: Beam) -> float:
+        return self.searcher().finish(state)
+
+    def distribution(self, state: Beam) -> Doubles:
+        return self.searcher().distribution(state)
+
+    def word_by_parse(self, state: Beam, word: str) -> Doubles:
+        """log P(word | T) for each parse T, in the order of `state.log_weights()`."""
+        return self.searcher().word_by_parse(state, self.vocabulary.ids([word])[0])
+
+    def partial_parses(self, state: Beam, words: Sequence[str], count: int) -> list[Parse]:
+        """The best parses of `words`, which led to this state. Each counts those merged into it."""
+        return self._decoded(words, self.searcher().partial_parses(state, min(count, len(state))))
+
+    def _decoded(self, words: Sequence[str], found: list[tuple[Ids, float]]) -> list[Parse]:
+        return [
+            Parse(self.inventory.decode(words, numbers.tolist()), logprob)
+            for numbers, logprob in found
+        ]
+
+    def score_block(self, block: TextBlock, threads: int) -> Scores:
+        """Searches a prefix once, however many of the sentences start with it."""
+        words = block.ids(self.vocabulary)
+        sentences = [sentence[:-1] for sentence in block.by_sentence(words)]
+        if block.lengths.max(initial=0) > MAX_SENTENCE_WORDS + 1:
+            _check_lengths(block.sentences())
+        logprobs = np.empty(len(words))
+        places = block.by_sentence(logprobs)
+        runs, similar = runs_of_relatives(sentences, threads)
+        waiting = iter(runs)  # runs differ in size, so each thread takes one when it is free
+
+        def score_runs(search: Search, _: int) -> None:
+            for run in waiting:
+                scores = search.score_run([sentences[number] for number in run], similar)
+                for number, values in zip(run, scores, strict=True):
+                    places[number][:] = values
+
+        self.search_each(score_runs, range(min(threads, len(runs))), threads)
+        return Scores(logprobs, words == UNKNOWN_ID)
+
+    def parse(
+        self, sentences: Sequence[Sequence[str]], count: int, threads: int
+    ) -> list[list[Parse]]:
+        """For each sentence, up to `count` complete parses, best first."""
+        _check_lengths(sentences)
+        count = min(count, self.pool_size)
+
+        def best_parses(search: Search, words: Sequence[str]) -> list[Parse]:
+            found = search.parse(np.array(self.vocabulary.ids(words), np.int32), count)
+            return self._decoded(words, found)
+
+        return self.search_each(best_parses, sentences, threads)
+
+    def search_each(
+        self, work: Callable[[Search, Job], Result], jobs: Sequence[Job], threads: int
+    ) -> list[Result]:
+        self.prepare(threads)
+        return map_in_threads(lambda job: work(self.searcher(), job), jobs, threads)
+
+    def searcher(self) -> Search:
+        """The calling thread's own scratch space."""
+        if not hasattr(self._local, "search"):
+            self.prepare(1)
+            predictor, tagger, constructor = (self._compiled[role] for role in ROLES)
+            pruning = self.search.depth, self.search.threshold, self.pool_size
+            self._local.search = Search(
+                self.inventory.table,
+                predictor,
+                tagger,
+                constructor,
+                *pruning,
+                stop_if_cancelled,
+                self._compiled.get(SECOND_STAGE),
+            )
+        search: Search = self._local.search
+        return search
+
+
+def parser_in(models: Sequence[LanguageModel]) -> StructuredModel:
+    (model,) = models
+    assert isinstance(model, StructuredModel)
+    return model

@@ -1,0 +1,167 @@
+"""Answers pieces on a Dask cluster, which runs a lost worker's pieces again elsewhere."""
+
+import asyncio
+import logging
+import pickle
+import time
+import uuid
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import distributed
+
+from slm._core.kernels import instruction_set
+from slm.io.errors import ClusterError, SlmError
+from slm.lm.base import LanguageModel
+from slm.parallel import dask_plugins as envoys
+from slm.parallel.connection import connected
+from slm.parallel.dask_worker import packed
+from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
+
+# Answers are taken in order, so a slow piece must leave the other threads something to do.
+PIECES_FOR_EACH_THREAD = 4
+_SECONDS_BETWEEN_COUNTS = 1.0
+_SENDING_RETRIES = 2
+# Each piece costs this process some milliseconds, so later ones are larger.
+_SMALL_PIECES, _GROWTH = 100, 5
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def dask_runner(address: str | None, threads: int, version: str) -> Iterator[Runner]:
+    """Without an address, it starts a worker process for each thread. `version` is slm's."""
+    with (
+        connected(address, threads) as client,
+        closing(DaskRunner(client, threads, version)) as runner,
+    ):
+        yield runner
+
+
+class DaskRunner(Runner):
+    def __init__(self, client: Any, threads: int, version: str) -> None:
+        self.threads = threads
+        self._client, self._version = client, version
+        self._address = client.scheduler.address
+        self._name = f"slm-{uuid.uuid4().hex}"
+        self._courier = ""
+        self._shipped: list[weakref.ref[LanguageModel]] = []
+        self._cores: int | None = None
+        self._next_count = 0.0
+        self._kernels = {instruction_set()}
+        with self._cluster_errors():
+            client.register_plugin(envoys.caretaker(self._name, client.id), name=self._name)
+            faults = client.run(envoys.inspector(version), on_error="ignore")
+        for worker, fault in faults.items():
+            if fault:
+                raise self._unfit(worker, fault)
+
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        flying: deque[tuple[Key, Any]] = deque()
+        for number, (key, piece) in enumerate(pieces):
+            if piece is None:
+                continue
+            question = pickle.dumps((job, piece))
+            self._ship(models)
+            errand = envoys.errand(self._courier, self._version)
+            with self._cluster_errors():
+                future = self._client.submit(errand, question, pure=False, priority=-number)
+            flying.append((key, future))
+            # Workers may join during the wait, and then there is room for more.
+            while len(flying) >= PIECES_FOR_EACH_THREAD * self.cores():
+                yield from self._first_if_ready(flying)
+        while flying:
+            yield from self._first_if_ready(flying)
+
+    def cores(self) -> int:
+        if time.monotonic() >= self._next_count:
+            with self._cluster_errors():
+                cores = sum(self._client.nthreads().values())
+            if not cores and self._cores != 0:
+                logger.info("The cluster at %s has no workers. Waiting for one.", self._address)
+            self._cores, self._next_count = cores, time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        return self._cores or 1
+
+    def close(self) -> None:
+        """Frees the workers' memory. If this fails, the caretaker does it."""
+        if self._courier and self._client.status == "running":
+            with suppress(Exception):
+                self._client.unregister_worker_plugin(self._courier)
+
+    def _piece_at(self, tokens: int) -> int:
+        number = super()._piece_at(tokens)
+        return number if number < _SMALL_PIECES else number - number % _GROWTH
+
+    def _ship(self, models: Models) -> None:
+        """They replace any earlier ones, under a new name, so that no worker can mistake them."""
+        if [id(model()) for model in self._shipped] == list(map(id, models)):
+            return
+        self.close()
+        self._shipped = list(map(weakref.ref, models))
+        self._courier = f"{self._name}-{uuid.uuid4().hex}"
+        courier = envoys.courier(self._courier, packed(models))
+        with self._cluster_errors():
+            for _ in range(_SENDING_RETRIES):
+                with suppress(OSError):  # a worker died just then
+                    self._client.register_plugin(courier)
+                    return
+            self._client.register_plugin(courier)
+
+    def _first_if_ready(self, flying: deque[tuple[Key, Any]]) -> Iterator[tuple[Key, Any]]:
+        key, future = flying[0]
+        self.cores()
+        with self._cluster_errors():
+            try:
+                with self._client.as_current():
+                    distributed.wait([future], _SECONDS_BETWEEN_COUNTS)
+            except (asyncio.TimeoutError, TimeoutError):
+                return
+            worker, outcome = future.result()
+        flying.popleft()
+        if isinstance(outcome, str):
+            raise self._unfit(worker, outcome)
+        if isinstance(outcome, SlmError):
+            cause = f"on the worker {worker}, {outcome.cause}"
+            raise type(outcome)(cause, outcome.remedy, outcome.path, outcome.line)
+        kernels, answer = outcome
+        self._note_kernels(worker, kernels)
+        yield key, pickle.loads(answer)
+
+    def _note_kernels(self, worker: str, kernels: str) -> None:
+        if kernels not in self._kernels:
+            self._kernels.add(kernels)
+            logger.warning(
+                "The worker %s uses other kernels (%s) than this process (%s), so the last digits "
+                "may differ from one process's. Give both the same SLM_ISA.",
+                worker,
+                kernels,
+                instruction_set(),
+            )
+
+    @contextmanager
+    def _cluster_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except distributed.KilledWorker:
+            raise ClusterError(
+                "several workers in turn died on one piece, perhaps for want of memory",
+                "Give the workers more memory, or use a smaller --depth",
+            ) from None
+        except Exception as error:
+            is_lost = self._client.status != "running" or self._client.scheduler is None
+            if not is_lost and not isinstance(error, OSError | CancelledError):
+                raise
+            raise ClusterError(
+                f"the connection to the cluster at {self._address} was lost",
+                "Check that it runs, and repeat the command (`slm train` with --resume)",
+            ) from None
+
+    def _unfit(self, worker: str, fault: str) -> ClusterError:
+        remedy = f"Install slm {self._version} on every worker, and restart it"
+        return ClusterError(f"the worker {worker} {fault}", remedy)

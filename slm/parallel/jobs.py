@@ -1,0 +1,113 @@
+"""Work that can be cut into pieces and done anywhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, ClassVar, Generic, TypeVar
+
+from slm.data.blocks import Entry, TextBlock, blocks
+from slm.lm.base import LanguageModel
+from slm.lm.stored_forms import Stored
+
+Piece = TypeVar("Piece")
+Answer = TypeVar("Answer")
+
+Models = Sequence[LanguageModel]
+
+
+class Job(ABC, Generic[Piece, Answer]):
+    """A dataclass whose fields are all the settings that an answer depends on.
+
+    Parts keep its name, its fields, a digest of each piece's `content` and each `stored` answer,
+    so those are a stored format.
+    """
+
+    NAME: ClassVar[str]
+
+    @abstractmethod
+    def run(self, models: Models, piece: Piece, threads: int) -> Answer:
+        """No answer depends on the threads, or on the pieces before it."""
+
+    @abstractmethod
+    def content(self, piece: Piece) -> Any:
+        """All that `run` reads of the piece, as JSON."""
+
+    @abstractmethod
+    def stored(self, answer: Answer) -> Stored: ...
+
+    @abstractmethod
+    def restored(self, stored: Stored) -> Answer: ...
+
+
+Key = TypeVar("Key")
+
+# Parts are matched to the input piece by piece, so how it is cut belongs to their format.
+PIECE_TOKENS = 5_000
+
+
+class Runner(ABC):
+    threads: int  # of this process
+
+    @abstractmethod
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        """Streams the answers in order, each with its piece's key, which stays in this process.
+
+        None keeps the place of a piece that needs no answer.
+        """
+
+    @property
+    def live(self) -> "Runner":
+        """For the rest of a command's work. Shares and parts serve only its main job."""
+        return self
+
+    def cores(self) -> int:
+        """How many threads will work on the pieces."""
+        return self.threads
+
+    def cut(self, entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
+        """Into pieces small enough that a modest input keeps many workers busy."""
+        tokens = 0
+
+        def piece_of(entry: Entry) -> int:
+            nonlocal tokens
+            before, tokens = tokens, tokens + words(entry) + 1
+            return self._piece_at(before)
+
+        return (list(piece) for _, piece in groupby(entries, piece_of))
+
+    def cut_text(self, text: Iterable[TextBlock]) -> Iterable[TextBlock]:
+        sentences = (sentence for block in text for sentence in block.sentences())
+        return map(TextBlock.of, self.cut(sentences, len))
+
+    def _piece_at(self, tokens: int) -> int:
+        """A number that changes where a piece ends."""
+        return tokens // PIECE_TOKENS
+
+
+class InProcess(Runner):
+    """Its pieces are whole blocks, which its threads share."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        for key, piece in pieces:
+            if piece is not None:
+                yield key, job.run(models, piece, self.threads)
+
+    def cut(self, entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
+        return blocks(entries, words)
+
+    def cut_text(self, text: Iterable[TextBlock]) -> Iterable[TextBlock]:
+        return text
+
+
+Workers = Runner | int  # a number is of this process's threads
+
+
+def runner_of(workers: Workers) -> Runner:
+    return workers if isinstance(workers, Runner) else InProcess(workers)

@@ -1,0 +1,189 @@
+"""`--shard` answers every Nth piece into a part. The merge reads each answer from its part."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from slm._core.kernels import instruction_set
+from slm.io import check_writable, is_stream, make_folder
+from slm.io.errors import InputError
+from slm.lm.references import file_digest
+from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
+from slm.parallel.part_file import PartReader, Record, write_part
+
+_SUFFIX = ".part"
+_MOST_LISTED = 20
+_REPEAT = "Give the jobs and the merge the same model, input and flags"
+
+logger = logging.getLogger(__name__)
+
+
+class Share(NamedTuple):
+    number: int  # from 1
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+
+@dataclass
+class PartWritten(Exception):
+    """Ends the command: what it would do with the answers is left to the merge."""
+
+    path: Path
+    pieces: int
+
+
+class _WithParts(Runner):
+    def __init__(self, live: Runner, folder: Path, model_paths: Sequence[str]) -> None:
+        for path in filter(is_stream, model_paths):
+            raise InputError("parts cannot be matched to a piped model", "Give its file", path)
+        self._live, self._folder, self._model_paths = live, folder, model_paths
+        self.threads = live.threads
+
+    @property
+    def live(self) -> Runner:
+        return self._live
+
+    def cores(self) -> int:
+        return self._live.cores()
+
+    def _origin(self, job: Job[Any, Any], models: Models) -> dict[str, Any]:
+        """What all the parts of one run have in common."""
+        settings = asdict(job) | {"search": [model.method for model in models]}  # type: ignore[call-overload]
+        return {
+            "job": job.NAME,
+            "models": [file_digest(Path(path)) for path in self._model_paths],
+            "settings": json.loads(json.dumps(settings)),
+        }
+
+
+def _digest(job: Job[Piece, Any], piece: Piece) -> str:
+    return hashlib.sha256(json.dumps(job.content(piece)).encode()).hexdigest()
+
+
+class ShareWriter(_WithParts):
+    def __init__(
+        self,
+        live: Runner,
+        folder: Path,
+        model_paths: Sequence[str],
+        share: Share,
+        progress: Callable[[str], None],
+    ) -> None:
+        super().__init__(live, folder, model_paths)
+        self._share, self._progress = share, progress
+        self._path = folder / f"{share.number}-of-{share.of}{_SUFFIX}"
+        make_folder(folder)
+        check_writable(self._path)
+
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        def records() -> Iterator[Record]:
+            mine = islice(pieces, self._share.number - 1, None, self._share.of)
+            named = ((_digest(job, piece), piece) for _, piece in mine if piece is not None)
+            for count, (digest, answer) in enumerate(self.live.map(job, models, named), 1):
+                yield digest, job.stored(answer)
+                self._progress(f"Share {self._share}: {count:,} pieces done")
+
+        header = {"share": self._share, "isa": instruction_set(), **self._origin(job, models)}
+        raise PartWritten(self._path, write_part(self._path, header, records()))
+
+
+class Merger(_WithParts):
+    """Making one checks that the folder has each share once, and whole."""
+
+    def __init__(self, live: Runner, folder: Path, model_paths: Sequence[str]) -> None:
+        super().__init__(live, folder, model_paths)
+        self._parts = _whole_set(folder)
+
+    def map(
+        self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
+    ) -> Iterator[tuple[Key, Answer]]:
+        self._check_origin(self._origin(job, models))
+        for number, (key, piece) in enumerate(pieces):
+            part = self._parts[number % len(self._parts)]
+            if part.is_spent:
+                raise InputError("this part is from another, shorter input", _REPEAT, part.path)
+            digest, stored = part.read()
+            if piece is None:
+                continue
+            if digest != _digest(job, piece):
+                raise InputError(
+                    "this part is from another input, or one read with other flags",
+                    _REPEAT,
+                    part.path,
+                )
+            yield key, job.restored(stored)
+        for part in self._parts:
+            if not part.is_spent:
+                raise InputError("this part is from another, longer input", _REPEAT, part.path)
+
+    def _check_origin(self, origin: dict[str, Any]) -> None:
+        for field, wanted in origin.items():
+            if odd := [part for part in self._parts if part.header[field] != wanted]:
+                names = _listed([part.path.name for part in odd])
+                difference = _difference(field, odd[0].header[field], wanted)
+                raise InputError(f"{names} came from {difference}", _REPEAT, self._folder)
+        if odd := [part for part in self._parts if part.header["isa"] != instruction_set()]:
+            logger.warning(
+                "%s used other kernels (%s) than this process (%s), so the last digits may differ "
+                "from one process's. Give every job the same SLM_ISA.",
+                _listed([part.path.name for part in odd]),
+                odd[0].header["isa"],
+                instruction_set(),
+            )
+
+
+def _difference(field: str, theirs: Any, ours: Any) -> str:
+    if field == "job":
+        return f"`slm {theirs}`, and this is `slm {ours}`"
+    if field == "models":
+        return "another model"
+    name = next(name for name in {**ours, **theirs} if theirs.get(name) != ours.get(name))
+    there, here = json.dumps(theirs.get(name)), json.dumps(ours.get(name))
+    return f"other settings: {name} was {there}, and is {here} here"
+
+
+def _whole_set(folder: Path) -> list[PartReader]:
+    """By share."""
+    parts = list(map(PartReader, sorted(folder.glob(f"[!.]*{_SUFFIX}"))))
+    if not parts:
+        raise InputError(
+            "there are no parts here", "Run this command with --shard I/N first", folder
+        )
+    found: dict[Share, PartReader] = {}
+    shares = parts[0].header["share"][1]
+    for part in parts:
+        share = Share(*part.header["share"])
+        if share.of != shares:
+            raise InputError(
+                f"{parts[0].path.name} is one of {shares}, and {part.path.name} of {share.of}",
+                "Keep each run's parts in a folder of their own",
+                folder,
+            )
+        if (first := found.setdefault(share, part)) is not part:
+            raise InputError(
+                f"{first.path.name} and {part.path.name} are both share {share}",
+                "Remove one",
+                folder,
+            )
+    wanted = [Share(number, shares) for number in range(1, shares + 1)]
+    if missing := [str(share) for share in wanted if share not in found]:
+        raise InputError(
+            f"there is no part for --shard {_listed(missing)}",
+            "Run those jobs, or wait for them",
+            folder,
+        )
+    return [found[share] for share in wanted]
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if names[_MOST_LISTED:] else ""
+    return ", ".join(names[:_MOST_LISTED]) + more

@@ -1,0 +1,1 @@
+"""What a model is used for. The command line and the Python interface both call these."""

@@ -1,0 +1,151 @@
+"""Draws each node's gate on its tree, as SVG or as a page of HTML."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from html import escape
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._core.arrays import Floats
+from slm.data.text.characters import plain_spelling
+from slm.tasks.classify.composition import Cells
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.labelling import Chains, Labelling
+from slm.tasks.classify.model import Classifier, softmax
+
+_LEGEND = "A node's number and shade are its gate: how far its parent lets it through, from 0 to 1."
+_RADIUS, _LEVEL, _LETTER, _MARGIN, _LINE = 13, 34, 8, 16, 26  # pixels
+_CLOSED, _OPEN = np.array([247, 251, 255]), np.array([8, 69, 148])
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Drawing(NamedTuple):
+    elements: str
+    width: float
+    height: float
+
+
+def gates_of(model: Classifier, example: Examples) -> tuple[Floats, Floats]:
+    """One document's node vectors and gates. A node that has no parent has NaN."""
+    assert isinstance(model.composition, Cells)
+    nodes = model.encode(example)
+    gates = np.full(len(nodes), np.nan, np.float32)
+    gates[example.children] = model.composition.encoder.gates()
+    if isinstance(model.head, Labelling) and len(example.lengths) > 1:
+        model.head.documents(nodes, example)
+        children = Chains.of(example).children
+        is_sentence = children < len(example.lengths)
+        gates[example.roots[children[is_sentence]]] = model.head.recurrence.gates()[is_sentence]
+    return nodes, gates
+
+
+def as_svg(model: Classifier, examples: Examples) -> str:
+    legend = _caption(_LEGEND, "normal")
+    return _svg(_stacked([legend, *_documents(model, examples)])) + "\n"
+
+
+def as_html(model: Classifier, examples: Examples) -> str:
+    figures = "".join(f"<div>{_svg(each)}</div>\n" for each in _documents(model, examples))
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>Gates</title>\n'
+        "<style>body{font-family:sans-serif;margin:2em}div{overflow-x:auto;margin:2em 0}</style>\n"
+        f"<h1>Gates</h1>\n<p>{_LEGEND}</p>\n{figures}</html>\n"
+    )
+
+
+def _documents(model: Classifier, examples: Examples) -> Iterator[Drawing]:
+    for number in range(len(examples)):
+        example = examples.select(np.array([number]))
+        nodes, gates = gates_of(model, example)
+        if isinstance(model.head, Labelling):
+            verdict = _verdict(model, model.probabilities(example)[0])
+            notes = [_verdict(model, each) for each in softmax(model.head.logits(nodes))]
+        else:
+            verdict, notes = f"score {next(model.order_scores(example))[0]:.3f}", [""] * len(nodes)
+        trees = _trees(example, gates, notes)
+        yield _stacked([_caption(f"{number + 1}. {verdict}", "bold"), *trees])
+
+
+def _verdict(model: Classifier, probabilities: np.typing.NDArray[np.float64]) -> str:
+    return f"label {model.classes[probabilities.argmax()]} (p = {probabilities.max():.2f})"
+
+
+def _trees(example: Examples, gates: Floats, notes: list[str]) -> Iterator[Drawing]:
+    children, first_parent = example.children.tolist(), len(example.tokens)
+    leaf, parent = 0, first_parent
+    for tokens in example.sentences(0):
+        words = dict(enumerate(map(plain_spelling, tokens), leaf))
+        parents = range(parent, parent + len(tokens) - 1)
+        yield _tree(words, {at: children[at - first_parent] for at in parents}, gates, notes)
+        leaf, parent = leaf + len(tokens), parents.stop
+
+
+def _tree(
+    words: dict[int, str], parents: dict[int, list[int]], gates: Floats, notes: list[str]
+) -> Drawing:
+    across: dict[int, float] = {}
+    levels, width = dict.fromkeys(words, 0), float(_MARGIN)
+    for node, word in words.items():
+        room = max(2 * _RADIUS, _text_width(word)) + _LETTER
+        across[node], width = width + room / 2, width + room
+    for node, (left, right) in parents.items():
+        across[node] = (across[left] + across[right]) / 2
+        levels[node] = 1 + max(levels[left], levels[right])
+    floor = _MARGIN + _LEVEL * max(levels.values())
+    down = {node: floor - _LEVEL * level for node, level in levels.items()}
+    parts = [
+        f'<path d="M{across[node]:.0f} {down[node]}H{across[child]:.0f}V{down[child]}" fill="none" '
+        f'stroke="#778" stroke-width="{0.5 + 3 * gates[child]:.1f}"/>'
+        for node, pair in parents.items()
+        for child in pair
+    ]
+    parts += [_node(across[at], down[at], float(gates[at]), notes[at]) for at in levels]
+    parts += [
+        f'<text x="{across[node]:.0f}" y="{floor + _RADIUS + 17}">{_text(word)}</text>'
+        for node, word in words.items()
+    ]
+    elements = '<g text-anchor="middle">' + "\n".join(parts) + "</g>"
+    return Drawing(elements, width + _MARGIN, floor + _RADIUS + _LINE + _MARGIN)
+
+
+def _node(x: float, y: int, gate: float, note: str) -> str:
+    share = 0 if np.isnan(gate) else gate
+    red, green, blue = np.rint(_CLOSED + share * (_OPEN - _CLOSED)).astype(int)
+    return (
+        f'<g><title>{_text(note)}</title><circle cx="{x:.0f}" cy="{y}" r="{_RADIUS}" '
+        f'fill="#{red:02x}{green:02x}{blue:02x}" stroke="#556"/>'
+        f'<text x="{x:.0f}" y="{y + 4}" font-size="10" fill="{"#fff" if share > 0.6 else "#000"}">'
+        f"{'' if np.isnan(gate) else f'{gate:.2f}'}</text></g>"
+    )
+
+
+def _text(text: str) -> str:
+    return escape(_NOT_XML.sub("\ufffd", text))
+
+
+def _text_width(text: str) -> int:
+    return _LETTER * sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def _caption(text: str, weight: str) -> Drawing:
+    element = f'<text x="{_MARGIN}" y="18" font-weight="{weight}">{_text(text)}</text>'
+    return Drawing(element, _text_width(text) + 2 * _MARGIN, _LINE)
+
+
+def _stacked(drawings: list[Drawing]) -> Drawing:
+    parts, height = [], 0.0
+    for drawing in drawings:
+        parts.append(f'<g transform="translate(0 {height:.0f})">{drawing.elements}</g>')
+        height += drawing.height
+    return Drawing("\n".join(parts), max(drawing.width for drawing in drawings), height)
+
+
+def _svg(drawing: Drawing) -> str:
+    width, height = round(drawing.width), round(drawing.height)
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13">\n'
+        f'<rect width="100%" height="100%" fill="#fff"/>\n{drawing.elements}\n</svg>'
+    )

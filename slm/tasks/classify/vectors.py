@@ -1,0 +1,124 @@
+"""Reads word vectors: GloVe's text, and word2vec's text and binary."""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._core.arrays import Floats
+from slm.data.text.characters import split_at_spaces
+from slm.io import display_name, is_stream, read_lines
+from slm.io.errors import InputError
+from slm.io.numbers import read_number, with_decimal_point
+from slm.io.text import open_bytes
+
+MOST_SPARE_WORDS = 100_000  # kept from the top of a file, though training may not have them
+
+_COUNT = re.compile(r"[0-9]{1,18}")
+_HEADER = re.compile(rb"\d{1,18} (\d{1,5}) *\r?\n")
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_SAMPLE_BYTES = 4096
+_FORM = "Give GloVe or word2vec vectors: on each line, a word and then its numbers"
+
+Wanted = Callable[[int, str], bool]
+
+
+class WordVectors(NamedTuple):
+    words: Sequence[str]  # of those that a model spells alike, the first counts
+    values: Floats
+
+
+def read_vectors(path: str, is_needed: Callable[[str], bool] = lambda word: False) -> WordVectors:
+    """The first words of the file, and any later ones that are needed."""
+
+    def is_wanted(rank: int, word: str) -> bool:
+        return rank < MOST_SPARE_WORDS or is_needed(word)
+
+    read = _binary_rows if _is_binary(path) else _text_rows
+    rows = list(read(path, is_wanted))
+    if not rows:
+        raise InputError("there are no word vectors", _FORM, display_name(path))
+    return WordVectors([word for word, _ in rows], np.stack([values for _, values in rows]))
+
+
+def _is_binary(path: str) -> bool:
+    if is_stream(path):
+        return False
+    with open_bytes(path) as stream:
+        sample = stream.read(_SAMPLE_BYTES)
+    return bool(_HEADER.match(sample) and _NOT_TEXT.search(sample))
+
+
+def _text_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
+    name, width, rank, promised = display_name(path), 0, 0, 0
+    with closing(read_lines(path)) as lines:
+        for number, line in enumerate(lines, 1):
+            if not (fields := split_at_spaces(line)):
+                continue
+            if not width and len(fields) == 2 and all(map(_COUNT.fullmatch, fields)):
+                promised, width = map(int, fields)
+                continue
+            width = width or len(fields) - 1
+            if not width:
+                raise InputError("the line has no numbers", _FORM, name, number)
+            # Some of GloVe's words have spaces inside, and some are a space.
+            spare = fields[:-width]
+            is_short = len(fields) < width + (not line[0].isspace())
+            if is_short or (len(spare) > 1 and _is_number(spare[-1])):
+                raise InputError(
+                    f"the vector has {len(fields) - 1} numbers, and the others have {width}",
+                    "Give every word the same number",
+                    name,
+                    number,
+                )
+            if is_wanted(rank, word := " ".join(spare)):
+                yield word, _numbers(fields[-width:], name, number)
+            rank += 1
+    if rank < promised:
+        raise _cut_short(rank, promised, name)
+
+
+def _is_number(field: str) -> bool:
+    return read_number(field) is not None
+
+
+def _numbers(fields: list[str], name: str, line: int) -> Floats:
+    try:
+        with np.errstate(over="ignore"):
+            values = np.array(list(map(with_decimal_point, fields)), np.float32)
+    except ValueError:
+        wrong = next((field for field in fields if not _is_number(field)), fields[0])
+        raise InputError(f"{wrong[:40]!r} is not a number", _FORM, name, line) from None
+    if not np.isfinite(values).all():
+        raise InputError("the vector is not finite", "Remove the line", name, line)
+    return values
+
+
+def _binary_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
+    with open_bytes(path) as stream:
+        count, width = map(int, stream.readline().split())
+        for rank in range(count if width else 0):
+            word, content = _binary_word(stream), stream.read(4 * width)
+            if len(content) < 4 * width:
+                raise _cut_short(rank, count, path)
+            if is_wanted(rank, word):
+                values = np.frombuffer(content, "<f4")
+                if not np.isfinite(values).all():
+                    raise InputError(f"vector {rank + 1:,} is not finite", _FORM, path)
+                yield word, values
+
+
+def _binary_word(stream: io.BufferedIOBase) -> str:
+    spelled = b"".join(iter(lambda: stream.read(1).strip(b" "), b""))
+    return spelled.lstrip(b"\n").decode(errors="replace")
+
+
+def _cut_short(found: int, promised: int, name: str) -> InputError:
+    return InputError(
+        f"the header promises {promised:,} vectors, and there are {found:,}",
+        "Copy or download the file again, or correct its first line",
+        name,
+    )

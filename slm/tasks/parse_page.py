@@ -1,0 +1,106 @@
+"""A self-contained web page that steps through sentences, with the parses that compete."""
+
+import json
+import logging
+import math
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from slm._core.machine import map_in_threads
+from slm.data.corpus import Sentence
+from slm.data.moves import build
+from slm.data.text.vocabulary import END, START, UNKNOWN
+from slm.data.trees.headed import HeadedTree
+from slm.io import atomic_output
+from slm.io.resources import resource_path
+from slm.lm.structured import Parse, StructuredModel
+from slm.tasks.surprisal.measures import LN_2, measure_words
+
+MOST_SENTENCES = 100
+MOST_WORDS = 150  # every step has trees over all the words before it, so work grows as its square
+PARSES = 5
+_NEXT_WORDS = 8
+
+# A label, the headword's position, the head child's index, and the children's numbers.
+Node = tuple[str, int, int, tuple[int, ...]]
+
+logger = logging.getLogger(__name__)
+
+
+def write_parse_page(
+    path: str | PathLike[str],
+    model: StructuredModel,
+    sentences: Sequence[Sentence],
+    parses: int,
+    threads: int,
+) -> None:
+    if len(sentences) > MOST_SENTENCES:
+        logger.warning("The page shows the first %d sentences.", MOST_SENTENCES)
+    shown = sentences[:MOST_SENTENCES]
+    if any(len(sentence.tokens) > MOST_WORDS for sentence in shown):
+        logger.warning("The page shows the first %d words of a sentence.", MOST_WORDS)
+    stories = map_in_threads(lambda sentence: _story(model, sentence, parses), shown, threads)
+    data = json.dumps({"signature": model.signature, "sentences": stories}, separators=(",", ":"))
+    page = resource_path("pages/parse.html").read_text("utf-8")
+    for name in ("parse.css", "parse.js"):
+        page = page.replace(f"/*{name}*/", resource_path(f"pages/{name}").read_text("utf-8"))
+    with atomic_output(path) as stream:
+        # Without a `<`, no word can end the script element that holds it.
+        stream.write(page.replace("/*data*/", data.replace("<", "\\u003c")).encode())
+
+
+def _story(model: StructuredModel, sentence: Sentence, count: int) -> dict[str, Any]:
+    """A step for `<s>`, for each word, and for `</s>`. All steps share one list of nodes."""
+    words = sentence.tokens[:MOST_WORDS]
+    nodes: dict[Node, int] = {}
+    state = model.start()
+    steps: list[dict[str, Any]] = [
+        {"word": START, "parses": [], "beam": 1, "next": model.next_words(state)[:_NEXT_WORDS]}
+    ]
+    for at, measures in enumerate(measure_words(model, [words], False, 1)[0]):
+        state, _ = model.advance(state, words[at])
+        best = model.partial_parses(state, words[: at + 1], count)
+        weights = np.sort(np.exp(state.log_weights()))[::-1]
+        steps.append(
+            {
+                "word": sentence.typed[at],
+                "scored_as": UNKNOWN if measures.unknown else words[at],
+                **measures._asdict(),
+                "parses": _drawn(best, weights.tolist(), nodes),
+                "beam": len(state),
+                "next": model.next_words(state)[:_NEXT_WORDS],
+            }
+        )
+    if words == sentence.tokens:
+        (complete,) = model.parse([words], model.pool_size, 1)
+        total = np.logaddexp.reduce([parse.logprob for parse in complete])
+        shares = [math.exp(parse.logprob - total) for parse in complete]
+        steps.append(
+            {
+                "word": END,
+                "scored_as": END,
+                "surprisal": -model.finish(state) / LN_2,
+                "parses": _drawn(complete[:count], shares, nodes),
+                "beam": len(complete),
+                "next": [],
+            }
+        )
+    return {"words": sentence.typed[:MOST_WORDS], "steps": steps, "nodes": list(nodes)}
+
+
+def _drawn(
+    parses: Sequence[Parse], weights: Sequence[float], nodes: dict[Node, int]
+) -> list[dict[str, Any]]:
+    drawn = []
+    for (steps, _), weight in zip(parses, weights, strict=False):
+        forest = build(step._replace(word=str(at)) for at, step in enumerate(steps))
+        drawn.append({"weight": weight, "heads": [_number(tree, nodes) for tree in forest]})
+    return drawn
+
+
+def _number(tree: HeadedTree, nodes: dict[Node, int]) -> int:
+    children = tuple(_number(child, nodes) for child in tree.children)
+    return nodes.setdefault((str(tree.label), int(tree.word), tree.head, children), len(nodes))

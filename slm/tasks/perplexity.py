@@ -1,0 +1,133 @@
+"""The job of scoring text with each of several models."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._core.arrays import Doubles
+from slm.data.blocks import TextBlock
+from slm.lm.base import LanguageModel, Scores
+from slm.lm.stored_forms import Stored, prefixed, unprefixed
+from slm.parallel.jobs import Job, Models, Workers, runner_of
+
+
+class Timed(NamedTuple):
+    scores: Scores
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Scoring(Job[TextBlock, list[Timed]]):
+    NAME = "ppl"
+
+    def run(self, models: Models, piece: TextBlock, threads: int) -> list[Timed]:
+        answer = []
+        for model in models:
+            model.prepare(threads)
+            start = time.perf_counter()
+            answer.append(Timed(model.score_block(piece, threads), time.perf_counter() - start))
+        return answer
+
+    def content(self, piece: TextBlock) -> list[list[str]]:
+        return piece.sentences()
+
+    def stored(self, answer: list[Timed]) -> Stored:
+        arrays = {
+            str(at): {name: each for name, each in scores._asdict().items() if each is not None}
+            for at, (scores, _) in enumerate(answer)
+        }
+        return Stored({"seconds": [each.seconds for each in answer]}, prefixed(arrays))
+
+    def restored(self, stored: Stored) -> list[Timed]:
+        return [
+            Timed(Scores(**unprefixed(stored.arrays, str(at))), seconds)
+            for at, seconds in enumerate(stored.fields["seconds"])
+        ]
+
+
+ScoreObserver = Callable[[TextBlock, Scores], None]
+
+
+@dataclass
+class Perplexity:
+    sentences: int = 0
+    skipped: int = 0  # sentences with no words
+    words: int = 0
+    oovs: int = 0
+    logprob: float = 0.0  # natural; over all tokens, unknown ones as <unk>
+    oov_logprob: float = 0.0
+    seconds: float = 0.0  # scoring alone
+
+    def add(self, block: TextBlock, scores: Scores, seconds: float = 0.0) -> None:
+        self.seconds += seconds
+        self.sentences += len(block)
+        self.words += len(block.tokens) - len(block)
+        self.oovs += int(scores.unknown.sum())
+        self.logprob = _summed_in_order(self.logprob, scores.logprobs)
+        self.oov_logprob = _summed_in_order(self.oov_logprob, scores.logprobs[scores.unknown])
+
+    @property
+    def tokens(self) -> int:
+        return self.words + self.sentences
+
+    @property
+    def logprob10(self) -> float:
+        return self.logprob / math.log(10)
+
+    @property
+    def ppl(self) -> float:
+        return _perplexity(self.logprob, self.tokens)
+
+    @property
+    def ppl_no_oov(self) -> float:
+        return _perplexity(self.logprob - self.oov_logprob, self.tokens - self.oovs)
+
+
+def _summed_in_order(total: float, values: Doubles) -> float:
+    """So that no total depends on where blocks were cut."""
+    return float(np.cumsum(np.append(total, values))[-1])
+
+
+def _perplexity(logprob: float, tokens: int) -> float:
+    try:
+        return math.exp(-logprob / tokens)
+    except OverflowError:
+        return math.inf
+
+
+def scored_blocks(
+    models: Models, text: Iterable[TextBlock], workers: Workers, total: Perplexity
+) -> Iterator[tuple[TextBlock, list[Timed]]]:
+    """Each model's scores. Leaves out the sentences with no words, and counts them in `total`."""
+
+    def with_words() -> Iterator[TextBlock]:
+        for whole in text:
+            block = whole.without_empty_sentences()
+            total.skipped += len(whole) - len(block)
+            if block:
+                yield block
+
+    runner = runner_of(workers)
+    return runner.map(Scoring(), models, ((each, each) for each in runner.cut_text(with_words())))
+
+
+def measure_perplexity(
+    model: LanguageModel,
+    text: Iterable[TextBlock],
+    workers: Workers,
+    after_block: Callable[[Perplexity], None] | None = None,
+    observe: ScoreObserver | None = None,
+) -> Perplexity:
+    """Streams normalised sentences. Sums are taken in their order, whatever the workers."""
+    total = Perplexity()
+    for block, ((scores, seconds),) in scored_blocks([model], text, workers, total):
+        total.add(block, scores, seconds)
+        if observe:
+            observe(block, scores)
+        if after_block:
+            after_block(total)
+    return total

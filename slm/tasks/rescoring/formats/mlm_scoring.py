@@ -1,0 +1,48 @@
+"""mlm-scoring's lists: one JSON object of utterances, each with `hyp_1`, `hyp_2` and so on."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from slm.io.errors import InputError
+from slm.io.json_values import json_text, json_values, starts_as_json
+from slm.tasks.rescoring.formats.reading import Input, Reading
+from slm.tasks.rescoring.formats.records import read_hypothesis, with_scores
+from slm.tasks.rescoring.lists import NBest, Rescored
+
+_RANKED = re.compile(r"hyp_(\d{1,9})")
+
+
+def recognises(head: Sequence[str]) -> bool:
+    return starts_as_json(head) and any(re.search(r'"hyp_\d+"\s*:', line) for line in head)
+
+
+def read(source: Input, reading: Reading) -> Iterator[NBest]:
+    for number, whole in json_values(source.lines(), source.name):
+        if not isinstance(whole, dict):
+            raise InputError(
+                "this is not an object of utterances", "Check --format", source.name, number
+            )
+        for name, entry in whole.items():
+            keys = filter(_RANKED.fullmatch, entry if isinstance(entry, dict) else ())
+            hypotheses = [
+                read_hypothesis(entry[key], name, source.name, None, reading)._replace(
+                    row=(entry, key)
+                )
+                for key in sorted(keys, key=lambda key: int(key.removeprefix("hyp_")))
+            ]
+            yield NBest(json_text(name), hypotheses, source.name)
+
+
+def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
+    """An utterance a line."""
+    line = "{"
+    for number, rescored in enumerate(lists):
+        yield "", line + ("," if number else "")
+        changed = {}
+        for verdict in rescored.verdicts():
+            entry, key = verdict.hypothesis.row
+            changed[key] = with_scores(entry[key], verdict)
+        line = json.dumps({rescored.nbest.id: entry | changed}, ensure_ascii=False)[1:-1]
+    yield "", line
+    yield "", "}"

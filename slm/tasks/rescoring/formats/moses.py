@@ -1,0 +1,67 @@
+"""Moses's lists: `id ||| words ||| features ||| total`, and perhaps alignments after that."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from slm.data.text.characters import split_at_spaces
+from slm.io.errors import InputError
+from slm.tasks.rescoring.formats.reading import (
+    Input,
+    Listed,
+    Reading,
+    grouped,
+    most,
+    read_score,
+    show_score,
+)
+from slm.tasks.rescoring.lists import Hypothesis, NBest, Rescored
+
+_SEPARATOR = "|||"
+_SOURCE_SPAN = re.compile(r"\|\d+-\d+\|")
+
+
+def recognises(head: Sequence[str]) -> bool:
+    return most(re.compile(r"\s*[^\s|]+\s*\|\|\|.*"), head)
+
+
+def read(source: Input, reading: Reading) -> Iterator[NBest]:
+    return grouped(_rows(source), source.name)
+
+
+def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
+    """Each model's log probability is a new feature, unweighted as the others are."""
+    for rescored in lists:
+        for hypothesis, total, logprobs in rescored.verdicts():
+            utterance, text, features, _, *others = hypothesis.row
+            is_old_style = "=" not in features and ":" in features
+            names = (f"slm{n or ''}:" if is_old_style else f"SLM{n}=" for n in count())
+            unused = (name for name in names if name not in features.split())
+            added = " ".join(f"{next(unused)} {show_score(logprob)}" for logprob in logprobs)
+            scores = f"{features.rstrip()} {added} ", f" {show_score(total)}{' ' * bool(others)}"
+            yield "", _SEPARATOR.join([utterance, text, *scores, *others])
+
+
+def _rows(source: Input) -> Iterator[Listed]:
+    for number, line in source.filled_lines():
+        fields = line.split(_SEPARATOR)
+        utterance = fields[0].strip()
+        if len(fields) < 4:
+            raise InputError(
+                f"a line of utterance {utterance[:40]!r} has {len(fields)} of its 4 fields",
+                "Write `id ||| words ||| features ||| total`",
+                source.name,
+                number,
+            )
+        words = [word for word in split_at_spaces(fields[1]) if not _SOURCE_SPAN.fullmatch(word)]
+        score = read_score(fields[3].strip(), utterance, source.name, number)
+        yield utterance, number, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
+
+
+def _surface_forms(words: list[str]) -> list[str]:
+    """A factored system writes every word as `word|tag`. Any may write `word|UNK|UNK|UNK`."""
+    is_factored = all("|" in word[1:-1] for word in words)
+    return [
+        word[: word.index("|", 1)] if is_factored or word[1:].endswith("|UNK") else word
+        for word in words
+    ]

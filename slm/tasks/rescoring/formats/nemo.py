@@ -1,0 +1,83 @@
+"""NeMo's lists: rows of words and a score, the same number for each line of a manifest."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice, pairwise
+
+from slm.io.errors import InputError
+from slm.io.numbers import CommaWatch
+from slm.tasks.rescoring.formats.reading import Input, Reading, as_number, read_score, show_score
+from slm.tasks.rescoring.formats.table import split_cells
+from slm.tasks.rescoring.lists import Hypothesis, NBest, Rescored
+
+_UNEVEN = (
+    "A transducer can write fewer rows than its beam size: if so, write a table of id, text and "
+    "score"
+)
+
+logger = logging.getLogger(__name__)
+
+
+def recognises(head: Sequence[str]) -> bool:
+    rows = [split_cells(line.rstrip(), "\t") for line in head]
+    return 2 * sum(len(row) == 2 and as_number(row[1]) is not None for row in rows) >= len(rows)
+
+
+def read(source: Input, reading: Reading) -> Iterator[NBest]:
+    rows, size = source.filled_lines(), reading.beam_size
+    if size is None:
+        if not reading.ids:
+            raise InputError(
+                "these rows have no ids, so they cannot be grouped",
+                "Give NeMo's manifest with --manifest, or the rows in each list with --beam-size",
+                source.name,
+            )
+        whole = list(rows)
+        rows, size = iter(whole), max(-(-len(whole) // len(reading.ids)), 1)
+    commas = CommaWatch(source.name)
+    unsorted = None  # the first list whose scores rise, as they do where another list starts
+    for utterance in reading.ids or map(str, count()):
+        group = [_hypothesis(line, utterance, source, n, commas) for n, line in islice(rows, size)]
+        if not group and not reading.ids:
+            break
+        if unsorted is None and any(one.score < other.score for one, other in pairwise(group)):
+            unsorted = utterance
+        if len(group) < size:
+            since = f"; they may be out of step from {unsorted!r} on" if unsorted else ""
+            raise InputError(
+                f"the rows cannot be grouped: utterance {utterance!r} is left with {len(group)} "
+                f"of {size}{since}",
+                f"Check the manifest and --beam-size. {_UNEVEN}",
+                source.name,
+            )
+        yield NBest(utterance, group, source.name)
+    for number, _ in rows:
+        raise InputError(
+            f"rows go on after those of the last utterance, {utterance!r}",
+            "Check the manifest and --beam-size",
+            source.name,
+            number,
+        )
+    commas.conclude()
+    if unsorted:
+        logger.warning(
+            "%s: the scores of utterance %r are out of order, so its rows may be wrongly grouped. "
+            "%s.",
+            source.name,
+            unsorted,
+            _UNEVEN,
+        )
+
+
+def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
+    for rescored in lists:
+        for hypothesis, total, _ in rescored.verdicts():
+            yield "", f"{hypothesis.text}\t{show_score(total)}"
+
+
+def _hypothesis(
+    line: str, utterance: str, source: Input, number: int, commas: CommaWatch
+) -> Hypothesis:
+    *text, score = split_cells(line.rstrip(), "\t")
+    commas.see(score, number)
+    return Hypothesis(" ".join(text), read_score(score, utterance, source.name, number))

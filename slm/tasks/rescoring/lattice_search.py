@@ -1,0 +1,200 @@
+"""Beam search over a lattice, node by node, with the models' incremental states."""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._core.machine import stop_if_cancelled
+from slm.io.errors import InputError
+from slm.tasks.rescoring.histories import Histories, History
+from slm.tasks.rescoring.lattice import Lattice
+from slm.tasks.rescoring.lists import Hypothesis, NBest
+from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.weights import Weights
+
+MAX_PATHS_AT_A_NODE = 20_000
+MAX_STEPS = 2_000_000  # of a path along an arc, in one lattice; each may keep some kilobytes
+_TRIED_FOR_EACH_KEPT = 3
+
+
+class Pruning(NamedTuple):
+    beam: float = 15.0  # in nats of the language models
+    paths: float = 20  # kept at each node
+
+
+NO_PRUNING = Pruning(math.inf, math.inf)
+
+
+class _Path(NamedTuple):
+    total: float
+    histories: tuple[History, ...]
+    text: int  # its number among the search's texts
+    score: float
+    old_lm: float
+
+
+class _Texts:
+    """Numbers the paths' texts, so that a step does not copy all that came before. 0 is empty."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[int, str], int] = {}
+        self._last_steps = [(0, "")]
+
+    def followed_by(self, text: int, words: str) -> int:
+        for word in words.split(" "):
+            step = text, word
+            text = self._numbers.setdefault(step, len(self._last_steps))
+            if text == len(self._last_steps):
+                self._last_steps.append(step)
+        return text
+
+    def spelled(self, text: int) -> str:
+        words = []
+        while text:
+            text, word = self._last_steps[text]
+            words.append(word)
+        return " ".join(reversed(words)).lstrip(" ")
+
+
+def best_paths(
+    lattice: Lattice, judges: Sequence[Judge], weights: Weights, pruning: Pruning, varied: bool
+) -> NBest:
+    """The best path and its nearest rivals. If `varied`, also rivals that could never win."""
+    search = _Search(lattice, judges, weights, pruning)
+    paths = search.run(pruning.paths, merge=True)
+    if varied:
+        paths += search.run(_bounded(pruning.paths), merge=False)
+    distinct: dict[int, Hypothesis] = {}
+    for path in paths:
+        text = search.texts.spelled(path.text)
+        distinct.setdefault(path.text, Hypothesis(text, path.score, path.old_lm))
+    return NBest(lattice.id, list(distinct.values()), lattice.path, lattice.lm_scale)
+
+
+def first_choice(lattice: Lattice) -> Hypothesis:
+    return best_paths(lattice, [], Weights((), ()), Pruning(), varied=False).first_choice
+
+
+def _bounded(paths: float) -> float:
+    return Pruning().paths if math.isinf(paths) else paths
+
+
+class _Search:
+    def __init__(
+        self, lattice: Lattice, judges: Sequence[Judge], weights: Weights, pruning: Pruning
+    ) -> None:
+        self._lattice = lattice
+        self.texts = _Texts()
+        self._steps = 0
+        self._models = [
+            Histories(*each)
+            for each in zip(judges, weights.lm_weights, weights.unknown_penalties, strict=True)
+            if any(each[1:])
+        ]
+        self._beam = pruning.beam * max(sum(weights.lm_weights), lattice.lm_scale)
+        self._sources: list[int] = lattice.sources.tolist()
+        self._scores: list[float] = lattice.scores.tolist()
+        self._old_lm: list[float] = lattice.old_lm.tolist()
+        fixed = lattice.scores + weights.old_lm_weight * lattice.old_lm
+        fixed += weights.word_penalty * np.array(list(map(bool, lattice.words)))
+        self._fixed: list[float] = fixed.tolist()
+
+        estimates = {
+            word: sum(model.estimate(word) for model in self._models)
+            for word in dict.fromkeys(lattice.words)
+        }
+        self._targets: list[int] = lattice.targets.tolist()
+        self._entering: list[list[int]] = [[] for _ in range(self._targets[-1] + 1)]
+        self._leaving: list[list[int]] = [[] for _ in self._entering]
+        # For each arc, an estimate of the best score from its source, through it, to the end.
+        self._outlook = [0.0] * lattice.size
+        ahead = [-math.inf] * self._targets[-1] + [0.0]
+        for arc in reversed(range(lattice.size)):
+            source, target = self._sources[arc], self._targets[arc]
+            self._outlook[arc] = self._fixed[arc] + estimates[lattice.words[arc]] + ahead[target]
+            ahead[source] = max(ahead[source], self._outlook[arc])
+            self._entering[target].append(arc)
+            self._leaving[source].append(arc)
+        for arcs in self._entering:
+            arcs.reverse()
+
+    def run(self, limit: float, merge: bool) -> list[_Path]:
+        """Whole paths, best first. To `merge` is to keep the best of those with one future."""
+        paths = [[_Path(0.0, tuple(model.start for model in self._models), 0, 0.0, 0.0)]]
+        # The arcs from finished nodes to unfinished ones, best first: every path crosses one.
+        frontier: list[tuple[float, int]] = []
+        last = len(self._entering) - 1
+        for node in range(1, last + 1):
+            for best in paths[-1][:1]:
+                for arc in self._leaving[node - 1]:
+                    heapq.heappush(frontier, (-best.total - self._outlook[arc], self._targets[arc]))
+            while frontier[0][1] < node:
+                heapq.heappop(frontier)
+            promising = self._promising(paths, node, -frontier[0][0] - self._beam)
+            arrivals = self._arrivals(promising, _TRIED_FOR_EACH_KEPT * limit, merge)
+            if node == last:
+                arrivals = list(map(self._finished, arrivals))
+            arrivals.sort(key=itemgetter(0), reverse=True)
+            paths.append(arrivals[: int(min(limit, len(arrivals)))])
+        return paths[-1]
+
+    def _promising(
+        self, paths: list[list[_Path]], node: int, floor: float
+    ) -> list[tuple[float, _Path, int]]:
+        """The ways into a node that are within the beam, best first, before any model is asked."""
+        ways = []
+        for arc in self._entering[node]:
+            for path in paths[self._sources[arc]]:
+                promise = path.total + self._outlook[arc]
+                if promise < floor:
+                    break
+                ways.append((promise, path, arc))
+        return sorted(ways, key=itemgetter(0), reverse=True)
+
+    def _arrivals(
+        self, ways: Iterable[tuple[float, _Path, int]], limit: float, merge: bool
+    ) -> list[_Path]:
+        kept: dict[object, _Path] = {}
+        for _, before, arc in ways:
+            path = self._extended(before, arc)
+            key = path.histories if merge else path.text
+            if key not in kept or path.total > kept[key].total:
+                kept[key] = path
+            if len(kept) >= limit:
+                break
+            if len(kept) > MAX_PATHS_AT_A_NODE:
+                raise self._too_large(f"{MAX_PATHS_AT_A_NODE:,} paths at one node")
+        return list(kept.values())
+
+    def _too_large(self, amount: str) -> InputError:
+        return InputError(
+            f"the search of the lattice {self._lattice.id!r} needs over {amount}",
+            "Leave out --no-prune, or use a smaller --lattice-paths or --lattice-beam",
+            self._lattice.path,
+        )
+
+    def _extended(self, path: _Path, arc: int) -> _Path:
+        stop_if_cancelled()
+        self._steps += 1
+        if self._models and self._steps > MAX_STEPS:
+            raise self._too_large(f"{MAX_STEPS:,} steps")
+        total, histories, text = path.total + self._fixed[arc], path.histories, path.text
+        if word := self._lattice.words[arc]:
+            steps = [
+                model.advance(history, word)
+                for model, history in zip(self._models, histories, strict=True)
+            ]
+            total += sum(score for _, score in steps)
+            histories = tuple(history for history, _ in steps)
+            text = self.texts.followed_by(text, word)
+        return _Path(
+            total, histories, text, path.score + self._scores[arc], path.old_lm + self._old_lm[arc]
+        )
+
+    def _finished(self, path: _Path) -> _Path:
+        ends = map(Histories.finish, self._models, path.histories)
+        return path._replace(total=path.total + sum(ends))

@@ -1,0 +1,72 @@
+"""What the models make of hypotheses."""
+
+import html
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from slm._core.arrays import Doubles
+from slm.data.blocks import TextBlock
+from slm.data.corpus import split_sentence
+from slm.data.text.characters import split_at_spaces
+from slm.data.text.mismatch import SAMPLE_WORDS, mismatch
+from slm.lm.base import LanguageModel
+from slm.tasks.rescoring.lists import NBest
+
+# ARPA files write "impossible" as -99 or -100, and KenLM gives that to `<unk>` if a file has none.
+_IMPOSSIBLE = -98 * math.log(10)
+# One such word would outweigh all else, so it gets the probability of an open model's `<unk>`.
+_CLOSED_UNKNOWN = math.log(0.001)
+# Moses's tokeniser writes `don't` as `don &apos;t`.
+_MOSES_ESCAPE = re.compile(r"(?: (?=&apos;[tT]\b))?(&(?:amp|lt|gt|apos|quot|#9[13]|#124);)")
+
+
+def usable_logprob(logprob: float, unknown: bool) -> float:
+    if logprob > _IMPOSSIBLE:
+        return logprob
+    return _CLOSED_UNKNOWN if unknown else _IMPOSSIBLE
+
+
+@dataclass
+class Judge:
+    """A model, with its way of reading text."""
+
+    model: LanguageModel
+    name: str
+    raw: bool = True
+    case: str | None = None  # "lower" or "upper", for a model with no normaliser to do it
+    complaint: str | None = None  # set once it has met text that does not suit it
+    _words_judged: int = field(default=0, init=False)
+
+    def tokens(self, text: str) -> list[str]:
+        if self.raw and self.model.tokeniser and "&" in text:
+            text = _MOSES_ESCAPE.sub(lambda found: html.unescape(found[1]), text)
+        if self.case:
+            text = text.upper() if self.case == "upper" else text.lower()
+        return split_sentence(text, self.model.normaliser, self.model.tokeniser, self.raw).tokens
+
+    def score(self, texts: Sequence[str], threads: int) -> Doubles:
+        """Two rows: each text's log probability, and its count of unknown tokens."""
+        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        block = TextBlock.of(map(self.tokens, places))
+        scores = self.model.score_block(block, threads)
+        logprobs = scores.logprobs.copy()
+        for token in np.flatnonzero(~(logprobs > _IMPOSSIBLE)):
+            logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
+        if not self.complaint and self._words_judged < SAMPLE_WORDS:
+            self._words_judged += len(block.tokens)
+            self.complaint = mismatch(block.word_counts(), self.model.knows, has_case_flag=True)
+        sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
+        return sums[:, [places[text] for text in texts]]
+
+
+def list_features(judges: Sequence[Judge], lists: Sequence[NBest], threads: int) -> list[Doubles]:
+    """For each list, a row for each hypothesis, in the order of `Weights.vector`."""
+    hypotheses = [hypothesis for nbest in lists for hypothesis in nbest.hypotheses]
+    texts = [each.text for each in hypotheses]
+    own = [(each.score, each.old_lm, len(split_at_spaces(each.text))) for each in hypotheses]
+    features = np.hstack([own, *(judge.score(texts, threads).T for judge in judges)])
+    return np.split(features, np.cumsum([len(nbest.hypotheses) for nbest in lists])[:-1])

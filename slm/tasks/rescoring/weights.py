@@ -1,0 +1,116 @@
+"""The weights of a hypothesis's features: their defaults, and the file that keeps them."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slm._core.arrays import Doubles
+from slm.io import atomic_output, display_name, read_lines
+from slm.io.errors import InputError
+from slm.io.json_values import json_values
+
+# By default an unknown word gets the probability of `<unk>`, shared among this many words.
+UNSEEN_WORDS = 100_000
+UNKNOWN_SHARE = -math.log(UNSEEN_WORDS)
+
+# The places of features and their weights. Each model has a log probability and an unknown count.
+FIXED, OLD_LM, WORDS = range(3)
+LOGPROBS, UNKNOWNS = slice(3, None, 2), slice(4, None, 2)
+
+
+class Weights(NamedTuple):
+    lm_weights: tuple[float, ...]
+    unknown_penalties: tuple[float, ...]
+    word_penalty: float = 0.0
+    old_lm_weight: float = 1.0
+
+    @classmethod
+    def of(cls, vector: Doubles) -> "Weights":
+        values = (vector + 0.0).tolist()  # no negative zeros
+        return cls(tuple(values[LOGPROBS]), tuple(values[UNKNOWNS]), values[WORDS], values[OLD_LM])
+
+    @property
+    def vector(self) -> Doubles:
+        pairs = zip(self.lm_weights, self.unknown_penalties, strict=True)
+        return np.array([1.0, self.old_lm_weight, self.word_penalty, *np.ravel(list(pairs))])
+
+    def to_json(self) -> dict[str, Any]:
+        first, *others = (
+            {"lm_weight": weight, "unknown_penalty": penalty}
+            for weight, penalty in zip(self.lm_weights, self.unknown_penalties, strict=True)
+        )
+        shared = {"word_penalty": self.word_penalty, "old_lm_weight": self.old_lm_weight}
+        return {**first, **shared, "with": others}
+
+
+class Choices(NamedTuple):
+    """The weights that the user gave. The others, None, get their defaults or are tuned."""
+
+    lm_weights: Sequence[float | None]
+    unknown_penalties: Sequence[float | None]
+    word_penalty: float | None = None
+    old_lm_weight: float | None = None
+
+    @property
+    def given(self) -> Doubles:
+        """As a vector, with NaN for the others."""
+        values: Any = self
+        return np.array(Weights(*values).vector, np.float64)
+
+    def over(self, saved: Weights) -> Weights:
+        return Weights.of(np.where(np.isnan(self.given), saved.vector, self.given))
+
+    def with_defaults(self, total_lm_weight: float) -> Weights:
+        """The models weigh alike, and each one's unknown penalty follows its weight."""
+        first = self.lm_weights[0]
+        usual = total_lm_weight / len(self.lm_weights) if first is None else first
+        weights = tuple(usual if weight is None else weight for weight in self.lm_weights)
+        return self.over(Weights(weights, tuple(weight * UNKNOWN_SHARE for weight in weights)))
+
+
+def weighted(features: Doubles, vector: Doubles) -> Doubles:
+    """Column by column, so that equal rows get equal totals, which BLAS does not promise."""
+    totals = np.zeros(len(features))
+    for column, weight in zip(features.T, vector, strict=True):
+        totals += weight * column
+    return totals
+
+
+def save_weights(weights: Weights, path: str) -> None:
+    with atomic_output(path) as stream:
+        stream.write(json.dumps(weights.to_json(), indent=2).encode() + b"\n")
+
+
+def load_weights(path: str, models: int) -> Weights:
+    """From `save_weights`, or from a whole `rescore --json` report."""
+    name = display_name(path)
+    values = [value for _, value in json_values(read_lines(path), name)]
+    try:
+        (saved,) = values
+        saved = saved.get("weights", saved)
+        each = [saved, *saved.get("with", [])]
+        weights = Weights(
+            tuple(float(model["lm_weight"]) for model in each),
+            tuple(float(model["unknown_penalty"]) for model in each),
+            float(saved["word_penalty"]),
+            float(saved.get("old_lm_weight", 1)),
+        )
+        if not np.isfinite(weights.vector).all():
+            raise ValueError
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+        raise InputError(
+            "this is not a file of weights: it needs the numbers lm_weight, unknown_penalty "
+            "and word_penalty",
+            "Give a file that --save-weights wrote",
+            name,
+        ) from None
+    if len(each) != models:
+        raise InputError(
+            f"these weights are for {len(each) - 1} --with models, and {models - 1} were given",
+            "Give the models that they were tuned with, in the same order",
+            name,
+        )
+    return weights

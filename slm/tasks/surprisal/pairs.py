@@ -1,0 +1,114 @@
+"""Minimal pairs: how often a model prefers the acceptable sentence."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from slm.data.blocks import blocks
+from slm.data.corpus import split_sentence
+from slm.io import data_files, display_name, read_lines
+from slm.io.errors import InputError
+from slm.io.json_values import json_text
+from slm.io.records import Record, field_value, has_field, read_records
+from slm.lm.base import LanguageModel
+from slm.tasks.surprisal.losses import Losses
+
+_GOOD = ("sentence_good", "good_sentence", "good", "grammatical", "acceptable")
+_BAD = ("sentence_bad", "bad_sentence", "bad", "ungrammatical", "unacceptable")
+_GROUP = ("UID", "paradigm", "group", "phenomenon", "category", "condition")
+_NAME_THEM = "Name the two sentences with --good and --bad"
+
+
+class Fields(NamedTuple):
+    """The names of columns or JSON fields. None stands for the usual ones."""
+
+    good: str | None = None
+    bad: str | None = None
+    group: str | None = None
+
+
+class Pair(NamedTuple):
+    place: str  # file and line
+    good: str
+    bad: str
+    group: str
+
+
+@dataclass
+class Tally:
+    pairs: int = 0
+    wins: int = 0
+    ties: int = 0
+
+    @property
+    def accuracy(self) -> float:
+        """A tie is no win."""
+        return self.wins / self.pairs
+
+
+@dataclass
+class PairScores:
+    total: Tally = field(default_factory=Tally)
+    by_group: dict[str, Tally] = field(default_factory=dict)
+
+
+def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
+    """A pair that names no group belongs to its file's."""
+    good = [fields.good] if fields.good else _GOOD
+    bad = [fields.bad] if fields.bad else _BAD
+    for path in data_files(paths):
+        name = display_name(path)
+        for line, record in read_records(list(read_lines(path)), name, good, _NAME_THEM):
+            group = field_value(record, [fields.group] if fields.group else _GROUP)
+            if fields.group and group is None:
+                raise _lacking(record, fields.group, "Check --group-by", name, line)
+            yield Pair(
+                f"{name}:{line}",
+                _sentence(record, good, name, line),
+                _sentence(record, bad, name, line),
+                Path(name).name.split(".")[0] if group in (None, "") else json_text(str(group)),
+            )
+
+
+def _sentence(record: Record, names: Sequence[str], name: str, line: int) -> str:
+    if not has_field(record, names):
+        raise _lacking(record, names[0], _NAME_THEM, name, line)
+    text = field_value(record, names)
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(
+            f"one of the pair is {text!r}, not a sentence",
+            "Fill it in, or remove the pair",
+            name,
+            line,
+        )
+    return json_text(text)
+
+
+def _lacking(record: Record, wanted: str, remedy: str, name: str, line: int) -> InputError:
+    return InputError(f"the pair has no {wanted!r}, only {', '.join(record)}", remedy, name, line)
+
+
+def score_pairs(model: LanguageModel, pairs: Iterable[Pair], raw: bool, threads: int) -> PairScores:
+    """Compares whole sentences' probabilities, with `</s>`."""
+    scores, losses = PairScores(), Losses(model)
+    for block in blocks(pairs, lambda pair: 2 * len(pair.good.split())):
+        sentences = [
+            split_sentence(text, model.normaliser, model.tokeniser, raw).tokens
+            for pair in block
+            for text in (pair.good, pair.bad)
+        ]
+        # An exact sum, so that the same scores in another order tie.
+        totals = list(map(math.fsum, model.score(sentences, threads)))
+        for at, pair in enumerate(block):
+            good, bad = 2 * at, 2 * at + 1
+            losses.note_words(sentences[good] + sentences[bad])
+            if sentences[good] == sentences[bad]:
+                losses.note_same_words(pair.place, pair.good, pair.bad)
+            for tally in (scores.total, scores.by_group.setdefault(pair.group, Tally())):
+                tally.pairs += 1
+                tally.wins += totals[good] > totals[bad]
+                tally.ties += totals[good] == totals[bad]
+    losses.report()
+    return scores

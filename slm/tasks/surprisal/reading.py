@@ -1,0 +1,173 @@
+"""Reads stimuli from text, trees or tables."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from slm.data.corpus import Corpus, forms_of, records_in
+from slm.data.text.prose import checked_prose
+from slm.data.trees.detection import detect_format
+from slm.io import data_files, display_name, is_stream, read_lines, tables
+from slm.io.errors import InputError
+from slm.io.tables import Header, Table
+from slm.tasks.surprisal.stimulus import Spacing, Stimulus, tokens_of
+from slm.tasks.surprisal.word_rows import stimuli_from_words
+
+SENTENCE_COLUMNS = ("sentence", "text", "stimulus", "sentences", "stimuli")
+WORD_COLUMNS = ("word", "token", "words")
+REGION = "region"
+FILE = "file"
+
+_MISSING_IN_R = "NA"
+_NAME_THE_COLUMN = "If it is a table, give it a header row and name the text's column with --column"
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table's text is. Whatever is not given is found by the columns' names."""
+
+    column: str | None = None
+    regions: tuple[str, ...] = ()
+    word_per_row: bool = False
+    group_by: tuple[str, ...] = ()
+    order_by: str | None = None
+
+    @property
+    def names(self) -> Sequence[str]:
+        """A header has at least one of these."""
+        if self.regions or self.column:
+            return [self.column] if self.column else self.regions
+        return WORD_COLUMNS if self.word_per_row else (*SENTENCE_COLUMNS, *WORD_COLUMNS)
+
+
+class Stimuli(NamedTuple):
+    columns: list[str]  # all that any token's rows have
+    sentences: Iterator[Stimulus]
+
+
+def read_stimuli(corpus: Corpus, layout: Layout, spacing: Spacing) -> Stimuli:
+    """Tables are read and checked at once. Text and trees are streamed."""
+    paths = data_files(corpus.paths)
+    files = [_read_file(path, corpus, layout, spacing) for path in paths]
+    columns = list(dict.fromkeys(column for file in files for column in file.columns))
+    if len(files) == 1 or FILE in columns:
+        return Stimuli(columns, chain.from_iterable(file.sentences for file in files))
+    named = map(_with_file, (file.sentences for file in files), map(display_name, paths))
+    return Stimuli([FILE, *columns], chain.from_iterable(named))
+
+
+def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
+    for sentence in sentences:
+        tokens = [
+            token._replace(rows=[{FILE: name, **cells} for cells in token.rows])
+            for token in sentence.tokens
+        ]
+        yield sentence._replace(tokens=tokens)
+
+
+def _read_file(path: str, corpus: Corpus, layout: Layout, spacing: Spacing) -> Stimuli:
+    name, lines = display_name(path), read_lines(path)
+    top = list(islice(lines, 2 * tables.HEADER_SEARCH_LINES))
+    if corpus.format is None and (header := _header(top, name, layout)):
+        sentences = list(
+            _from_table(tables.read_table([*top, *lines], header, name), layout, spacing)
+        )
+        rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
+        return Stimuli(list(next(rows, ())), iter(sentences))
+    if is_stream(path):
+        return Stimuli([], _from_lines(chain(top, lines), name, corpus, spacing))
+    lines.close()  # a folder may hold more files than can be open together
+    return Stimuli([], _from_lines(read_lines(path), name, corpus, spacing))
+
+
+def _header(top: list[str], name: str, layout: Layout) -> Header | None:
+    header = tables.find_header(top, lambda row: tables.find_column(row, layout.names) is not None)
+    if layout == Layout() and not tables.is_named_as_table(name):
+        return header if header and tables.heads_a_table(header, top) else None
+    if header is None:
+        raise tables.missing_columns(
+            top,
+            name,
+            f"a column called {' or '.join(map(repr, layout.names[:3]))}",
+            "Name the text's column with --column or --regions, or pass --format text",
+        )
+    return header
+
+
+def _from_table(table: Table, layout: Layout, spacing: Spacing) -> Iterator[Stimulus]:
+    if layout.regions:
+        columns = [table.require(region, "--regions") for region in layout.regions]
+        _empty_missing_cells(table, columns)
+        return _from_sentence_rows(table, columns, True, spacing)
+    column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
+    assert column is not None
+    words = column if layout.word_per_row or layout.column else table.find(WORD_COLUMNS)
+    # Beside a column of words, `sentence` often holds only a number.
+    has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
+    is_guessed = not layout.column and (words == column or not has_sentences)
+    if words is not None and (layout.word_per_row or is_guessed):
+        return stimuli_from_words(table, words, layout.group_by, layout.order_by, spacing)
+    if not has_sentences and len(table.rows) > 1:
+        logger.warning(
+            "%s: each %s is one word, and is scored as a sentence of its own. "
+            "If they make a text, pass --word-per-row.",
+            table.name,
+            table.columns[column],
+        )
+    return _from_sentence_rows(table, [column], False, spacing)
+
+
+def _empty_missing_cells(table: Table, columns: list[int]) -> None:
+    missing = [(row, at) for row in table.rows for at in columns if row.cells[at] == _MISSING_IN_R]
+    for row, at in missing:
+        row.cells[at] = ""
+    if missing:
+        logger.warning("%s: %d region(s) hold NA, and are read as empty.", table.name, len(missing))
+
+
+def _from_sentence_rows(
+    table: Table, columns: list[int], are_regions: bool, spacing: Spacing
+) -> Iterator[Stimulus]:
+    others = {
+        at: f"input_{name}" if are_regions and name == REGION else name
+        for at, name in enumerate(table.columns)
+        if at not in columns
+    }
+    for line, cells in table.rows:
+        kept = {name: cells[at] for at, name in others.items()}
+        tokens = []
+        for column in columns:
+            region = {REGION: table.columns[column]} if are_regions else {}
+            tokens += tokens_of(spacing.chunks(cells[column]), region | kept)
+        if not tokens:
+            logger.warning("%s:%d: the row has no text, so it gets no output.", table.name, line)
+        yield Stimulus(f"{table.name}:{line}", tokens, spacing.raw)
+
+
+def _from_lines(
+    lines: Iterator[str], name: str, corpus: Corpus, spacing: Spacing
+) -> Iterator[Stimulus]:
+    file_format = corpus.format
+    if file_format is None:
+        file_format, lines = detect_format(lines)
+    if file_format not in ("brackets", "conllu"):
+        lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
+        for number, line in enumerate(lines, 1):
+            yield Stimulus(f"{name}:{number}", tokens_of(spacing.chunks(line), {}), spacing.raw)
+        return
+    skipped = 0
+    for number, tree in enumerate(records_in(lines, name, file_format), 1):
+        assert not isinstance(tree, str)
+        if not isinstance(tree, InputError):
+            forms = forms_of(tree)
+        elif corpus.skip_bad:
+            forms, skipped = [], skipped + 1
+        else:
+            raise tree
+        yield Stimulus(f"{name}, tree {number}", tokens_of(forms, {}), raw=False)
+    if skipped:
+        logger.warning("%s: skipped %d malformed tree(s).", name, skipped)

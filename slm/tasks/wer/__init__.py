@@ -1,0 +1,1 @@
+"""Word errors, and the transcripts that they are counted on."""

@@ -1,0 +1,90 @@
+"""Word errors, counted as sclite counts them."""
+
+import string
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from slm._core.text import Graph, align
+from slm.data.text.characters import straight_quotes
+from slm.tasks.wer.word_graph import WordGraph
+
+RESAMPLES = 2000
+
+# For a substitution, a deletion or insertion, and an alternative with no word.
+_SCLITE_COSTS = 4, 3, 0.001
+_UNIT_COSTS = 1, 1, 0
+_NO_WORD = -1
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+class WordErrors(NamedTuple):
+    correct: int = 0
+    substitutions: int = 0
+    deletions: int = 0
+    insertions: int = 0
+
+    @classmethod
+    def total(cls, parts: Iterable["WordErrors"]) -> "WordErrors":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+    @property
+    def words(self) -> int:
+        """In the reference, along the alternatives that the alignment chose."""
+        return self.correct + self.substitutions + self.deletions
+
+    @property
+    def errors(self) -> int:
+        return self.substitutions + self.deletions + self.insertions
+
+    @property
+    def wer(self) -> float:
+        """In percent. With no reference words, any error makes it infinite."""
+        if not self.words:
+            return float("inf") if self.errors else 0.0
+        return 100 * self.errors / self.words
+
+
+class Reference:
+    """What was said in one utterance. Like sclite, it ignores the case of ASCII letters only."""
+
+    def __init__(self, graph: WordGraph, case_sensitive: bool = False) -> None:
+        self._case_sensitive = case_sensitive
+        self._by_spelling = {"": _NO_WORD}
+        self._by_folded: dict[str, int] = {}
+        self._graph = self._numbered(graph)
+
+    def errors(self, hypothesis: WordGraph) -> WordErrors:
+        return WordErrors(*align(self._graph, self._numbered(hypothesis), *_SCLITE_COSTS))
+
+    def fewest_errors(self, lattice: WordGraph) -> WordErrors:
+        """Those of the path at the least edit distance."""
+        return WordErrors(*align(self._graph, self._numbered(lattice), *_UNIT_COSTS))
+
+    def _numbered(self, graph: WordGraph) -> Graph:
+        for word in set(graph.words).difference(self._by_spelling):
+            folded = word if self._case_sensitive else word.translate(_ASCII_LOWER)
+            folded = straight_quotes(folded)
+            self._by_spelling[word] = self._by_folded.setdefault(folded, len(self._by_folded))
+        return Graph(graph.sources, graph.targets, map(self._by_spelling.__getitem__, graph.words))
+
+
+def change_interval(
+    before: Sequence[WordErrors], after: Sequence[WordErrors], seed: int
+) -> tuple[float, float]:
+    """The 95% interval of the change in WER, by a paired bootstrap over utterances."""
+    counts = np.array(
+        [[each.errors for each in side] for side in (before, after)]
+        + [[each.words for each in side] for side in (before, after)]
+    )
+    random = np.random.default_rng(seed)
+    totals = np.array(
+        [
+            counts.take(random.integers(len(before), size=len(before)), axis=1).sum(axis=1)
+            for _ in range(RESAMPLES)
+        ]
+    )
+    rates = 100 * totals[:, :2] / np.maximum(totals[:, 2:], 1)
+    low, high = np.percentile(rates[:, 1] - rates[:, 0], [2.5, 97.5])
+    return float(low), float(high)

@@ -1,0 +1,74 @@
+"""A transcript that may be read in several ways: sclite's alternatives, or a lattice."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from slm.data.text.characters import split_at_spaces
+
+_NOTHING = "@"
+_MARK_OR_WORD = re.compile(r"[{}/]|[^{}/]+")
+
+
+class WordGraph(NamedTuple):
+    """Arcs, each after every arc into its source. It runs from node 0 to the highest node."""
+
+    sources: Sequence[int]
+    targets: Sequence[int]
+    words: Sequence[str]  # empty for an arc with no word
+
+    @classmethod
+    def of(cls, text: str) -> "WordGraph":
+        words = split_at_spaces(text)
+        return cls(range(len(words)), range(1, len(words) + 1), words)
+
+    @classmethod
+    def with_alternatives(cls, text: str) -> "WordGraph":
+        """Reads `{ a / b c / @ }`, nested or not. Raises ValueError if the braces do not pair."""
+        sources: list[int] = []
+        targets: list[int] = []
+        words: list[str] = []
+        node = 0  # where the next word starts
+        loose: list[int] = []  # the arcs that end there, if it has yet to be numbered
+        groups: list[tuple[int, list[int]]] = []  # each open group's start, and its loose arcs
+        nodes = 0
+
+        def join() -> int:
+            nonlocal nodes
+            if not loose:
+                return node
+            nodes += 1
+            while loose:
+                targets[loose.pop()] = nodes
+            return nodes
+
+        for token in _tokens(text):
+            if token == "{":
+                node = join()
+                groups.append((node, []))
+            elif groups and token in ("/", "}"):
+                node, ends = groups[-1]
+                ends += loose
+                loose = groups.pop()[1] if token == "}" else []
+            elif token == "}":
+                raise ValueError("a brace closes that never opened")
+            else:
+                sources.append(join())
+                loose = [len(words)]
+                targets.append(0)
+                words.append("" if token == _NOTHING else token)
+        if groups:
+            raise ValueError("a brace opens and never closes")
+        join()
+        return cls(sources, targets, words)
+
+
+def _tokens(text: str) -> list[str]:
+    """Inside braces the marks need no spaces around them. Outside, `and/or` is a word."""
+    tokens: list[str] = []
+    depth = 0
+    for chunk in split_at_spaces(text):
+        pieces = _MARK_OR_WORD.findall(chunk) if depth > 0 or chunk[0] == "{" else [chunk]
+        depth += pieces.count("{") - pieces.count("}")
+        tokens += pieces
+    return tokens

@@ -1,0 +1,104 @@
+"""Made-up sentences, each written as a family of treebanks writes its trees."""
+
+import pytest
+
+from slm.data.corpus import Corpus, read_forests, read_sentences
+from slm.data.text.normaliser import Normaliser
+from slm.data.trees import brackets
+from slm.data.trees.binarisation import unbinarise
+from slm.data.trees.brackets import format_tree
+from slm.data.trees.heads import HeadRules
+from slm.io.errors import InputError
+
+NEGRA = """\
+%% Sent 1
+( (S (NP-SB (ART-NK Der) (NN-NK Hund)) ($( ") (VVFIN-HD bellt) (*T1* -) ($( () (ADV-MO oft)
+  ($( )) ($*LRB* *RRB*) ($, ,)) ($. .))
+"""
+STYLES = {
+    "Negra": (NEGRA, "(S (NP (ART der) (NN hund)) (VVFIN bellt) (ADV oft))"),
+    "TüBa": (
+        "(VROOT (SIMPX:-- (NX=PER:ON (NE:HD Eva)) (VXFIN:HD (VVFIN:HD lacht))) ($.:-- .))",
+        "(SIMPX (NX (NE eva)) (VXFIN (VVFIN lacht)))",
+    ),
+    "SPMRL": (
+        "( (S (NP-SB (NN-NK##lem=Hund|case=nom## Hunde)) (VVFIN##lem=bellen|_## bellen) "
+        "($(##lem=--|_## -) ($.##_## .)))",
+        "(S (NP (NN hunde)) (VVFIN bellen))",
+    ),
+    "Chinese": (
+        "<DOC>\n<DOCID>A1</DOCID>\n<HEADER>\n<DATE>2001-01-01</DATE>\n</HEADER>\n<S ID=1>\n"
+        "( (IP-HLN (NP-SBJ (-NONE- *pro*)) (VP (VV 喜欢) (NP-OBJ (NN 小狗))) (PU 。)) )\n"
+        "</S>\n</DOC>",
+        "(IP (VP (VV 喜欢) (NP (NN 小狗))))",
+    ),
+    "French": (
+        "( (SENT (NP-SUJ (DET L') (NC eau)) (VN (V coule)) (PP (P+D du) (NP (NC toit))) "
+        "(PONCT »)))",
+        "(SENT (NP (DET l') (NC eau)) (VN (V coule)) (PP (P+D du) (NP (NC toit))))",
+    ),
+    "Arabic": (
+        "(S (VP (PV+PVSUFF_SUBJ:3MS كتب) (NP-SBJ (-NONE- *)) (NP-OBJ (NOUN+CASE_DEF_ACC ٣))) "
+        "(PUNC ؟))",
+        "(S (VP (PV+PVSUFF_SUBJ كتب) (NP (NOUN+CASE_DEF_ACC N))))",
+    ),
+    "historical": (
+        "/*\nA note (with brackets)\n*/\n// another\n( (CODE <P_1>))\n/~*\nhe knew. (A,1.1)\n*~/\n"
+        "( (METADATA (AUTHOR EVE:FEMALE) (LETTER A_1))\n  (IP-MAT (NP-SBJ *con*) (VBD knewe)\n"
+        "  (CP-REL (WNP-1 0) (C 0) (IP-SUB (NP-OB1 *T*-1) (NP-SBJ *-2) (NUM 0) (VBD fell)))\n"
+        "  (CODE {COM:blot}) (. .)) (ID A,1.1))",
+        "(IP (VBD knewe) (CP (IP (NUM N) (VBD fell))))",
+    ),
+    "several on a line": ("(S (A a) (B b))( (A c) (B d))", "(S (A a) (B b))) (TOP (A c) (B d)"),
+}
+
+
+@pytest.fixture
+def source(tmp_path):
+    def of(text):
+        (tmp_path / "trees").write_text(text, "utf-8")
+        return Corpus((str(tmp_path / "trees"),))
+
+    return of
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_only_words_and_bare_labels_are_left(style, source):
+    text, expected = STYLES[style]
+    forests = read_forests(source(text), Normaliser(), HeadRules.english())
+    trees = [unbinarise(forest) for forest in forests if forest]
+    assert " ".join(map(format_tree, trees)) == f"(TOP {expected})"
+    sentences = [each.tokens for each in read_sentences(source(text), Normaliser()) if each.tokens]
+    assert sentences == [tree.words() for tree in trees]
+
+
+def test_rules_that_know_the_phrases_but_not_the_tags_are_pointed_out(source, tmp_path, caplog):
+    (tmp_path / "rules").write_text("S left VVFIN\nNP right NN\n")
+    list(read_forests(source(NEGRA * 9), Normaliser(), HeadRules.read(tmp_path / "rules")))
+    assert not caplog.records
+    list(
+        read_forests(source("(S (NE Eva) (VVFIN lacht))\n" * 9), Normaliser(), HeadRules.english())
+    )
+    assert "in 9 of 9 phrases, such as (S NE VVFIN)" in caplog.text
+    assert "--head-rules" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("(S (A a))\n/* open\n(S (A b))\n", "trees:2: a comment never ends"),
+        ("/* open\n(S (A b))\n", "trees:1: a comment never ends"),
+        ("(S (A a))\n<s> (S (A b)) </s>\n", "trees:2: '<s>' is not inside a leaf"),
+    ],
+)
+def test_no_tree_is_lost_in_a_comment(source, text, message):
+    with pytest.raises(InputError, match=message):
+        list(read_sentences(source(text), Normaliser()))
+
+
+def test_depth_has_a_limit(source, monkeypatch):
+    monkeypatch.setattr(brackets, "MAX_DEPTH", 50)
+    ((tree,),) = read_forests(source("(S " * 50 + "(A a)" + ")" * 50), Normaliser(), HeadRules({}))
+    assert tree.label.chain == ("S",) * 50
+    with pytest.raises(InputError, match="trees:1: the tree is more than 50 brackets deep"):
+        list(read_sentences(source("(S " * 51 + "(A a)" + ")" * 51), Normaliser()))

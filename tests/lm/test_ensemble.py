@@ -1,0 +1,114 @@
+"""A parser with memories and repeats, against the definitions."""
+
+import math
+
+import numpy as np
+import pytest
+
+from slm._core.ngram import USUAL_WEIGHTS
+from slm.io.errors import ModelFileError
+from slm.lm.container import read_container, write_container
+from slm.lm.ensemble import Ensemble
+from slm.lm.storage import load_model, load_parser, save_model
+from slm.tasks.surprisal.measures import measure_words
+from tests.tiny import random_memory, random_model, random_sentences
+
+PARSER = random_model()
+MEMORIES = [random_memory(seed=seed) for seed in (1, 2)]
+REPEATS = {**USUAL_WEIGHTS, "bias": -3.0}
+MODELS = {
+    "repeats": Ensemble(PARSER, [], [1.0], REPEATS),
+    "memories": Ensemble(PARSER, [each.network for each in MEMORIES], [0.5, 0.2, 0.3], None),
+    "both": Ensemble(PARSER, [each.network for each in MEMORIES], [0.5, 0.2, 0.3], REPEATS),
+}
+SENTENCES = [*random_sentences(PARSER, 8, 9), ["w0", "w1", "unseen", "w2", "w4"] * 15 + ["w3"]]
+
+
+def with_repeats(ids, base):
+    """Word `at` offers itself at each of the next 64 positions."""
+    words = [1, 1, *ids, 2]
+    surprisals = [None, None, *(-base - 5)]
+    for now in range(2, len(words)):
+        offers = dict.fromkeys(words, 0.0)
+        for at in range(max(2, now - 64), now):
+            one, two = (words[at - back] == words[now - back] for back in (1, 2))
+            features = {
+                "bias": 1,
+                "rarity": math.log(words[at]) - 6,
+                "surprisal": surprisals[at],
+                "is_unknown": words[at] == 3,
+                "is_a_repeat": words[at] in words[max(2, at - 64) : at],
+                "is_last": at == now - 1,
+                "is_last_but_one": at == now - 2,
+                "followed_last_word": one,
+                "followed_last_word_by_rarity": one * (math.log(words[now - 1]) - 6),
+                "followed_last_two_words": one and two,
+                "followed_word_before_last": two and not one,
+                "last_rarity": math.log(words[now - 1]) - 6,
+                "last_surprisal": surprisals[now - 1],
+            }
+            offers[words[at]] += math.exp(sum(REPEATS[name] * features[name] for name in REPEATS))
+        yield math.log((math.exp(base[now - 2]) + offers[words[now]]) / (1 + sum(offers.values())))
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_scores_are_the_mixture_and_then_the_offers(kind):
+    model = MODELS[kind]
+    for words, scores in zip(SENTENCES, model.score(SENTENCES, 2), strict=True):
+        members = zip(model.weights, [PARSER, *MEMORIES], strict=False)
+        base = np.log(sum(weight * np.exp(each.score([words], 1)[0]) for weight, each in members))
+        expected = list(with_repeats(PARSER.vocabulary.ids(words), base)) if model.repeats else base
+        np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_stepping_gives_the_same_bits_and_distributions_that_sum_to_one(kind):
+    model = MODELS[kind].with_search(2, 3)
+    for words, scores in zip(SENTENCES, model.score(SENTENCES, 1), strict=True):
+        state, stepped = model.start(), []
+        for word in words:
+            probabilities = dict(model.next_words(state))
+            model.advance(state, "w5")  # which must leave the state as it was
+            state, logprob = model.advance(state, word)
+            assert sum(probabilities.values()) == pytest.approx(1, abs=1e-5)
+            assert probabilities.get(word, probabilities["<unk>"]) == pytest.approx(
+                math.exp(logprob), rel=1e-4
+            )
+            stepped.append(logprob)
+        assert [*stepped, model.finish(state)] == scores.tolist()
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_one_file_scores_and_parses(kind, tmp_path):
+    save_model(MODELS[kind], tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert loaded.signature == MODELS[kind].signature != PARSER.signature
+    for one, other in zip(
+        loaded.score(SENTENCES, 1), MODELS[kind].score(SENTENCES, 1), strict=True
+    ):
+        assert (one == other).all()
+    assert load_parser(tmp_path / "model").parse(SENTENCES, 2, 1) == PARSER.parse(SENTENCES, 2, 1)
+    ours, plain = (measure_words(each, [["w1", "w1"]], False, 1)[0][1] for each in (loaded, PARSER))
+    assert ours.surprisal != plain.surprisal
+    assert ours.syntactic_surprisal == plain.syntactic_surprisal
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda fields: fields["weights"].pop(),
+        lambda fields: fields["repeats"].pop("bias"),
+        lambda fields: fields["repeats"].update(bias=math.nan),
+        lambda fields: fields["repeats"].update(other=1),
+        lambda fields: fields["memories"][0].update(context="1F"),
+        lambda fields: fields["memories"][0]["shape"].update(activation="relu"),
+        lambda fields: fields["vocabulary"].pop(),
+    ],
+)
+def test_inconsistent_parts_are_refused(spoil, tmp_path):
+    save_model(MODELS["both"], tmp_path / "model")
+    fields, arrays = read_container(tmp_path / "model")
+    spoil(fields)
+    write_container(tmp_path / "model", fields, arrays)
+    with pytest.raises(ModelFileError, match="do not fit"):
+        load_model(tmp_path / "model")

@@ -1,0 +1,50 @@
+import gzip
+
+import numpy as np
+import pytest
+
+from slm.io.errors import InputError
+from slm.tasks.classify import vectors
+from slm.tasks.classify.vectors import read_vectors
+
+WORDS = ["the", "naïve", "1", "-lrb-"]
+VALUES = np.random.default_rng(0).normal(size=(4, 5)).astype(np.float32)
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2"])
+@pytest.mark.parametrize("form", [{"binary": True}, {}, {"write_header": False}])
+def test_what_gensim_writes_is_read(tmp_path, form, suffix):
+    stored = pytest.importorskip("gensim.models").KeyedVectors(5)
+    stored.add_vectors(WORDS, VALUES)
+    stored.save_word2vec_format(path := str(tmp_path / f"vectors{suffix}"), **form)
+    found = read_vectors(path)
+    assert found.words == WORDS
+    np.testing.assert_array_equal(found.values, VALUES)
+
+
+def test_a_huge_file_gives_its_first_words_and_the_needed_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "MOST_SPARE_WORDS", 2)
+    (path := tmp_path / "v").write_text("a 1 2\n. . . 3 4\nc 5 6\nd 7 8\n")
+    found = read_vectors(str(path), "d".__eq__)
+    assert (found.words, found.values[:, 0].tolist()) == (["a", ". . .", "d"], [1, 3, 7])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a 1 2\nb 1\n", "v:2: the vector has 1 numbers, and the others have 2"),
+        (b"a 1 2\nb 1 2 3\n", "v:2: the vector has 3 numbers"),
+        (b"2 3\na 1 2\n", "v:2: the vector has 2 numbers"),
+        (b"a 1 2\nb 1 x\n", "v:2: 'x' is not a number"),
+        (b"a 1 nan\n", "v:1: the vector is not finite"),
+        (b"word\n", "v:1: the line has no numbers"),
+        (b"", "no word vectors"),
+        (b"3 2\na 1 2\n", "promises 3 vectors, and there are 1"),
+        (b"2 2\na " + bytes(8) + b"\nb " + bytes(5), "promises 2 vectors, and there are 1"),
+        (gzip.compress(b"a 1 2\n" * 9, mtime=0)[:-9], "cut short"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, content, message):
+    (path := tmp_path / "v").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_vectors(str(path))

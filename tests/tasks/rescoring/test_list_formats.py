@@ -1,0 +1,178 @@
+"""Every format of list gives the same hypotheses and scores, and can be written back."""
+
+import gzip
+import json
+
+import pytest
+
+from slm.io.errors import InputError
+from slm.tasks.rescoring.formats.detection import Decoded
+from slm.tasks.rescoring.formats.reading import Reading
+from slm.tasks.rescoring.rescorer import Rescorer
+from slm.tasks.rescoring.run import Corpus, rescore_corpus
+from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.weights import Weights
+from tests.tasks.rescoring.samples import LISTS, SAMPLES, espnet, kaldi, kaldi_with_ids, write
+from tests.tiny import random_model
+
+NEMO = 'w0\t-1\n\t-2\nw1 w2\t-3\n"w1"\t"-4"\n'
+
+
+def placed(folder, files):
+    write(folder, files)
+    return folder / "list" if "list" in files else folder
+
+
+def read(path, format_name=None, **reading):
+    utterances = Decoded([str(path)], format_name).utterances(Reading(**reading))
+    return {each.id: [(h.text, h.first_pass) for h in each.hypotheses] for each in utterances}
+
+
+def nearly(lists, tolerance=1e-6):
+    return {
+        utterance: [(text, pytest.approx(score, abs=tolerance)) for text, score in hypotheses]
+        for utterance, hypotheses in lists.items()
+    }
+
+
+EXPECTED = {u: [(text, a / 10 + lm) for text, a, lm in each] for u, each in LISTS.items()}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_each_format_is_recognised_and_read_in_natural_logarithms(tmp_path, name):
+    path = placed(tmp_path, SAMPLES[name])
+    assert Decoded([str(path)]).format_name == name.split()[0]
+    assert read(path) == read(path, name.split()[0]) == nearly(EXPECTED)
+    assert list(read(path)) == (sorted(LISTS) if "srilm" in name else list(LISTS))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_files_saved_on_windows_and_compressed_read_alike(tmp_path, name):
+    path = placed(tmp_path, SAMPLES[name])
+    for file in filter(lambda file: file.is_file(), tmp_path.rglob("*")):
+        text = file.read_text("utf-8").replace("\n", "\r\n") + "\r\n\r\n"
+        file.write_bytes(gzip.compress(text.encode("utf-8-sig")))
+    assert read(path) == nearly(EXPECTED)
+
+
+@pytest.mark.parametrize("name", ["kaldi", "srilm 2", "srilm 3", "tsv parts"])
+def test_the_old_language_model_is_kept_apart(tmp_path, name):
+    utterances = Decoded([str(placed(tmp_path, SAMPLES[name]))]).utterances(Reading())
+    assert [h.old_lm for h in next(utterances).hypotheses] == pytest.approx([-2, -1.5, -4])
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_written_list_reads_back_with_the_new_totals(tmp_path, name):
+    path = placed(tmp_path / "in", SAMPLES[name])
+    write(tmp_path, {"words.txt": kaldi_with_ids()["words.txt"]})
+    model = random_model()
+    rescorer, weights = Rescorer([Judge(model, "")]), Weights((2.0,), (0.0,), 0.5)
+    out = tmp_path / "out"
+    rescore_corpus(rescorer, Corpus([str(path)], Reading()), weights, None, str(out))
+
+    def total(text, score):
+        tokens = model.normaliser.tokens(model.tokeniser.split(text))
+        return score + 2 * model.score([tokens], 1)[0].sum() + 0.5 * len(text.split())
+
+    expected = {u: [(h[0], total(*h)) for h in each] for u, each in EXPECTED.items()}
+    assert Decoded([str(out)]).format_name == name.split()[0]
+    assert read(out) == nearly(expected, 0.06 if name in ("srilm 1", "srilm 2") else 1e-5)
+
+
+def test_hypotheses_and_costs_may_be_in_different_orders(tmp_path):
+    files = kaldi()
+    files["ac_cost"].reverse()
+    files["text"][:3] = files["text"][2::-1]
+    assert read(write(tmp_path, files) / "text") == nearly(EXPECTED)
+
+
+def test_a_model_beside_a_list_is_not_taken_for_kaldis_costs(tmp_path):
+    write(tmp_path, {"hyps.txt": SAMPLES["tsv"]["list"], "lm": "\\data\\\nngram 1=4"})
+    assert read(tmp_path / "hyps.txt") == read(tmp_path) == nearly(EXPECTED)
+
+
+def test_scales_change_the_first_pass(tmp_path):
+    assert read(write(tmp_path, kaldi()), acoustic_scale=1.0)["u2"] == [("w2", -11)]
+    assert read(tmp_path, decoder_lm_scale=5.0)["u2"] == [("w2", -3)]
+
+
+def test_nemo_rows_are_grouped_by_beam_size_or_manifest(tmp_path):
+    manifest = [json.dumps({"audio_filepath": f"a/{name}.wav"}) for name in "xy"]
+    path = placed(tmp_path, {"list": NEMO, "manifest": manifest})
+    lists = [[("w0", -1), ("", -2)], [("w1 w2", -3), ("w1", -4)]]
+    assert read(path, beam_size=2) == dict(zip("01", lists, strict=True))
+    corpus = Corpus([str(path)], Reading(), manifest_path=str(tmp_path / "manifest"))
+    assert [(each.id, len(each.hypotheses)) for each in corpus.utterances] == [("x", 2), ("y", 2)]
+
+
+@pytest.mark.parametrize(
+    ("reading", "message"),
+    [
+        ({}, "--manifest"),
+        ({"beam_size": 3}, "utterance '1' is left with 1 of 3"),
+        ({"ids": ["x", "y", "z"]}, "utterance 'z' is left with 0 of 2"),
+        ({"ids": ["x"], "beam_size": 2}, "list:3: rows go on after .* 'x'"),
+    ],
+)
+def test_nemo_rows_that_cannot_be_grouped_are_refused(tmp_path, reading, message):
+    with pytest.raises(InputError, match=message):
+        read(placed(tmp_path, {"list": NEMO}), **reading)
+
+
+def without(files, name):
+    return {key: lines for key, lines in files.items() if key != name}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (espnet() | {"2best_recog/score": "call-7 -1"}, "text:2: utterance 'u10' is missing"),
+        (espnet() | {"3best_recog/score": "call-7 -1\nu2 -1"}, "score:2: utterance 'u2' is miss"),
+        (espnet() | {"4best_recog/text": "x w", "4best_recog/score": "x 1"}, "'x' is missing"),
+        (espnet() | {"3best_recog/score": "call-7 tensor(nan)"}, "score:1: utterance 'call-7'"),
+        (without(espnet(), "2best_recog/score"), "no file 'score'"),
+        (kaldi() | {"lm_cost": kaldi()["lm_cost"][:-1]}, "text:6: utterance 'u10-2' is missing"),
+        (kaldi() | {"text": kaldi()["text"][1:]}, "ac_cost:1: utterance 'call-7-1' is missing"),
+        (kaldi() | {"text": "u w0"}, "'u' has no rank"),
+        (without(kaldi(), "lm_cost"), "need a file named lm_cost"),
+        (without(kaldi_with_ids(), "words.txt"), "'call-7-1' has the word id .* no words.txt"),
+        ({"a.nbest": "-1 -2 1 w0", "b.nbest": ""}, "'b' has no hypotheses"),
+        ({"a.nbest": "-1 -2 1 w0\n-1 nan 0"}, "a.nbest:2: utterance 'a' has the score 'nan'"),
+        ({"a.nbest": "NBestList2.0\n(-1) w0"}, "a.nbest:2: in utterance 'a'"),
+        ({"list": "0 ||| a ||| f= 1 ||| 1\n1 ||| b"}, "list:2: a line of utterance '1'"),
+        ({"list": "a\tw0\t-1\nb\tw0\t-1\na\tw1\t-2"}, "'a' also occurs further up"),
+        ({"list": "id,text,score\na,w0, w1,-1"}, "list:2: a row of utterance 'a' has 4 columns"),
+        ({"list": "id\ttext\tscore\n"}, "there are no hypotheses"),
+        ({"list": '{"id": "a", "text": "w0", "score": NaN}'}, "utterance 'a' has the score nan"),
+        ({"list": '{"id": "a", "text": "w0"}'}, "utterance 'a' lacks"),
+        ({"list": '{"id": "a", "hyps": []}'}, "utterance 'a' has no list"),
+        ({"list": '{"a": {"hyp_1": {}}, "a": {}}'}, "'a' occurs twice"),
+        ({"list": "just some words"}, "not a list or a lattice"),
+        ({"list": ""}, "there are no hypotheses"),
+    ],
+)
+def test_faults_name_the_utterance(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        read(placed(tmp_path, files))
+
+
+def test_lists_that_look_like_costs_get_a_warning(tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(
+        "slm.tasks.rescoring.formats.detection.logger.warning", lambda *a: warnings.append(a)
+    )
+    read(
+        placed(tmp_path, {"list": [f"u{n}\tw{cost}\t{cost}" for n in range(10) for cost in (1, 2)]})
+    )
+    assert "sign" in warnings[0][0]
+
+
+def test_real_lists(data_dir):
+    moses = read(data_dir / "moses_nbest/NBEST")
+    assert [len(each) for each in moses.values()] == [100] * 3
+    assert moses["0"][0] == ("this should also be there is looking further .", -14.6262)
+    folder = data_dir / "librispeech_nbest/dev_other"
+    corpus = Corpus([str(folder)], Reading(), reference_path=str(folder / "ref.text"))
+    rescorer = Rescorer([Judge(random_model(), "")])
+    rates = rescore_corpus(rescorer, corpus, Weights((0.0,), (0.0,))).report.rates()
+    assert list(rates.values()) == pytest.approx([16.76, 16.76, 13.02], abs=0.005)

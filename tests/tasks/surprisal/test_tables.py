@@ -1,0 +1,249 @@
+"""Stimuli in tables, as people save them."""
+
+import csv
+import io
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slm.data.corpus import Corpus
+from slm.io import tables
+from slm.io.errors import InputError
+from slm.io.tsv import write_tsv
+from slm.tasks.surprisal.reading import Layout, read_stimuli
+from slm.tasks.surprisal.stimulus import Spacing
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="items.csv", **layout):
+        (tmp_path / name).write_text(text, "utf-8")
+        return list(
+            read_stimuli(
+                Corpus((str(tmp_path / name),)), Layout(**layout), Spacing(raw=True)
+            ).sentences
+        )
+
+    return read
+
+
+def texts(stimuli):
+    return [" ".join(stimulus.chunks) for stimulus in stimuli]
+
+
+@pytest.mark.parametrize("name", ["items.csv", "items.txt"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'item,sentence\n1,"Well, ""no"" then."\n2,Dogs bark.\n',
+        '\ufeffItem ; SENTENCE \r\n1;"Well, ""no"" then."\r\n;\r\n2; Dogs\xa0bark. ',
+        'sep=;\nitem;sentence;;\n1;Well, "no" then.;;\nitem;sentence;;\n2;Dogs bark.;;\n',
+        'Sentence,\n\nitem, sentence\n1, "Well, ""no""\nthen." \n2, Dogs bark.\n',
+        'item\tsentence\n1\tWell, "no" then.\n2\tDogs bark.\n',
+        'item\tsentence\n1\t"Well, ""no"" then."\n2\tDogs bark.\n',
+        '"item"\t"sentence"\n"7"\t1\t"Well, \\"no\\" then."\n"8"\t2\t"Dogs bark."\n',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, text, name):
+    stimuli = read(text, name)
+    assert texts(stimuli) == ['Well, "no" then.', "Dogs bark."]
+    rows = [stimulus.tokens[0].rows[0] for stimulus in stimuli]
+    assert [row.get("item") or row["Item"] for row in rows] == ["1", "2"]
+
+
+cells = st.text("ab \",;|'\\", min_size=1, max_size=8).map(str.strip).filter(bool)
+
+
+@given(
+    st.lists(st.lists(cells, min_size=2, max_size=2), max_size=5),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_a_csv_writer_wrote_is_read_back(rows, delimiter, quoting):
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=delimiter, quoting=quoting).writerows([["id", "text"], *rows])
+    lines = stream.getvalue().splitlines()
+    table = tables.read_table(lines, tables.find_header(lines, lambda row: "text" in row), "t")
+    assert [row.cells for row in table.rows] == rows
+
+
+def test_one_column_keeps_its_commas_and_prose_is_no_table(read):
+    assert texts(read('sentence\nWell, no.\n"Yes, sir."\n')) == ["Well, no.", "Yes, sir."]
+    for prose in (
+        ["A letter, word, or line.", "It rained.", "We left."],
+        ["A letter, word, or line.", "Well, yes, sir.", "One, two, three, go."],
+    ):
+        assert texts(read("\n".join(prose), "prose.txt")) == prose
+
+
+def test_regions_make_one_sentence_and_may_be_empty(read):
+    (stimulus,) = read("c,verb,np,gap\nx,barks.,The dog,\n", regions=("NP", "gap", "verb"))
+    assert [(token.typed, token.rows) for token in stimulus.tokens] == [
+        ("The", [{"region": "np", "c": "x"}]),
+        ("dog", [{"region": "np", "c": "x"}]),
+        ("barks.", [{"region": "verb", "c": "x"}]),
+    ]
+
+
+def test_shuffled_words_are_put_in_order_with_their_quotes(read):
+    stories = {2: '"Come in, Mr. Fox," she said. He came in and sat down.', 10: '"Go now" | x'}
+    rows = [
+        f"{word}\t{zone}\t{item}"
+        for item, story in stories.items()
+        for zone, word in enumerate(story.split(), 1)
+    ]
+    for seed in range(20):
+        random.Random(seed).shuffle(rows)
+        found = read("\n".join(["word\tzone\titem", *rows]), "stories.tok", word_per_row=True)
+        assert texts(found) == [
+            '"Come in, Mr. Fox," she said.',
+            "He came in and sat down.",
+            stories[10],
+        ]
+
+
+def test_a_word_that_several_people_read_is_scored_once(read):
+    (stimulus,) = read("who,item,zone,word\na,1,1,Go\na,1,2,on\nb,1,1,Go\nb,1,2,on\n")
+    assert stimulus.chunks == ["Go", "on"]
+    assert [row["who"] for row in stimulus.tokens[1].rows] == ["a", "b"]
+
+
+def test_texts_are_told_apart_by_usual_or_given_names(read):
+    rows = "1,a,2,on\n1,b,2,in\n1,a,1,Go\n1,b,1,Come\n"
+    assert texts(read(f"item,condition,position,word\n{rows}")) == ["Go on", "Come in"]
+    layout = {"column": "w", "group_by": ("i", "c"), "order_by": "p", "word_per_row": True}
+    assert texts(read(f"i,c,p,w\n{rows}", **layout)) == ["Go on", "Come in"]
+    assert texts(read("sentence,word\n1,Go\n1,on\n2,Stop\n")) == ["Go on", "Stop"]
+
+
+def test_a_missing_word_is_pointed_out(read, caplog):
+    read("item,zone,word\n4,1,Go\n4,3,now\n")
+    assert "before item 4, zone 3" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "message"),
+    [
+        ("id,satz\n1,Ja\n", {}, "id, satz.*--column"),
+        ("", {}, "empty"),
+        ("word,zone\n,1\n", {}, "no words"),
+        ("a,b\nx,y\n", {"regions": ("a", "c")}, "no column 'c'.*a, b"),
+        ("id,sentence\n1,Yes\n2,Well, no\n", {}, ":3: the row has 3 cells"),
+        ('id,sentence\n1,"Well, no\n2,Yes\n', {}, ":2: the quotes"),
+        ("item,zone,word\n7,1,a\n7,1,b\n", {}, ":3: item 7, zone 1 is 'b'.*line 2.*--group-by"),
+        ("item,zone,word\n7,one,a\n", {}, ":2: .*'one'.*--order-by"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_place(read, text, layout, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **layout)
+
+
+def test_written_cells_come_back_whole_and_run_no_formula():
+    stream = io.StringIO()
+    write_tsv([['"Go', "-1", "--", "+animate", None, 0.5, "a\nb", "=1+1", "@SUM(A1)"]], stream)
+    assert list(csv.reader(io.StringIO(stream.getvalue()), delimiter="\t")) == [
+        ['"Go', "-1", "--", "+animate", "", "0.500000", "a b", "'=1+1", "'@SUM(A1)"]
+    ]
+
+
+def test_natural_stories_has_about_as_many_sentences_as_trees(data_dir):
+    def stories(name):
+        source = Corpus((str(data_dir / "naturalstories" / name),))
+        return texts(read_stimuli(source, Layout(word_per_row=True), Spacing(raw=True)).sentences)
+
+    sentences = stories("all_stories.tok")
+    assert len(" ".join(sentences).split()) == 10_256
+    assert len(sentences) == pytest.approx(485, abs=6)
+    assert stories("processed_wordinfo.tsv") == sentences
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    seen = []
+    for module in ("reading", "word_rows"):
+        target = f"slm.tasks.surprisal.{module}.logger.warning"
+        monkeypatch.setattr(target, lambda text, *values: seen.append(text % values))
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("word", "{word}"),
+        (",word,item", "{n},{word},1"),
+        ('"","word"', '"{n}","{word}"'),
+        ('"word"\t"item"', '"{n}"\t"{word}"\t1'),
+    ],
+)
+def test_a_word_that_names_a_column_is_not_taken_for_the_header(read, header, row):
+    sentence = "The last word of the text was hers."
+    rows = [row.format(n=n, word=word) for n, word in enumerate(sentence.split())]
+    assert texts(read("\n".join([header, *rows]))) == [sentence]
+
+
+def test_a_sentence_that_lists_a_columns_name_is_not_taken_for_the_header(read):
+    sentences = ["Dogs bark.", "Write a letter, word, or line.", "It rained."]
+    assert texts(read("\n".join(["sentence", *sentences, "sentence"]))) == sentences
+
+
+def test_columns_with_one_name_all_keep_their_cells(read):
+    (stimulus,) = read("sentence,x,x,x_2\na b,p,q,r")
+    assert stimulus.tokens[0].rows == [{"x": "p", "x_3": "q", "x_2": "r"}]
+
+
+def test_a_region_that_r_wrote_as_missing_is_empty(read, warnings):
+    assert texts(read("a,b,c\nDogs,NA,bark.", regions=("a", "b", "c"))) == ["Dogs bark."]
+    assert "1 region(s) hold NA" in warnings[0]
+
+
+def test_words_scored_as_sentences_get_a_warning(read, warnings):
+    assert texts(read("item,word\n1,Dogs\n1,bark.", column="word")) == ["Dogs", "bark."]
+    assert "--word-per-row" in warnings[0]
+
+
+@pytest.mark.parametrize("column", ["condition", "Subject"])
+def test_texts_that_may_have_run_together_get_a_warning(read, warnings, column):
+    table = f"item,{column},word\n1,a,dogs\n1,a,bark\n1,b,dogs\n1,b,barks"
+    assert len(read(table, word_per_row=True, group_by=("item", column))) == 2
+    assert len(read(table.replace("bark\n", "bark.\n"))) == 2
+    assert not warnings
+    read(table)
+    assert f"items.csv:4: {column} changes" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item;word\n1;Dogs\n;bark\n2;Cats\n;purr\n",
+        "item;cond;zone;word\n1;a;1;Dogs\n;;2;bark\n;b;1;Cats\n;;2;purr\n",
+    ],
+)
+def test_a_merged_cell_holds_for_the_rows_below_it(read, text):
+    stimuli = read(text, word_per_row=True)
+    assert texts(stimuli) == ["Dogs bark", "Cats purr"]
+    assert stimuli[0].tokens[1].rows[0]["item"] == "1"
+
+
+def test_rows_without_an_item_stay_apart_where_no_cell_was_merged(read):
+    stimuli = read("item;word\n1;Dogs\n1;bark\n;Cats\n;purr\n", word_per_row=True)
+    assert texts(stimuli) == ["Dogs bark", "Cats purr"]
+
+
+@pytest.mark.parametrize(
+    ("text", "layout"),
+    [
+        ("item;sentence\n1;Dogs bark.\n2;Cats purr.\n3;Cows low.\n", {"column": "2"}),
+        ("Item;Type;Satz\n1;word;Hunde bellen.\n2;sentence;Katzen auch.\n", {}),
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_the_header(read, text, layout):
+    with pytest.raises(InputError, match=r"columns seem to be: [Ii]tem"):
+        read(text, **layout)
+
+
+def test_a_header_below_a_full_row_gets_a_warning(read, caplog):
+    assert texts(read("Author;Me\nitem;sentence\n1;Dogs bark.\n")) == ["Dogs bark."]
+    assert "items.csv:2: this row is read as the header" in caplog.text
