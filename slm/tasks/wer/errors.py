@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slm._core.arrays import Doubles
 from slm._core.text import Graph, align
 from slm.data.text.characters import straight_quotes
+from slm.tasks.bootstrap import bootstrap_intervals
 from slm.tasks.wer.word_graph import WordGraph
 
 RESAMPLES = 2000
@@ -74,17 +76,10 @@ def change_interval(
     before: Sequence[WordErrors], after: Sequence[WordErrors], seed: int
 ) -> tuple[float, float]:
     """The 95% interval of the change in WER, by a paired bootstrap over utterances."""
-    counts = np.array(
-        [[each.errors for each in side] for side in (before, after)]
-        + [[each.words for each in side] for side in (before, after)]
-    )
-    random = np.random.default_rng(seed)
-    totals = np.array(
-        [
-            counts.take(random.integers(len(before), size=len(before)), axis=1).sum(axis=1)
-            for _ in range(RESAMPLES)
-        ]
-    )
-    rates = 100 * totals[:, :2] / np.maximum(totals[:, 2:], 1)
-    low, high = np.percentile(rates[:, 1] - rates[:, 0], [2.5, 97.5])
-    return float(low), float(high)
+
+    def change(totals: Doubles) -> Doubles:
+        rates = 100 * totals[:, :2] / np.maximum(totals[:, 2:], 1)
+        return rates[:, 1:] - rates[:, :1]
+
+    counts = [(a.errors, b.errors, a.words, b.words) for a, b in zip(before, after, strict=True)]
+    return bootstrap_intervals(counts, change, RESAMPLES, seed)[0]
