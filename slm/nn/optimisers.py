@@ -1,4 +1,4 @@
-"""SGD, AdamW and AdaGrad, over the summed gradient of a batch. Weight decay spares the biases."""
+"""SGD, AdamW, AdaGrad and weight averaging. Weight decay spares the biases."""
 
 import math
 from abc import ABC, abstractmethod
@@ -182,7 +182,12 @@ class WeightAverage:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """The very arrays that it keeps between steps, for a checkpoint to read or fill."""
-        return {"average": self._average, "seen": self._steps, "pending": self._pending}
+        return {
+            "values": self._values,
+            "average": self._average,
+            "seen": self._steps,
+            "pending": self._pending,
+        }
 
     def count_step(self) -> None:
         self._steps += 1
