@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,37 +13,51 @@ from numpy.typing import NDArray
 from slm._core.arrays import Ids
 from slm._core.text import number_tokens, take_sentences
 from slm.data.text.normaliser import Normaliser, cached_token_function
-from slm.data.text.vocabulary import END_ID, Vocabulary
+from slm.data.text.vocabulary import END, END_ID, Vocabulary
 
 Entry = TypeVar("Entry")
 Values = TypeVar("Values", bound=NDArray[Any])
+Cut = Callable[[Iterable[Any], Callable[[Any], int]], Iterable[list[Any]]]  # as `blocks` is
 
 BLOCK_TOKENS = 50_000
+DOCUMENT_END: list[str] = []  # known by identity, among sentences
 
 
-def blocks(entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
-    block, tokens = [], 0
-    for entry in entries:
-        block.append(entry)
-        tokens += words(entry) + 1
-        if tokens >= BLOCK_TOKENS:
-            yield block
-            block, tokens = [], 0
-    if block:
-        yield block
-
-
-@dataclass(frozen=True)
 class TextBlock:
-    """Sentences as running text. Work on spellings is done once for each of `words`."""
+    """Sentences as running text. Work on spellings is done once for each of `words`.
 
-    words: list[str]  # the first stands for the end of a sentence
-    tokens: Ids  # positions in `words`, with a 0 after each sentence
+    A sentence starts a document if its number in `documents` differs from that of the sentence
+    before it. The numbers run on from block to block, so no selection or cut loses a boundary.
+    """
+
+    def __init__(
+        self,
+        words: list[str],
+        tokens: Ids,
+        typed: list[str] | None = None,
+        documents: NDArray[np.int64] | None = None,
+    ) -> None:
+        self.words = words  # the first stands for the end of a sentence
+        self.tokens = tokens  # positions in `words`, with a 0 after each sentence
+        self.typed = words if typed is None else typed  # each of `words` before normalising
+        self.documents = np.zeros(len(self), np.int64) if documents is None else documents
 
     @classmethod
     def of(cls, sentences: Iterable[Sequence[str]]) -> "TextBlock":
         """Each is a sequence of words, or a line to split, less any `<s>` and `</s>` around it."""
         return cls(*number_tokens(sentences))
+
+    @classmethod
+    def joined(cls, parts: Sequence["TextBlock"]) -> "TextBlock":
+        """One block, which holds only the words that its sentences use."""
+        words, typed, tokens = [END], [END], []
+        for part in parts:
+            used, places = np.unique(part.tokens, return_inverse=True)
+            tokens.append(np.where(places, places + len(words) - 1, 0).astype(np.int32))
+            words += map(part.words.__getitem__, used[1:].tolist())
+            typed += map(part.typed.__getitem__, used[1:].tolist())
+        documents = np.concatenate([part.documents for part in parts])
+        return cls(words, np.concatenate(tokens), typed, documents)
 
     def __len__(self) -> int:
         """The number of sentences."""
@@ -80,15 +95,16 @@ class TextBlock:
         ends = self.ends.tolist()
         return [values[start:end] for start, end in zip([0, *ends], ends, strict=False)]  # type: ignore[misc]
 
-    def sentences(self) -> list[list[str]]:
-        spelled = np.array(self.words, object)[self.tokens]
+    def sentences(self, as_typed: bool = False) -> list[list[str]]:
+        spelled = np.array(self.typed if as_typed else self.words, object)[self.tokens]
         return [words[:-1].tolist() for words in self.by_sentence(spelled)]
 
     def selected(self, chosen: NDArray[np.bool_]) -> "TextBlock":
         """The sentences for which `chosen` is true."""
         if chosen.all():
             return self
-        return TextBlock(self.words, self.tokens[np.repeat(chosen, self.lengths)])
+        tokens = self.tokens[np.repeat(chosen, self.lengths)]
+        return TextBlock(self.words, tokens, self.typed, self.documents[chosen])
 
     def without_empty_sentences(self) -> "TextBlock":
         return self.selected(self.lengths > 1)
@@ -99,11 +115,53 @@ class TextBlock:
             return self
         changed = map(cached_token_function(normaliser), self.words[1:])
         words = [self.words[0], *(word or "" for word in changed)]
-        return TextBlock(words, self.tokens[np.array(list(map(bool, words)))[self.tokens]])
+        tokens = self.tokens[np.array(list(map(bool, words)))[self.tokens]]
+        return TextBlock(words, tokens, self.typed, self.documents)
 
 
 def text_blocks(sentences: Iterable[Sequence[str]]) -> Iterator[TextBlock]:
-    """Streams sentences, each a sequence of words or a line."""
-    remaining = iter(sentences)
-    while block := take_sentences(remaining, BLOCK_TOKENS):
-        yield TextBlock.of(block)
+    """Streams sentences, each a sequence of words or a line.
+
+    A document ends at a blank line, which is an empty sentence, or at DOCUMENT_END, which is none.
+    """
+    remaining, document = iter(sentences), 0
+    while taken := take_sentences(remaining, BLOCK_TOKENS):
+        block = TextBlock.of(taken)
+        is_sentence, is_last = np.ones(len(block), bool), np.zeros(len(block), bool)
+        for index in np.flatnonzero(block.lengths == 1).tolist():
+            empty = taken[index]
+            is_sentence[index] = empty is not DOCUMENT_END
+            is_last[index] = not empty.strip() if isinstance(empty, str) else empty is DOCUMENT_END
+        block.documents = document + np.cumsum(is_last, dtype=np.int64) - is_last
+        document += int(is_last.sum())
+        if is_sentence.any():
+            yield block.selected(is_sentence)
+
+
+def blocks(entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
+    """Anything that has words, in lists of a block's size."""
+    block, tokens = [], 0
+    for entry in entries:
+        block.append(entry)
+        tokens += words(entry) + 1
+        if tokens >= BLOCK_TOKENS:
+            yield block
+            block, tokens = [], 0
+    if block:
+        yield block
+
+
+def recut(text: Iterable[TextBlock], cut: Cut) -> Iterator[TextBlock]:
+    """The same text, with a block for each list that `cut` makes of its sentences."""
+    sentences = (
+        ((number, block), index, words)
+        for number, block in enumerate(text)
+        for index, words in enumerate((block.lengths - 1).tolist())
+    )
+    for piece in cut(sentences, itemgetter(2)):
+        parts = []
+        for (_, block), run in groupby(piece, itemgetter(0)):
+            chosen = np.zeros(len(block), bool)
+            chosen[[index for _, index, _ in run]] = True
+            parts.append(block.selected(chosen))
+        yield TextBlock.joined(parts)

@@ -1,17 +1,35 @@
-"""Tells from its unknown words when a text does not suit a model, and the likely cause."""
+"""Warns when a text does not suit what is done with it, and names the likely cause.
+
+There are three checks, each on a sample: of a file's lines, of their tokens, and of which of the
+words a model knows. None changes a result.
+"""
 
 import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import TypeVar
 
-from slm.data.text.characters import straight_quotes
+from slm.data.text.characters import split_at_spaces, straight_quotes
+from slm.data.text.normaliser import Normaliser
 from slm.data.text.scripts import is_mostly_unspaced
-from slm.data.text.vocabulary import UNKNOWN
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
+from slm.io.json_values import starts_as_json
 
 Entry = TypeVar("Entry")
 Knows = Callable[[str], bool]
+
+_SAMPLE_LINES = 20
+_FEWEST_ROWS = 5
+_HEADER = re.compile(r'"?\w+"?([,;]"?\w+"?)+|(?i:sentences?|stimulus|stimuli|text)')
+_NUMBERED_ROW = re.compile(r'"?\w*\d"?[,;][^\d\s]')
+_ID = re.compile(r"(?=\S*[-_a-zA-Z])(?=\S*\d)[\w.-]+(?= )")
+
+_SAMPLE_TOKENS = 5000
+_LONGEST_LINE = 10_000  # characters; the tokeniser is slow on long runs without spaces
+_MOST_SPLIT = 0.03  # of the tokens
 
 SAMPLE_WORDS = 20_000
 # Text from another field can have a third of its words unknown, and be as it should.
@@ -26,6 +44,58 @@ _TAGGED = re.compile(r"(.+?)(?:\|.+|[/_][^\W_]{1,5}\$?|/[\d.]+)")
 _PARTS = re.compile(r"\W*(.*?)(n't|'\w{1,2})?\W*$", re.IGNORECASE | re.DOTALL)
 
 logger = logging.getLogger(__name__)
+
+
+def checked_prose(lines: Iterator[str], name: str, remedy: str) -> Iterator[str]:
+    """All the same lines, with a warning if they seem to be other than a sentence a line."""
+    top = list(islice(lines, _SAMPLE_LINES))
+    filled = [line.strip()[:200] for line in top if line.strip()]
+    if filled and (sign := _sign(filled)):
+        logger.warning("%s %s, but is read as a sentence a line. %s.", name, sign, remedy)
+    return chain(top, lines)
+
+
+def _sign(lines: list[str]) -> str | None:
+    if starts_as_json(lines) or lines[0].startswith("<?xml"):
+        return "looks like XML" if lines[0].startswith("<") else "looks like JSON"
+    if 2 * sum("\t" in line for line in lines) > len(lines):
+        return "has tabs"
+    if len(lines) > 1 and (_HEADER.fullmatch(lines[0]) or all(map(_NUMBERED_ROW.match, lines))):
+        return "looks like a table"
+    ids = {found[0] for found in map(_ID.match, lines) if found}
+    return "has an id on each line" if len(ids) == len(lines) >= _FEWEST_ROWS else None
+
+
+class TokenisationCheck:
+    """Tries the tokeniser on the first lines, and warns once if it would split many words."""
+
+    def __init__(self, normaliser: Normaliser, tokeniser: Tokeniser) -> None:
+        self._normaliser = normaliser
+        self._tokeniser = tokeniser
+        self._tokens = 0
+        self._split: list[tuple[str, str]] = []  # each form, after its file's name
+
+    def is_settled_by(self, name: str, line: str) -> bool:
+        """Adds a line to the sample. Returns whether that is large enough."""
+        if len(line) <= _LONGEST_LINE:
+            tokenised = set(self._normaliser.tokens(self._tokeniser.split(line)))
+            for form in without_sentence_marks(split_at_spaces(line)):
+                if word := self._normaliser.token(form):
+                    self._tokens += 1
+                    if word not in tokenised:
+                        self._split.append((name, form))
+        return self._tokens >= _SAMPLE_TOKENS
+
+    def warn(self) -> None:
+        if len(self._split) >= max(_FEWEST_EXPLAINED, _MOST_SPLIT * self._tokens):
+            name, form = self._split[0]
+            logger.warning(
+                "%s: the text is not tokenised: %.0f%% of its words, such as %r, would be split. "
+                "Pass --raw to split them.",
+                name,
+                100 * len(self._split) / self._tokens,
+                form,
+            )
 
 
 def mismatch(counts: Mapping[str, int], knows: Knows, has_case_flag: bool = False) -> str | None:

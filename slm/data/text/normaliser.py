@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
 from functools import cache, lru_cache, partial
+from typing import Any
 
 from slm.data.text.characters import is_punctuation, plain_spelling
 from slm.io.errors import SettingError
@@ -31,6 +32,13 @@ class Normaliser:
                 f"the normaliser cannot keep {unknown[0]!r}", f"Choose from {', '.join(KEEPABLE)}"
             )
         return cls(*(name in kept for name in KEEPABLE))
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Normaliser":
+        return cls(**{name: bool(value) for name, value in stored.items()})
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
 
     @property
     def name(self) -> str:

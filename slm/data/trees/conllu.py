@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from slm.data.text.characters import NO_BREAK_SPACE, plain_spelling, split_at_spaces
 from slm.data.trees.dependencies import ROOT, Token, top_down
@@ -10,15 +11,29 @@ from slm.io.errors import InputError
 
 _FIELDS = 10
 _REMEDY = "Fix it, or pass --skip-bad"
+_NEW_DOCUMENT = re.compile(r"\s*#\s*newdoc\b")
 _HEAD = re.compile(r"[0-9]{1,9}")
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 
 
-def read_conllu(lines: Iterable[str], path: str) -> Iterator[list[Token] | InputError]:
+class NewDocument(NamedTuple):
+    """Stands before the first sentence of a document, as `# newdoc` does."""
+
+    path: str
+
+
+def read_conllu(
+    lines: Iterable[str], path: str
+) -> Iterator[list[Token] | NewDocument | InputError]:
     """Each sentence's tokens, or in their place the error that says what is wrong with them."""
     for filled, block in groupby(enumerate(lines, 1), key=lambda row: bool(row[1].strip())):
-        rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
+        rows = []
+        for number, line in block:
+            if not line.lstrip().startswith("#"):
+                rows.append((number, line))
+            elif _NEW_DOCUMENT.match(line):
+                yield NewDocument(path)
         if filled and rows:
             try:
                 yield _sentence(rows, path)
