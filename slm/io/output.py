@@ -1,18 +1,18 @@
 """Writes a file so that it is always either the old one or the whole new one."""
 
 import os
-import secrets
 import shutil
-import stat
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from slm.io.errors import OutputError
 from slm.io.paths import is_stream
 
-_OPEN_FILES = "/proc/self/fd"
+# By suffix. The quickest levels: the best would take longer than estimating a model.
+COMPRESSION_LEVELS = {".gz": 1, ".bz2": 1, ".xz": 0, ".zst": 1}
 
 
 @contextmanager
@@ -25,13 +25,27 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             return
         target = _target(path)
         with _scratch_beside(target) as scratch:
-            with _new_file(scratch) as stream:
-                with suppress(OSError):  # there is no old file, or the file system has no modes
-                    os.fchmod(stream.fileno(), stat.S_IMODE(target.stat().st_mode))
+            with scratch.open("wb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
+            with suppress(OSError):  # there is no old file, or the file system has no modes
+                shutil.copymode(target, scratch)
             scratch.replace(target)
+
+
+@contextmanager
+def compressed_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """An `atomic_output` that is compressed if its suffix says so."""
+    suffix = Path(path).suffix.lower()
+    with atomic_output(path) as stream:
+        if suffix not in COMPRESSION_LEVELS:
+            yield stream
+            return
+        from xopen import xopen
+
+        with xopen(stream, "wb", COMPRESSION_LEVELS[suffix], 0, format=suffix[1:]) as packed:
+            yield packed
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -39,7 +53,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     with _output_errors(path):
         if not _is_device_or_pipe(path):
             with _scratch_beside(_target(path)) as scratch:
-                scratch.touch(exist_ok=False)
+                scratch.touch()
 
 
 def check_apart(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -79,38 +93,10 @@ def _target(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def _scratch_beside(target: Path) -> Iterator[Path]:
-    scratch = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
-    try:
-        yield scratch
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
-
-
-@contextmanager
-def _new_file(path: Path) -> Iterator[BinaryIO]:
-    """Where the system allows, it has no name until it is whole, so a kill leaves no litter."""
-    with ExitStack() as opened:
-        try:
-            open_files = os.open(_OPEN_FILES, os.O_RDONLY)
-            opened.callback(os.close, open_files)
-            unnamed = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
-        except (AttributeError, OSError):
-            unnamed = None
-        if unnamed is None:
-            yield opened.enter_context(path.open("xb"))
-            return
-        stream = opened.enter_context(os.fdopen(unnamed, "r+b"))
-        yield stream
-        try:
-            os.link(str(unnamed), path, src_dir_fd=open_files)
-        except OSError:  # links are forbidden here
-            stream.seek(0)
-            with path.open("xb") as copy:
-                os.fchmod(copy.fileno(), stat.S_IMODE(os.fstat(unnamed).st_mode))
-                shutil.copyfileobj(stream, copy)
-                copy.flush()
-                os.fsync(copy.fileno())
+    """In a folder of its own, since a temporary file would be readable by its owner alone."""
+    prefix = f".{target.name[:40]}."
+    with TemporaryDirectory(".tmp", prefix, target.parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder, "unfinished")
 
 
 @contextmanager

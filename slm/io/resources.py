@@ -3,16 +3,22 @@
 import shlex
 import sys
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 
 from slm.io.errors import SettingError
 
+# `corpora/` lies inside an installed package, and beside a checked-out one.
+_INSTALLED = Path(__file__).parents[1] / "corpora"
+_RESOURCES = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "corpora"
+
 
 def resource_path(name: str) -> Path:
-    """A file of `corpora/`, which lies inside an installed package and beside a checked-out one."""
-    package = Path(__file__).parents[1]
-    installed = package / "corpora"
-    return (installed if installed.is_dir() else package.parent / "corpora") / name
+    return _RESOURCES / name
+
+
+def is_resource(path: str | PathLike[str]) -> bool:
+    return Path(path).is_relative_to(_RESOURCES)
 
 
 def install_command(package: str) -> str:

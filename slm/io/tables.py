@@ -1,6 +1,5 @@
 """Reads CSV and TSV as people save them. The header is the row that has the wanted columns."""
 
-import csv
 import logging
 import math
 import re
@@ -10,24 +9,20 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
+from slm.io.cells import Row, split_cells, split_plainly, split_rows
 from slm.io.errors import InputError
 from slm.io.numbers import read_number, with_decimal_point
-from slm.io.text import MAX_LINE_LENGTH
 from slm.io.tsv import unguarded
 
 HEADER_SEARCH_LINES = 40
 _MOST_TOTALS = 4
 _DELIMITERS = "\t,;|"
 _STOPS = (".", "?", "!", '"')
-_TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz))?$", re.IGNORECASE)
+_TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _NOT_IN_KEY = re.compile(r"[\W_]")
+_TOTALS = re.compile(r"(?=[A-Z])(?i:(grand |sub-?)?totals?|sum|summe|mean|average|gesamt):?")
 
 logger = logging.getLogger(__name__)
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 class Header(NamedTuple):
@@ -80,7 +75,7 @@ def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) ->
         Header(number, delimiter, names)
         for number, line in enumerate(lines[:HEADER_SEARCH_LINES], 1)
         for delimiter in _DELIMITERS
-        if is_wanted(names := _split(line, delimiter))
+        if is_wanted(names := split_cells(line, delimiter))
     )
     possible = (header for header in headers if not _is_data(header, lines))
     return max(possible, key=lambda header: _width(header, lines), default=None)
@@ -89,7 +84,7 @@ def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) ->
 def _rival_above(header: Header, lines: Sequence[str]) -> Row | None:
     """The first earlier row that is as full as the header, as a title would not be."""
     for number, line in enumerate(lines[: header.line - 1], 1):
-        cells = _split(line, header.delimiter)
+        cells = split_cells(line, header.delimiter)
         is_prose = _is_prose(Header(number, header.delimiter, cells), lines) if cells else True
         if 1 < len(cells) == len(header.names) and all(cells[1:]) and not is_prose:
             return Row(number, cells)
@@ -100,7 +95,7 @@ def _is_data(header: Header, lines: Sequence[str]) -> bool:
     """Whether it has a number where a row above has a name, and the rows below have numbers."""
     if (rival := _rival_above(header, lines)) is None:
         return False
-    rows = (_split(line, header.delimiter) for line in lines[header.line : header.line + 2])
+    rows = (split_cells(line, header.delimiter) for line in lines[header.line : header.line + 2])
     below = [cells for cells in rows if len(cells) == len(header.names)]
     return any(
         read_number(name) is None and None not in map(read_number, cells)
@@ -125,17 +120,17 @@ def _is_prose(header: Header, lines: Sequence[str]) -> bool:
 def heads_a_table(header: Header, lines: Sequence[str]) -> bool:
     """Whether it has names, and the rows below agree with it, as lines of prose would not."""
     below = [line for line in lines[header.line :] if line.strip()]
-    widths = [len(_split(line, header.delimiter)) for line in below]
+    widths = [len(split_cells(line, header.delimiter)) for line in below]
     fitting = sum(width >= len(header.names) for width in widths)
     return len(header.names) > 1 and not _is_prose(header, lines) and 2 * fitting > len(widths)
 
 
 def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -> InputError:
-    rows = (_split(line, mark) for mark in _DELIMITERS for line in lines[:HEADER_SEARCH_LINES])
+    rows = (split_cells(line, mark) for mark in _DELIMITERS for line in lines[:HEADER_SEARCH_LINES])
     by_width = {len(row): row for row in reversed(list(rows)) if any(row)}
     if not by_width:
         return InputError("the file is empty", "Give a table with a header row", name)
-    tabbed = [_split(line, "\t") for line in lines[:HEADER_SEARCH_LINES] if "\t" in line]
+    tabbed = [split_cells(line, "\t") for line in lines[:HEADER_SEARCH_LINES] if "\t" in line]
     found = ", ".join(cell[:30] for cell in (tabbed[0] if tabbed else by_width[max(by_width)])[:30])
     return InputError(f"no header row has {wanted} (the columns seem to be: {found})", remedy, name)
 
@@ -172,23 +167,24 @@ def read_table(lines: Sequence[str], header: Header, name: str, aligned: bool = 
                 line,
             )
         cells += [""] * (len(names) - len(cells))
-    rows = _without_totals(rows, name)
+    for row in rows[1:][-_MOST_TOTALS:]:
+        warn_if_totals(row, name)
     used = [at for at, title in enumerate(names) if title or any(row.cells[at] for row in rows)]
     columns = _distinct([names[at] or f"column_{at + 1}" for at in used])
     kept = [Row(line, [unguarded(cells[at]) for at in used]) for line, cells in rows]
     return Table(name, columns, kept)
 
 
-def _without_totals(rows: list[Row], name: str) -> list[Row]:
-    end = len(rows)
-    while end > max(0, len(rows) - _MOST_TOTALS) and has_total_label(rows[end - 1].cells):
-        end -= 1
-    above = [row.cells for row in rows[:end]]
-    for at in range(end, len(rows)):
-        if is_total(rows[at].cells, above):
-            warn_of_total(name, rows[at].line)
-            return rows[:at]
-    return rows
+def warn_if_totals(row: Row, name: str) -> None:
+    """`Total` and `Mean` may be words of the data, so only the user can tell."""
+    label, *others = [cell for cell in row.cells if cell] or [""]
+    if _TOTALS.fullmatch(label) and not any(map(str.isalpha, "".join(others))):
+        logger.warning(
+            "%s:%d: the row %r is read as data. If it holds totals, delete it.",
+            name,
+            row.line,
+            label,
+        )
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -202,67 +198,18 @@ def _distinct(names: list[str]) -> list[str]:
     return list(distinct)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        cells = line.split(delimiter)
-    return [cell.strip() for cell in cells]
-
-
 def _rows(lines: Sequence[str], header: Header, name: str) -> list[Row]:
-    """Quotes are CSV's if the whole file can be read so, and otherwise part of the text."""
-    mark = header.delimiter
+    """A quote that is neither around a cell nor escaped shows that the file uses no quoting."""
+    mark, width, first = header.delimiter, len(header.names), header.line + 1
     body = ["" if line.strip() == "```" else line for line in lines[header.line :]]
-    text = "\n".join(body)
-    unpadded = re.sub(rf'(?m)(?<=") +(?={re.escape(mark)}|$)', "", text).split("\n")
-    # R escapes a quote with a backslash, and people leave spaces after a closing one.
-    readings = [(body, None), *[(body, "\\")] * ('\\"' in text), (unpadded, None)]
-    failures = []
-    for reading, escape in readings:
-        try:
-            rows = _quoted_rows(reading, header, name, escape)
-        except InputError as error:
-            failures.append(error)
-            continue
-        if mark != "\t" or escape or not _quotes_are_text(rows, text):
-            return rows
-    rows = [
-        Row(number, [cell.strip() for cell in line.split(mark)])
-        for number, line in enumerate(body, header.line + 1)
-    ]
-    if mark != "\t" and any(any(cells[len(header.names) :]) for _, cells in rows):
-        raise failures[0]
+    rows = list(split_rows(body, mark, name, width, first, quoted_tsv=True))
+    cells = (cell for row in rows for cell in row.cells)
+    has_bare_quote = any('"' in (cell if mark == "\t" else cell[:1]) for cell in cells)
+    if has_bare_quote and not any('""' in line or '\\"' in line for line in body):
+        plain = [Row(at, split_plainly(line, mark)) for at, line in enumerate(body, first)]
+        if not any(any(row.cells[width:]) for row in plain):
+            return plain
     return rows
-
-
-def _quoted_rows(body: Sequence[str], header: Header, name: str, escape: str | None) -> list[Row]:
-    lines = (f"{line}\n" for line in body)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # a cell may be a document
-    reader = csv.reader(
-        lines, delimiter=header.delimiter, escapechar=escape, skipinitialspace=True, strict=True
-    )
-    rows, line = [], header.line + 1
-    try:
-        for cells in reader:
-            rows.append(Row(line, [cell.strip() for cell in cells]))
-            line = header.line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"the quotes in this row do not pair up ({error})",
-            'Put "quotes" around the whole cell, and double any inside it',
-            name,
-            line,
-        ) from None
-    return rows
-
-
-def _quotes_are_text(rows: list[Row], text: str) -> bool:
-    """Many tab-separated files use no quoting. A quotation then seems to swallow whole rows."""
-    for _, cells in rows:
-        if any("\n" in cell and ("\t" in cell or len(cells) == 1) for cell in cells):
-            return True
-    return '""' not in text and any('"' in cell for _, cells in rows for cell in cells)
 
 
 _LABEL = re.compile(r"(?=[A-Z])(?i:(grand |sub-?)?totals?|sum|summe|mean|average|gesamt):?")

@@ -1,44 +1,44 @@
 """Streams the lines of a text file, however it was compressed and encoded."""
 
-import bz2
 import codecs
-import gzip
 import io
 import logging
-import lzma
+import math
 import re
 import sys
 import unicodedata
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from slm.io.errors import InputError
+from slm.io.errors import InputError, SettingError
 from slm.io.paths import STDIN, display_name
+from slm.io.resources import is_resource
 
 MAX_LINE_LENGTH = 1 << 24
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+MODEL_OPENING = '{"__metadata__":{"slm":'  # after the length of the header
 
 _CHUNK_LENGTH = 1 << 13
-_SIGNATURE_LENGTH = 64
-_BZIP2_SIGNATURE = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)")
-# Decoding with "surrogateescape" turns each byte b that is not UTF-8 into U+DC00 + b.
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_SAMPLE_LENGTH = 1 << 10
+_UNICODE = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+# Decoding with "surrogateescape" turns each byte b that does not fit into U+DC00 + b.
+_STRAY_BYTE = re.compile("[\udc00-\udcff]")
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "surrogateescape") for byte in range(128, 256)
 }
-_NOT_UTF_8 = "%s:%d: not UTF-8, so read as Windows-1252. If it is not that, convert it with iconv."
+_NAME_THE_ENCODING = "Name its encoding with --encoding, or save it as UTF-8"
 
-MODEL_OPENING = '{"__metadata__":{"slm":'  # after the length of the header
+_given_encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 logger = logging.getLogger(__name__)
 
 
 class NotTextError(InputError):
-    """The file's bytes are in no encoding that is read."""
+    """The file's bytes are not text in the encoding that was given or found."""
 
 
 class HeldStream(str):
@@ -53,30 +53,71 @@ class HeldStream(str):
         return held
 
 
+@contextmanager
+def input_encoding(name: str | None) -> Iterator[None]:
+    """Within the block, `read_lines` uses this encoding. With None, it finds each file's own."""
+    if name is not None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name, "surrogateescape").read()
+        except (LookupError, ValueError):
+            raise SettingError(
+                f"{name!r} is not an encoding of text",
+                "Give --encoding a name such as utf-8, utf-16, cp1251, koi8-r or gb18030",
+            ) from None
+    token = _given_encoding.set(name)
+    try:
+        yield
+    finally:
+        _given_encoding.reset(token)
+
+
 def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     """Every line, blank ones too, without its ending and with accents composed. `-` is stdin."""
     if isinstance(path, HeldStream):
-        yield from path.lines
-        return
-    with open_bytes(path) as stream:
-        yield from _clean_lines(_decoded(stream), display_name(path))
+        return (line for line in path.lines)
+    return _lines(path, None if is_resource(path) else _given_encoding.get())
 
 
 @contextmanager
-def open_bytes(path: str | PathLike[str]) -> Iterator[io.BufferedIOBase]:
-    """The file, decompressed. A failure to read it, within the block, becomes an InputError."""
+def open_bytes(path: str | PathLike[str]) -> Iterator[io.BufferedReader]:
+    """The file, decompressed. A failure to read it is an InputError."""
     name = display_name(path)
-    try:
-        with ExitStack() as opened:
-            stream: Any = (
+    with ExitStack() as opened:
+        with _read_errors(name):
+            file = (
                 sys.stdin.buffer if path == STDIN else opened.enter_context(Path(path).open("rb"))
             )
-            yield _decompressed(stream)
-    except UnicodeError as error:
-        raise NotTextError(
-            "the file starts as UTF-16 or UTF-32 but does not go on so", "Save it as UTF-8", name
-        ) from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        stream = io.BufferedReader(_Source(file, name))
+        # No compressed file is UTF-8, and importing xopen would slow every command's start.
+        if _STRAY_BYTE.search(stream.peek().decode(errors="surrogateescape")[:_SAMPLE_LENGTH]):
+            from xopen import xopen
+
+            unpacked = opened.enter_context(xopen(stream, "rb", threads=0))
+            stream = io.BufferedReader(_Source(unpacked, name))
+        yield stream
+
+
+class _Source(io.RawIOBase):
+    """Fills each buffer, even from a slow pipe, and hides the file's suffix, which may be wrong."""
+
+    def __init__(self, stream: Any, name: str) -> None:
+        self._stream, self._name = stream, name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _read_errors(self._name):
+            return int(self._stream.readinto(buffer))
+
+
+@contextmanager
+def _read_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each decompressor has errors of its own
         if isinstance(error, OSError) and error.errno is not None:
             raise InputError(
                 f"cannot be read ({error.strerror})", "Check the path and its permissions", name
@@ -86,57 +127,39 @@ def open_bytes(path: str | PathLike[str]) -> Iterator[io.BufferedIOBase]:
         ) from error
 
 
-class _Peeked(io.RawIOBase):
-    """A stream whose first bytes are known and still to be read: a pipe cannot seek back."""
-
-    def __init__(self, stream: io.BufferedIOBase) -> None:
-        self._stream = stream
-        self.signature = self._unread = stream.read(_SIGNATURE_LENGTH)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._unread[: len(buffer)] or self._stream.read1(len(buffer))
-        self._unread = self._unread[len(data) :]
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def _decompressed(stream: io.BufferedIOBase) -> io.BufferedIOBase:
-    peeked = _Peeked(stream)
-    whole = io.BufferedReader(peeked)
-    if peeked.signature.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=whole)
-    if _BZIP2_SIGNATURE.match(peeked.signature):
-        return bz2.BZ2File(whole)
-    if peeked.signature.startswith(b"\xfd7zXZ\x00"):
-        return lzma.LZMAFile(whole)
-    return whole
-
-
-def _decoded(stream: io.BufferedIOBase) -> io.TextIOWrapper:
-    peeked = _Peeked(stream)
-    encoding = _encoding(peeked.signature)
-    errors = "surrogateescape" if encoding == "utf-8" else "strict"
-    return io.TextIOWrapper(io.BufferedReader(peeked), encoding, errors)
-
-
-def _encoding(signature: bytes) -> str:
-    if signature.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+def _unicode_encoding(sample: bytes) -> str:
+    """Code pages are not guessed: on Western text the guess is mostly a wrong one."""
+    if sample.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
-    if signature.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
-    # Without a mark, UTF-16 in a Latin script shows itself by a zero in every other byte.
-    even, odd = signature[0::2], signature[1::2]
-    if 0 not in even and odd.count(0) > 0.75 * len(odd):
-        return "utf-16-le"
-    if 0 not in odd and odd and even.count(0) > 0.75 * len(even):
-        return "utf-16-be"
-    return "utf-8"
+    if 0 not in sample or MODEL_OPENING.encode() in sample:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(sample, cp_isolation=_UNICODE, threshold=math.inf)
+    # In the wrong byte order, a short text passes for one line of Chinese.
+    fitting = (match for match in matches if ("\n" in str(match)) == (b"\n" in sample))
+    return next((match.encoding for match in fitting), "utf_8")
 
 
-def _clean_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+def _lines(path: str | PathLike[str], given: str | None) -> Generator[str, None, None]:
+    name = display_name(path)
+    with open_bytes(path) as stream:
+        encoding = given or _unicode_encoding(stream.peek()[:_SAMPLE_LENGTH])
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape")
+        # A file may be UTF-8 in all but a few bytes, as when it was joined from several.
+        strays = _WINDOWS_1252 if not given and encoding == "utf_8" else {}
+        expected = "UTF-8 or Windows-1252" if strays else encoding
+        try:
+            yield from _clean_lines(text, name, strays, expected)
+        except UnicodeError as error:
+            raise NotTextError(f"the text is not {expected}", _NAME_THE_ENCODING, name) from error
+
+
+def _clean_lines(
+    text: io.TextIOWrapper, name: str, strays: dict[int, str], expected: str
+) -> Iterator[str]:
     warned = False
     first = 1
     while chunk := text.read(_CHUNK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1):
@@ -147,9 +170,16 @@ def _clean_lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
             for number, line in enumerate(lines, first):
                 _check_is_text(line, name, number)
                 if _STRAY_BYTE.search(line):
-                    line = _as_windows_1252(line, name, number)
+                    if _STRAY_BYTE.search(line := line.translate(strays)):
+                        cause = f"the text is not {expected}"
+                        raise NotTextError(cause, _NAME_THE_ENCODING, name, number)
                     if not warned:
-                        logger.warning(_NOT_UTF_8, name, number)
+                        logger.warning(
+                            "%s:%d: not UTF-8, so read as Windows-1252. If it is in another "
+                            "encoding, name that with --encoding.",
+                            name,
+                            number,
+                        )
                         warned = True
                 # Files joined with `cat` have byte order marks on later lines too.
                 yield unicodedata.normalize("NFC", line.lstrip("\ufeff"))
@@ -162,8 +192,8 @@ def _check_is_text(line: str, name: str, number: int) -> None:
             raise NotTextError("this is a model, not text", "Check the arguments' order", name)
         raise NotTextError(
             "this is a binary file, not text",
-            "Give a text file, plain or compressed with gzip, bzip2 or xz. Unpack a zip or tar "
-            "archive, and save a workbook as CSV",
+            "Give a text file, plain or compressed with gzip, bzip2, xz or zstd. Unpack a zip or "
+            "tar archive, and save a workbook as CSV. If it is text, check --encoding",
             name,
             number,
         )
@@ -174,12 +204,3 @@ def _check_is_text(line: str, name: str, number: int) -> None:
             name,
             number,
         )
-
-
-def _as_windows_1252(line: str, name: str, number: int) -> str:
-    line = line.translate(_WINDOWS_1252)
-    if _STRAY_BYTE.search(line):
-        raise NotTextError(
-            "the text is neither UTF-8 nor Windows-1252", "Save it as UTF-8", name, number
-        )
-    return line

@@ -1,9 +1,12 @@
+import bz2
 import errno
+import gzip
+import lzma
 import os
 
 import pytest
 
-from slm.io import atomic_output, check_writable
+from slm.io import atomic_output, check_writable, compressed_output
 from slm.io.errors import OutputError
 
 
@@ -64,18 +67,11 @@ def test_an_impossible_path_is_refused_beforehand(tmp_path, name):
         check_writable(f"{tmp_path}/{name}")
 
 
-@pytest.mark.parametrize("lacking", ["O_TMPFILE", "link"])
-def test_a_system_without_unnamed_files_or_links_gets_the_same(tmp_path, monkeypatch, lacking):
-    def refuse(*_, **__):
-        raise PermissionError
-
-    if lacking == "link":
-        monkeypatch.setattr(os, "link", refuse)
-    else:
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
-    path = tmp_path / "out"
-    path.touch(mode=0o600)
-    with atomic_output(path) as stream:
+@pytest.mark.parametrize(
+    ("name", "unpack"),
+    [("a", bytes), ("a.gz", gzip.decompress), ("a.BZ2", bz2.decompress), ("a.xz", lzma.decompress)],
+)
+def test_output_is_compressed_as_its_suffix_says(tmp_path, name, unpack):
+    with compressed_output(tmp_path / name) as stream:
         stream.write(b"new")
-    assert list(tmp_path.iterdir()) == [path]
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)
+    assert unpack((tmp_path / name).read_bytes()) == b"new"

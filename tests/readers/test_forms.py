@@ -24,10 +24,6 @@ def with_header(change):
     return lambda text: re.sub(r".*", lambda line: change(line[0]), text, count=1)
 
 
-def with_total(text):
-    return text + "Total" + "\t" * (text.split("\n")[0].count("\t") - 1) + "\t\n"
-
-
 FORMS = {
     None: {
         "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -59,7 +55,6 @@ FORMS = {
         "spaced header": with_header(lambda line: line.title().replace("\t", " \t ")),
         "empty rows": lambda text: table(text.replace("\n", "\n\t\t\n"), ","),
         "empty columns": lambda text: table(text.replace("\n", "\t\t\n"), ","),
-        "total": with_total,
     },
 }
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from slm.data.text.sentences import sentence_spans
+from slm.io.cells import Row
 from slm.io.errors import InputError
 from slm.io.numbers import read_number
-from slm.io.tables import Row, Table
+from slm.io.tables import Table
 from slm.tasks.surprisal.stimulus import Spacing, Stimulus, Token
 
 

@@ -1,0 +1,129 @@
+"""Splits the lines of CSV and TSV into cells."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from slm.io.errors import InputError
+from slm.io.text import MAX_LINE_LENGTH
+
+MAX_ROW_LINES = 100_000
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # a cell may be a document
+
+
+class Row(NamedTuple):
+    line: int  # on which it starts
+    cells: list[str]  # without the spaces around them
+
+
+def split_plainly(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in line.split(delimiter)]
+
+
+def split_cells(line: str, delimiter: str) -> list[str]:
+    """One line on its own, whatever its quotes: for finding a header."""
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def split_rows(
+    lines: Iterable[str],
+    delimiter: str,
+    name: str,
+    width: int,
+    first: int = 1,
+    quoted_tsv: bool = False,
+) -> Iterator[Row]:
+    """Streams the rows, blank ones too, of a table of `width` columns that starts at line `first`.
+
+    Quotes that do not follow CSV's rules are part of the text. Most programs write TSV unquoted,
+    so there those that no writer would need are text too, unless `quoted_tsv`.
+    """
+    source = _Lookahead(lines)
+    number = first
+    while (line := source.peek(0)) is not None:
+        cells, length = split_plainly(line, delimiter), 1
+        if '"' in line:
+            try:
+                quoted, length = _quoted_row(source, delimiter)
+            except csv.Error as error:
+                if delimiter != "\t" and (any(cells[width:]) or isinstance(error, _EndlessRow)):
+                    raise InputError(
+                        f"the quotes in this row do not pair up ({error})",
+                        'Put "quotes" around the whole cell, and double any inside it',
+                        name,
+                        number,
+                    ) from None
+            else:
+                is_needed = length > 1 or len(quoted) < len(cells) or '""' in line
+                if delimiter != "\t" or quoted_tsv or is_needed or line.startswith('"'):
+                    cells = quoted
+        yield Row(number, cells)
+        source.skip(length)
+        number += length
+
+
+class _EndlessRow(csv.Error):
+    pass
+
+
+class _Lookahead:
+    """Lines that can be looked at more than once, since a quote may turn out to open no cell."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines = iter(lines)
+        self._ahead: deque[str] = deque()
+
+    def peek(self, offset: int) -> str | None:
+        if offset == len(self._ahead):
+            if (line := next(self._lines, None)) is None:
+                return None
+            self._ahead.append(line)
+        return self._ahead[offset]
+
+    def skip(self, count: int) -> None:
+        for _ in range(count):
+            self._ahead.popleft()
+
+    def row_lines(self) -> Iterator[str]:
+        """As many as one row may have."""
+        size = 0
+        for offset in range(MAX_ROW_LINES):
+            if (line := self.peek(offset)) is None:
+                return
+            if (size := size + len(line)) > MAX_LINE_LENGTH:
+                break
+            yield f"{line}\n"
+        raise _EndlessRow(f"it runs past {MAX_ROW_LINES:,} lines or {MAX_LINE_LENGTH:,} characters")
+
+
+def _quoted_row(source: _Lookahead, delimiter: str) -> tuple[list[str], int]:
+    """The next row's cells by CSV's rules, and its number of lines."""
+
+    def parsed(lines: Iterator[str], escape: str | None = None) -> tuple[list[str], int]:
+        reader = csv.reader(
+            lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True, strict=True
+        )
+        cells = next(reader)
+        swallowed = (cell for cell in cells if "\n" in cell and ("\t" in cell or len(cells) == 1))
+        if delimiter == "\t" and any(swallowed):
+            raise csv.Error("a quotation runs over several rows")
+        return [cell.strip() for cell in cells], reader.line_num
+
+    try:
+        return parsed(source.row_lines())
+    except _EndlessRow:
+        raise
+    except csv.Error:
+        # People leave spaces after a closing quote, and R escapes a quote with a backslash.
+        padding = re.compile(rf'(?<=") +(?={re.escape(delimiter)}|$)')
+        with suppress(csv.Error):
+            return parsed(padding.sub("", line) for line in source.row_lines())
+        return parsed(source.row_lines(), "\\")
