@@ -3,7 +3,7 @@
 from slm.io.output import atomic_output, check_apart, check_writable, compressed_output, make_folder
 from slm.io.paths import STDIN, data_files, display_name, expand_paths, is_stream
 from slm.io.settings import read_toml
-from slm.io.text import NotTextError, input_encoding, read_lines
+from slm.io.text import NotTextError, composed, input_encoding, read_lines, uncomposed
 
 __all__ = [
     "STDIN",
@@ -11,6 +11,7 @@ __all__ = [
     "atomic_output",
     "check_apart",
     "check_writable",
+    "composed",
     "compressed_output",
     "data_files",
     "display_name",
@@ -20,4 +21,5 @@ __all__ = [
     "make_folder",
     "read_lines",
     "read_toml",
+    "uncomposed",
 ]

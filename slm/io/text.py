@@ -19,6 +19,7 @@ from slm.io.paths import STDIN, display_name
 from slm.io.resources import is_resource
 
 MAX_LINE_LENGTH = 1 << 24
+MAX_MARKS = 250  # in a row, since sorting them takes the square of their number
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 MODEL_OPENING = '{"__metadata__":{"slm":'  # after the length of the header
 
@@ -26,13 +27,18 @@ _CHUNK_LENGTH = 1 << 13
 _SAMPLE_LENGTH = 1 << 10
 _UNICODE = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 # Decoding with "surrogateescape" turns each byte b that does not fit into U+DC00 + b.
-_STRAY_BYTE = re.compile("[\udc00-\udcff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "surrogateescape") for byte in range(128, 256)
 }
+_NOT_UTF_8 = (
+    "%s:%d: not UTF-8, so read as Windows-1252. If it is in another encoding, name that with "
+    "--encoding."
+)
 _NAME_THE_ENCODING = "Name its encoding with --encoding, or save it as UTF-8"
 
 _given_encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
+_composing = ContextVar("composing", default=True)
 
 logger = logging.getLogger(__name__)
 
@@ -71,11 +77,51 @@ def input_encoding(name: str | None) -> Iterator[None]:
         _given_encoding.reset(token)
 
 
+@contextmanager
+def uncomposed() -> Iterator[None]:
+    """Within the block, `read_lines` and `composed` leave each word spelled as it is."""
+    token = _composing.set(False)
+    try:
+        yield
+    finally:
+        _composing.reset(token)
+
+
+def composed(text: str, name: str | None = None, line: int | None = None) -> str:
+    """In NFC. What UTF-8 cannot hold, or would take too long to compose, is refused."""
+    if text.isascii():
+        return text
+    if half := _SURROGATE.search(text):
+        raise InputError(
+            f"the text holds U+{ord(half[0]):X}, a lone surrogate, which is no character",
+            "Decode the text with the encoding that it was saved in",
+            name,
+            line,
+        )
+    return _nfc(text, name, line) if _composing.get() else text
+
+
+def _nfc(text: str, name: str | None, line: int | None) -> str:
+    if len(text) > MAX_MARKS:
+        if unicodedata.is_normalized("NFC", text):
+            return text
+        import regex
+
+        if regex.search(rf"(?<!\p{{M}})\p{{M}}{{{MAX_MARKS + 1}}}", text):
+            raise InputError(
+                f"a word is too long: it has more than {MAX_MARKS} combining marks in a row",
+                "Remove that word",
+                name,
+                line,
+            )
+    return unicodedata.normalize("NFC", text)
+
+
 def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     """Every line, blank ones too, without its ending and with accents composed. `-` is stdin."""
     if isinstance(path, HeldStream):
         return (line for line in path.lines)
-    return _lines(path, None if is_resource(path) else _given_encoding.get())
+    return _lines(path, None if is_resource(path) else _given_encoding.get(), _composing.get())
 
 
 @contextmanager
@@ -89,7 +135,7 @@ def open_bytes(path: str | PathLike[str]) -> Iterator[io.BufferedReader]:
             )
         stream = io.BufferedReader(_Source(file, name))
         # No compressed file is UTF-8, and importing xopen would slow every command's start.
-        if _STRAY_BYTE.search(stream.peek().decode(errors="surrogateescape")[:_SAMPLE_LENGTH]):
+        if _SURROGATE.search(stream.peek().decode(errors="surrogateescape")[:_SAMPLE_LENGTH]):
             from xopen import xopen
 
             unpacked = opened.enter_context(xopen(stream, "rb", threads=0))
@@ -143,47 +189,39 @@ def _unicode_encoding(sample: bytes) -> str:
     return next((match.encoding for match in fitting), "utf_8")
 
 
-def _lines(path: str | PathLike[str], given: str | None) -> Generator[str, None, None]:
-    name = display_name(path)
+def _lines(
+    path: str | PathLike[str], given: str | None, compose: bool
+) -> Generator[str, None, None]:
+    name, warned = display_name(path), False
     with open_bytes(path) as stream:
         encoding = given or _unicode_encoding(stream.peek()[:_SAMPLE_LENGTH])
-        text = io.TextIOWrapper(stream, encoding, "surrogateescape")
         # A file may be UTF-8 in all but a few bytes, as when it was joined from several.
         strays = _WINDOWS_1252 if not given and encoding == "utf_8" else {}
-        expected = "UTF-8 or Windows-1252" if strays else encoding
-        try:
-            yield from _clean_lines(text, name, strays, expected)
-        except UnicodeError as error:
-            raise NotTextError(f"the text is not {expected}", _NAME_THE_ENCODING, name) from error
-
-
-def _clean_lines(
-    text: io.TextIOWrapper, name: str, strays: dict[int, str], expected: str
-) -> Iterator[str]:
-    warned = False
-    first = 1
-    while chunk := text.read(_CHUNK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1):
-        lines = chunk.removesuffix("\n").split("\n")
-        if chunk.isascii() and "\0" not in chunk and len(chunk) <= MAX_LINE_LENGTH:
-            yield from lines
-        else:
-            for number, line in enumerate(lines, first):
+        misfit = f"the text is not {'UTF-8 or Windows-1252' if strays else encoding}"
+        text, first = io.TextIOWrapper(stream, encoding, "surrogateescape"), 1
+        while True:
+            try:
+                chunk = text.read(_CHUNK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1)
+            except UnicodeError as error:
+                raise NotTextError(misfit, _NAME_THE_ENCODING, name) from error
+            if not chunk:
+                return
+            lines = chunk.removesuffix("\n").split("\n")
+            start, first = first, first + len(lines)
+            if chunk.isascii() and "\0" not in chunk and len(chunk) <= MAX_LINE_LENGTH:
+                yield from lines
+                continue
+            for number, line in enumerate(lines, start):
                 _check_is_text(line, name, number)
-                if _STRAY_BYTE.search(line):
-                    if _STRAY_BYTE.search(line := line.translate(strays)):
-                        cause = f"the text is not {expected}"
-                        raise NotTextError(cause, _NAME_THE_ENCODING, name, number)
+                if _SURROGATE.search(line):
+                    if _SURROGATE.search(line := line.translate(strays)):
+                        raise NotTextError(misfit, _NAME_THE_ENCODING, name, number)
                     if not warned:
-                        logger.warning(
-                            "%s:%d: not UTF-8, so read as Windows-1252. If it is in another "
-                            "encoding, name that with --encoding.",
-                            name,
-                            number,
-                        )
+                        logger.warning(_NOT_UTF_8, name, number)
                         warned = True
                 # Files joined with `cat` have byte order marks on later lines too.
-                yield unicodedata.normalize("NFC", line.lstrip("\ufeff"))
-        first += len(lines)
+                line = line.lstrip("\ufeff")
+                yield unicodedata.normalize("NFC", line) if compose else line
 
 
 def _check_is_text(line: str, name: str, number: int) -> None:

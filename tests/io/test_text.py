@@ -7,7 +7,7 @@ import unicodedata
 
 import pytest
 
-from slm.io import input_encoding, read_lines
+from slm.io import composed, input_encoding, read_lines, uncomposed
 from slm.io import text as lines
 from slm.io.errors import InputError, SettingError
 from slm.io.resources import resource_path
@@ -145,3 +145,14 @@ def test_an_overlong_line_is_refused(read, monkeypatch):
 def test_a_missing_file_is_an_input_error(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         list(read_lines(tmp_path / "absent"))
+
+
+def test_composing_can_be_turned_off(read):
+    with uncomposed():
+        assert read("e\u0301\u037e".encode()) == [composed("e\u0301\u037e")] == ["e\u0301\u037e"]
+    assert composed("e\u0301\u037e") == "é;"
+
+
+def test_a_lone_surrogate_is_refused():
+    with pytest.raises(InputError, match=r"U\+DC80, a lone surrogate"):
+        composed("the \udc80 dog")
