@@ -15,15 +15,14 @@ import numpy as np
 from slm._core.machine import available_cores
 from slm.data.corpus import Corpus
 from slm.lm.storage import load_model
-from slm.tasks.surprisal.reading import Layout, read_stimuli
-from slm.tasks.surprisal.stimulus import Spacing
-from slm.tasks.surprisal.table import SurprisalTable
+from slm.tasks.surprisal.measures import surprisal_table
+from slm.tasks.surprisal.stimuli import Layout
 
 
 def surprisal_columns(path, table_path, threads):
-    stimuli = read_stimuli(Corpus((table_path,)), Layout(word_per_row=True), Spacing(raw=True))
-    table = SurprisalTable(load_model(path), stimuli, next_entropy=False)
-    return dict(zip(table.columns, zip(*table.rows(threads), strict=True), strict=True))
+    corpus, layout = Corpus((table_path,)), Layout(word_per_row=True)
+    columns, rows = surprisal_table(load_model(path), corpus, layout, True, False, threads)
+    return dict(zip(columns, zip(*rows, strict=True), strict=True))
 
 
 def correlation(x, y, controls=()):

@@ -37,21 +37,20 @@ def command(
         names = ", ".join(map(display_name, files))
         raise InputError("there are no pairs", "Put one in each row below the header", names)
     model = named.load()
-    scores = score_pairs(model, pairs, raw, common.threads)
-    groups = scores.by_group.items()
+    total, by_group = score_pairs(model, pairs, raw, common.threads)
     if common.as_json:
         print_json(
             {
-                "pairs": scores.total.pairs,
-                "accuracy": scores.total.accuracy,
-                "ties": scores.total.ties,
-                "by_group": {name: tally.accuracy for name, tally in groups},
+                "pairs": total.pairs,
+                "accuracy": total.accuracy,
+                "ties": total.ties,
+                "by_group": {name: tally.accuracy for name, tally in by_group.items()},
                 "signature": model.signature,
             }
         )
         return
     rows = [
         (name, tally.pairs, tally.ties, f"{tally.accuracy:.4f}")
-        for name, tally in (*groups, ("all", scores.total))
+        for name, tally in (*by_group.items(), ("all", total))
     ]
     write_tsv([("group", "pairs", "ties", "accuracy"), *rows], sys.stdout)

@@ -14,8 +14,8 @@ from slm.cli.progress import Ticker
 from slm.data.corpus import Corpus
 from slm.io.errors import InputError
 from slm.io.tsv import write_tsv
-from slm.tasks.surprisal.reading import Layout, read_stimuli
-from slm.tasks.surprisal.table import SurprisalTable, Value, spacing_for
+from slm.tasks.surprisal.measures import Value, surprisal_table
+from slm.tasks.surprisal.stimuli import Layout
 
 
 def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -67,18 +67,16 @@ def command(
     if corpus.format and layout != Layout():
         raise click.UsageError("--format is for text and trees, which have no columns.")
     model = named.load()
-    stimuli = read_stimuli(corpus, layout, spacing_for(model, raw))
-    table = SurprisalTable(model, stimuli, next_entropy)
-    rows = _with_progress(table.rows(common.threads), Ticker(common.quiet))
+    columns, rows = surprisal_table(model, corpus, layout, raw, next_entropy, common.threads)
+    rows = _with_progress(rows, Ticker(common.quiet))
     if (first := next(rows, None)) is None:
         raise InputError("there are no words to score", "Give text, trees or a table", corpus.name)
     rows = chain([first], rows)
     if common.as_json:
-        tokens = [dict(zip(table.columns, row, strict=True)) for row in rows]
+        tokens = [dict(zip(columns, row, strict=True)) for row in rows]
         print_json({"tokens": tokens, "signature": model.signature})
     else:
-        write_tsv([table.columns], sys.stdout)
-        write_tsv(rows, sys.stdout)
+        write_tsv(chain([columns], rows), sys.stdout)
 
 
 def _with_progress(rows: Iterator[list[Value]], ticker: Ticker) -> Iterator[list[Value]]:

@@ -21,8 +21,7 @@ from slm.tasks.rescoring.formats.reading import Reading
 from slm.tasks.rescoring.lists import NBest
 from slm.tasks.rescoring.weights import load_weights
 from slm.tasks.surprisal.pairs import Fields, read_pairs
-from slm.tasks.surprisal.reading import Layout, read_stimuli
-from slm.tasks.surprisal.stimulus import Spacing
+from slm.tasks.surprisal.stimuli import Layout, read_stimuli
 from slm.tasks.wer.transcripts import References, read_transcripts
 from tests.tasks.rescoring.samples import ROWS, SAMPLES
 
@@ -74,7 +73,7 @@ def references(folder):
 
 
 def stimuli(folder):
-    sentences = read_stimuli(Corpus((str(folder),)), Layout(), Spacing(raw=True)).sentences
+    _, sentences = read_stimuli(Corpus((str(folder),)), Layout())
     return [each.chunks for each in sentences if each.tokens]
 
 

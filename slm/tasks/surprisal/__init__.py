@@ -1,1 +1,1 @@
-"""Experimental materials: sentences in tables, and minimal pairs."""
+"""Psycholinguistic materials: surprisal for stimuli, and accuracy on minimal pairs."""

@@ -1,7 +1,9 @@
-"""A word's surprisal, and what the beam of parses says about it. Everything is in bits."""
+"""Each word's surprisal, what the beam of parses says about it, and the table of both, in bits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +11,22 @@ import numpy as np
 from slm._core.arrays import Doubles
 from slm._core.machine import map_in_threads
 from slm._core.search import Beam
-from slm.data.blocks import TextBlock
+from slm.data.blocks import TextBlock, blocks
+from slm.data.corpus import Corpus, words_by_chunk
+from slm.data.text.characters import split_at_spaces
 from slm.lm.base import LanguageModel
 from slm.lm.ensemble import parser_of
 from slm.lm.mixture import simple_members
 from slm.lm.structured import StructuredModel
+from slm.tasks.surprisal.diagnostics import Diagnostics
+from slm.tasks.surprisal.stimuli import Layout, Stimulus, read_stimuli
 
 LN_2 = math.log(2)
+
+Value = str | int | float | None
+
+_COLUMNS = ("sentence_id", "token_id", "token", "surprisal", "unknown", "dropped", "scored_as")
+_BEAM_COLUMNS = ("parse_entropy", "syntactic_surprisal", "lexical_surprisal")
 
 
 class Measures(NamedTuple):
@@ -42,6 +53,78 @@ def combined(parts: Sequence[Measures]) -> Measures:
         unknown=any(part.unknown for part in parts),
         syntactic_surprisal=None if None in syntactic else math.fsum(filter(None, syntactic)),
     )
+
+
+def surprisal_table(
+    model: LanguageModel,
+    corpus: Corpus,
+    layout: Layout,
+    raw: bool,
+    next_entropy: bool,
+    threads: int,
+) -> tuple[list[str], Iterator[list[Value]]]:
+    """The columns, and a row for each token as it was typed. Warnings follow the last row."""
+    split = partial(_split_raw, model) if raw else split_at_spaces
+    kept, stimuli = read_stimuli(corpus, layout, split)
+    measured = [*_BEAM_COLUMNS, *["next_entropy"] * next_entropy]
+    columns = [*_COLUMNS, *measured]
+    for name in kept:
+        while name in columns:
+            name = f"input_{name}"
+        columns.append(name)
+
+    def sentence_rows(
+        number: int, stimulus: Stimulus, by_token: list[list[str]], parts: Iterator[Measures]
+    ) -> Iterator[list[Value]]:
+        for position, (token, words) in enumerate(zip(stimulus.tokens, by_token, strict=True), 1):
+            row: list[Value] = [number, position, token.typed]
+            if words:
+                whole = combined(list(islice(parts, len(words))))
+                row += [whole.surprisal, int(whole.unknown), 0, " ".join(words)]
+                row += [getattr(whole, name) for name in measured]
+            else:
+                row += [None, 0, 1, "", *[None] * len(measured)]
+            for cells in token.rows:
+                yield [*row, *(cells.get(name, "") for name in kept)]
+
+    def rows() -> Iterator[list[Value]]:
+        diagnostics = Diagnostics(model)
+        for block in blocks(enumerate(stimuli, 1), lambda entry: len(entry[1].tokens)):
+            by_token = [_words_by_token(model, stimulus, raw) for _, stimulus in block]
+            sentences = [list(chain.from_iterable(words)) for words in by_token]
+            measures = measure_words(model, sentences, next_entropy, threads)
+            for at, (number, stimulus) in enumerate(block):
+                diagnostics.note_sentence(stimulus.place, " ".join(stimulus.chunks), sentences[at])
+                yield from sentence_rows(number, stimulus, by_token[at], iter(measures[at]))
+        diagnostics.report()
+
+    return columns, rows()
+
+
+def _split_raw(model: LanguageModel, text: str) -> list[str]:
+    """In raw text, a no-break space is only a space, unless it stands inside a known word."""
+    if text.isprintable():
+        return split_at_spaces(text)
+    chunks = []
+    for chunk in split_at_spaces(text):
+        parts, whole = chunk.split(), chunk.strip()
+        chunks += [whole] if parts[1:] and _has_spaced_word(model, whole) else parts
+    return chunks
+
+
+def _has_spaced_word(model: LanguageModel, chunk: str) -> bool:
+    (words,) = words_by_chunk([chunk], model.normaliser, model.tokeniser)
+    spaced = [word for word in words if word.split()[1:]]
+    # A tokeniser has parted all but its treebank's words already.
+    return bool(spaced) if model.tokeniser else any(map(model.knows, spaced))
+
+
+def _words_by_token(model: LanguageModel, stimulus: Stimulus, raw: bool) -> list[list[str]]:
+    tokeniser = model.tokeniser if raw and not stimulus.is_tree else None
+    by_chunk = iter(words_by_chunk(stimulus.chunks, model.normaliser, tokeniser))
+    return [
+        list(chain.from_iterable(islice(by_chunk, len(token.chunks)))) for token in stimulus.tokens
+    ]
 
 
 def measure_words(

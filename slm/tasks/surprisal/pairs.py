@@ -1,8 +1,9 @@
 """Minimal pairs: how often a model prefers the acceptable sentence."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from slm.io.errors import InputError
 from slm.io.json_values import json_text
 from slm.io.records import Record, field_value, has_field, read_records
 from slm.lm.base import LanguageModel
-from slm.tasks.surprisal.losses import Losses
+from slm.tasks.surprisal.diagnostics import Diagnostics
 
 _GOOD = ("sentence_good", "good_sentence", "good", "grammatical", "acceptable")
 _BAD = ("sentence_bad", "bad_sentence", "bad", "ungrammatical", "unacceptable")
@@ -46,12 +47,6 @@ class Tally:
     def accuracy(self) -> float:
         """A tie is no win."""
         return self.wins / self.pairs
-
-
-@dataclass
-class PairScores:
-    total: Tally = field(default_factory=Tally)
-    by_group: dict[str, Tally] = field(default_factory=dict)
 
 
 def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
@@ -90,9 +85,11 @@ def _lacking(record: Record, wanted: str, remedy: str, name: str, line: int) -> 
     return InputError(f"the pair has no {wanted!r}, only {', '.join(record)}", remedy, name, line)
 
 
-def score_pairs(model: LanguageModel, pairs: Iterable[Pair], raw: bool, threads: int) -> PairScores:
-    """Compares whole sentences' probabilities, with `</s>`."""
-    scores, losses = PairScores(), Losses(model)
+def score_pairs(
+    model: LanguageModel, pairs: Iterable[Pair], raw: bool, threads: int
+) -> tuple[Tally, dict[str, Tally]]:
+    """In all, and by group. Compares whole sentences' probabilities, with `</s>`."""
+    total, by_group, diagnostics = Tally(), defaultdict[str, Tally](Tally), Diagnostics(model)
     for block in blocks(pairs, lambda pair: 2 * len(pair.good.split())):
         sentences = [
             split_sentence(text, model.normaliser, model.tokeniser, raw).tokens
@@ -103,12 +100,12 @@ def score_pairs(model: LanguageModel, pairs: Iterable[Pair], raw: bool, threads:
         totals = list(map(math.fsum, model.score(sentences, threads)))
         for at, pair in enumerate(block):
             good, bad = 2 * at, 2 * at + 1
-            losses.note_words(sentences[good] + sentences[bad])
+            diagnostics.note_words(sentences[good] + sentences[bad])
             if sentences[good] == sentences[bad]:
-                losses.note_same_words(pair.place, pair.good, pair.bad)
-            for tally in (scores.total, scores.by_group.setdefault(pair.group, Tally())):
+                diagnostics.note_same_words(pair.place, pair.good, pair.bad)
+            for tally in (total, by_group[pair.group]):
                 tally.pairs += 1
                 tally.wins += totals[good] > totals[bad]
                 tally.ties += totals[good] == totals[bad]
-    losses.report()
-    return scores
+    diagnostics.report()
+    return total, by_group

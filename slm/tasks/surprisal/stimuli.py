@@ -1,7 +1,7 @@
-"""Reads stimuli from text, trees or tables."""
+"""Reads stimuli from text, trees or tables: sentences as typed, with their tables' other cells."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -10,10 +10,12 @@ from slm.data.corpus import Corpus, forms_of, records_in
 from slm.data.text.prose import checked_prose
 from slm.data.trees.detection import detect_format
 from slm.io import data_files, display_name, is_stream, read_lines, tables
-from slm.io.errors import InputError
+from slm.io.errors import InputError, sound_records
 from slm.io.tables import Header, Table
-from slm.tasks.surprisal.stimulus import Spacing, Stimulus, tokens_of
-from slm.tasks.surprisal.word_rows import stimuli_from_words
+from slm.tasks.surprisal.word_table import sentences_of
+
+Cells = Mapping[str, str]  # by column
+Split = Callable[[str], list[str]]  # cuts text at its spaces
 
 SENTENCE_COLUMNS = ("sentence", "text", "stimulus", "sentences", "stimuli")
 WORD_COLUMNS = ("word", "token", "words")
@@ -44,20 +46,37 @@ class Layout:
         return WORD_COLUMNS if self.word_per_row else (*SENTENCE_COLUMNS, *WORD_COLUMNS)
 
 
-class Stimuli(NamedTuple):
-    columns: list[str]  # all that any token's rows have
-    sentences: Iterator[Stimulus]
+class Token(NamedTuple):
+    typed: str
+    chunks: list[str]  # one, unless a table's cell held more words, or none
+    rows: Sequence[Cells]  # a word may stand in several, as when each reader has one
 
 
-def read_stimuli(corpus: Corpus, layout: Layout, spacing: Spacing) -> Stimuli:
-    """Tables are read and checked at once. Text and trees are streamed."""
+class Stimulus(NamedTuple):
+    place: str  # file and line, for messages
+    tokens: list[Token]
+    is_tree: bool = False  # and so tokenised already
+
+    @property
+    def chunks(self) -> list[str]:
+        return [chunk for token in self.tokens for chunk in token.chunks]
+
+
+def read_stimuli(
+    corpus: Corpus, layout: Layout, split: Split = str.split
+) -> tuple[list[str], Iterator[Stimulus]]:
+    """The columns that the tokens' rows have, and the sentences.
+
+    Tables are read and checked at once. Text and trees are streamed.
+    """
     paths = data_files(corpus.paths)
-    files = [_read_file(path, corpus, layout, spacing) for path in paths]
-    columns = list(dict.fromkeys(column for file in files for column in file.columns))
-    if len(files) == 1 or FILE in columns:
-        return Stimuli(columns, chain.from_iterable(file.sentences for file in files))
-    named = map(_with_file, (file.sentences for file in files), map(display_name, paths))
-    return Stimuli([FILE, *columns], chain.from_iterable(named))
+    files = [_read_file(path, corpus, layout, split) for path in paths]
+    columns = list(dict.fromkeys(column for names, _ in files for column in names))
+    by_file = [sentences for _, sentences in files]
+    if len(files) > 1 and FILE not in columns:
+        columns = [FILE, *columns]
+        by_file = list(map(_with_file, by_file, map(display_name, paths)))
+    return columns, chain.from_iterable(by_file)
 
 
 def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
@@ -69,19 +88,24 @@ def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
         yield sentence._replace(tokens=tokens)
 
 
-def _read_file(path: str, corpus: Corpus, layout: Layout, spacing: Spacing) -> Stimuli:
-    name, lines = display_name(path), read_lines(path)
-    top = list(islice(lines, 2 * tables.HEADER_SEARCH_LINES))
+def _tokens(chunks: list[str], cells: Cells) -> list[Token]:
+    return [Token(chunk, [chunk], [cells]) for chunk in chunks]
+
+
+def _read_file(
+    path: str, corpus: Corpus, layout: Layout, split: Split
+) -> tuple[list[str], Iterator[Stimulus]]:
+    name, opened = display_name(path), read_lines(path)
+    top = list(islice(opened, 2 * tables.HEADER_SEARCH_LINES))
+    lines: Iterator[str] = chain(top, opened)
     if corpus.format is None and (header := _header(top, name, layout)):
-        sentences = list(
-            _from_table(tables.read_table([*top, *lines], header, name), layout, spacing)
-        )
+        sentences = list(_from_table(tables.read_table(list(lines), header, name), layout, split))
         rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
-        return Stimuli(list(next(rows, ())), iter(sentences))
-    if is_stream(path):
-        return Stimuli([], _from_lines(chain(top, lines), name, corpus, spacing))
-    lines.close()  # a folder may hold more files than can be open together
-    return Stimuli([], _from_lines(read_lines(path), name, corpus, spacing))
+        return list(next(rows, ())), iter(sentences)
+    if not is_stream(path):
+        opened.close()  # a folder may hold more files than can be open together
+        lines = read_lines(path)
+    return [], sound_records(_from_lines(lines, name, corpus, split), corpus.skip_bad, "tree")
 
 
 def _header(top: list[str], name: str, layout: Layout) -> Header | None:
@@ -98,11 +122,11 @@ def _header(top: list[str], name: str, layout: Layout) -> Header | None:
     return header
 
 
-def _from_table(table: Table, layout: Layout, spacing: Spacing) -> Iterator[Stimulus]:
+def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus]:
     if layout.regions:
         columns = [table.require(region, "--regions") for region in layout.regions]
         _empty_missing_cells(table, columns)
-        return _from_sentence_rows(table, columns, True, spacing)
+        return _from_sentence_rows(table, columns, True, split)
     column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
     assert column is not None
     words = column if layout.word_per_row or layout.column else table.find(WORD_COLUMNS)
@@ -110,7 +134,7 @@ def _from_table(table: Table, layout: Layout, spacing: Spacing) -> Iterator[Stim
     has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
     is_guessed = not layout.column and (words == column or not has_sentences)
     if words is not None and (layout.word_per_row or is_guessed):
-        return stimuli_from_words(table, words, layout.group_by, layout.order_by, spacing)
+        return _from_word_rows(table, words, layout, split)
     if not has_sentences and len(table.rows) > 1:
         logger.warning(
             "%s: each %s is one word, and is scored as a sentence of its own. "
@@ -118,7 +142,7 @@ def _from_table(table: Table, layout: Layout, spacing: Spacing) -> Iterator[Stim
             table.name,
             table.columns[column],
         )
-    return _from_sentence_rows(table, [column], False, spacing)
+    return _from_sentence_rows(table, [column], False, split)
 
 
 def _empty_missing_cells(table: Table, columns: list[int]) -> None:
@@ -130,7 +154,7 @@ def _empty_missing_cells(table: Table, columns: list[int]) -> None:
 
 
 def _from_sentence_rows(
-    table: Table, columns: list[int], are_regions: bool, spacing: Spacing
+    table: Table, columns: list[int], are_regions: bool, split: Split
 ) -> Iterator[Stimulus]:
     others = {
         at: f"input_{name}" if are_regions and name == REGION else name
@@ -142,32 +166,35 @@ def _from_sentence_rows(
         tokens = []
         for column in columns:
             region = {REGION: table.columns[column]} if are_regions else {}
-            tokens += tokens_of(spacing.chunks(cells[column]), region | kept)
+            tokens += _tokens(split(cells[column]), region | kept)
         if not tokens:
             logger.warning("%s:%d: the row has no text, so it gets no output.", table.name, line)
-        yield Stimulus(f"{table.name}:{line}", tokens, spacing.raw)
+        yield Stimulus(f"{table.name}:{line}", tokens)
+
+
+def _from_word_rows(table: Table, words: int, layout: Layout, split: Split) -> Iterator[Stimulus]:
+    others = [(at, name) for at, name in enumerate(table.columns) if at != words]
+    for sentence in sentences_of(table, words, layout.group_by, layout.order_by):
+        tokens = []
+        for rows in sentence:
+            typed = rows[0].cells[words]
+            cells = [{name: row.cells[at] for at, name in others} for row in rows]
+            tokens.append(Token(typed, split(typed), cells))
+        yield Stimulus(f"{table.name}:{sentence[0][0].line}", tokens)
 
 
 def _from_lines(
-    lines: Iterator[str], name: str, corpus: Corpus, spacing: Spacing
-) -> Iterator[Stimulus]:
-    file_format = corpus.format
-    if file_format is None:
-        file_format, lines = detect_format(lines)
+    lines: Iterator[str], name: str, corpus: Corpus, split: Split
+) -> Iterator[Stimulus | InputError]:
+    file_format, lines = (corpus.format, lines) if corpus.format else detect_format(lines)
     if file_format not in ("brackets", "conllu"):
         lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
-            yield Stimulus(f"{name}:{number}", tokens_of(spacing.chunks(line), {}), spacing.raw)
+            yield Stimulus(f"{name}:{number}", _tokens(split(line), {}))
         return
-    skipped = 0
     for number, tree in enumerate(records_in(lines, name, file_format), 1):
-        assert not isinstance(tree, str)
-        if not isinstance(tree, InputError):
-            forms = forms_of(tree)
-        elif corpus.skip_bad:
-            forms, skipped = [], skipped + 1
-        else:
-            raise tree
-        yield Stimulus(f"{name}, tree {number}", tokens_of(forms, {}), raw=False)
-    if skipped:
-        logger.warning("%s: skipped %d malformed tree(s).", name, skipped)
+        if isinstance(tree, InputError):
+            yield tree
+        # A skipped tree keeps its number, as a sentence with no tokens.
+        forms = [] if isinstance(tree, InputError) else forms_of(tree)
+        yield Stimulus(f"{name}, tree {number}", _tokens(forms, {}), is_tree=True)

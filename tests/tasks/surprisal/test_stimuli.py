@@ -12,19 +12,15 @@ from slm.data.corpus import Corpus
 from slm.io import tables
 from slm.io.errors import InputError
 from slm.io.tsv import write_tsv
-from slm.tasks.surprisal.reading import Layout, read_stimuli
-from slm.tasks.surprisal.stimulus import Spacing
+from slm.tasks.surprisal.stimuli import Layout, read_stimuli
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, name="items.csv", **layout):
         (tmp_path / name).write_text(text, "utf-8")
-        return list(
-            read_stimuli(
-                Corpus((str(tmp_path / name),)), Layout(**layout), Spacing(raw=True)
-            ).sentences
-        )
+        _, stimuli = read_stimuli(Corpus((str(tmp_path / name),)), Layout(**layout))
+        return list(stimuli)
 
     return read
 
@@ -152,21 +148,12 @@ def test_written_cells_come_back_whole_and_run_no_formula():
 def test_natural_stories_has_about_as_many_sentences_as_trees(data_dir):
     def stories(name):
         source = Corpus((str(data_dir / "naturalstories" / name),))
-        return texts(read_stimuli(source, Layout(word_per_row=True), Spacing(raw=True)).sentences)
+        return texts(read_stimuli(source, Layout(word_per_row=True))[1])
 
     sentences = stories("all_stories.tok")
     assert len(" ".join(sentences).split()) == 10_256
     assert len(sentences) == pytest.approx(485, abs=6)
     assert stories("processed_wordinfo.tsv") == sentences
-
-
-@pytest.fixture
-def warnings(monkeypatch):
-    seen = []
-    for module in ("reading", "word_rows"):
-        target = f"slm.tasks.surprisal.{module}.logger.warning"
-        monkeypatch.setattr(target, lambda text, *values: seen.append(text % values))
-    return seen
 
 
 @pytest.mark.parametrize(
@@ -194,24 +181,24 @@ def test_columns_with_one_name_all_keep_their_cells(read):
     assert stimulus.tokens[0].rows == [{"x": "p", "x_3": "q", "x_2": "r"}]
 
 
-def test_a_region_that_r_wrote_as_missing_is_empty(read, warnings):
+def test_a_region_that_r_wrote_as_missing_is_empty(read, caplog):
     assert texts(read("a,b,c\nDogs,NA,bark.", regions=("a", "b", "c"))) == ["Dogs bark."]
-    assert "1 region(s) hold NA" in warnings[0]
+    assert "1 region(s) hold NA" in caplog.text
 
 
-def test_words_scored_as_sentences_get_a_warning(read, warnings):
+def test_words_scored_as_sentences_get_a_warning(read, caplog):
     assert texts(read("item,word\n1,Dogs\n1,bark.", column="word")) == ["Dogs", "bark."]
-    assert "--word-per-row" in warnings[0]
+    assert "--word-per-row" in caplog.text
 
 
 @pytest.mark.parametrize("column", ["condition", "Subject"])
-def test_texts_that_may_have_run_together_get_a_warning(read, warnings, column):
+def test_texts_that_may_have_run_together_get_a_warning(read, caplog, column):
     table = f"item,{column},word\n1,a,dogs\n1,a,bark\n1,b,dogs\n1,b,barks"
     assert len(read(table, word_per_row=True, group_by=("item", column))) == 2
     assert len(read(table.replace("bark\n", "bark.\n"))) == 2
-    assert not warnings
+    assert not caplog.text
     read(table)
-    assert f"items.csv:4: {column} changes" in warnings[0]
+    assert f"items.csv:4: {column} changes" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from slm.io.cells import Row
 from slm.io.errors import InputError
 from slm.io.numbers import read_number
 from slm.io.tables import Table
-from slm.tasks.surprisal.stimulus import Spacing, Stimulus, Token
 
 
 def _numbered(*stems: str) -> list[str]:
@@ -35,9 +34,9 @@ Text = list[list[Row]]  # the rows of each word
 logger = logging.getLogger(__name__)
 
 
-def stimuli_from_words(
-    table: Table, words: int, group_by: Sequence[str], order_by: str | None, spacing: Spacing
-) -> Iterator[Stimulus]:
+def sentences_of(
+    table: Table, words: int, group_by: Sequence[str], order_by: str | None
+) -> Iterator[Text]:
     """`words` is their column. Without `group_by` and `order_by`, the columns' names decide."""
     if not any(row.cells[words] for row in table.rows):
         raise InputError(
@@ -46,9 +45,8 @@ def stimuli_from_words(
     position = table.require(order_by, "--order-by") if order_by else table.find(_POSITION_COLUMNS)
     keys = [table.require(name, "--group-by") for name in group_by]
     keys = keys or _present(table, [*_TEXT_COLUMNS, *_SENTENCE_COLUMNS], words)
-    _fill_merged_cells(
-        table, [*keys, *_present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words)]
-    )
+    variants = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words)
+    _fill_merged_cells(table, [*keys, *variants])
     if position is None:
         runs = groupby(table.rows, lambda row: [row.cells[key] for key in keys])
         texts = [[[row] for row in rows] for _, rows in runs]
@@ -64,14 +62,12 @@ def stimuli_from_words(
         ", ".join(table.columns[key] for key in keys) or "nothing",
         "row" if position is None else table.columns[position],
     )
-    is_unsure = position is None and not group_by
-    watched = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words) if is_unsure else []
+    watched = variants if position is None and not group_by else []
     for text in texts:
-        tokens = [_token(table, rows, words, spacing) for rows in text]
-        for span in sentence_spans([token.typed for token in tokens]):
+        for span in sentence_spans([rows[0].cells[words] for rows in text]):
             if _warn_of_change(table, text[span], watched):
                 watched = []
-            yield Stimulus(f"{table.name}:{text[span.start][0].line}", tokens[span], spacing.raw)
+            yield text[span]
 
 
 def _fill_merged_cells(table: Table, columns: list[int]) -> None:
@@ -104,13 +100,6 @@ def _warn_of_change(table: Table, sentence: Text, columns: list[int]) -> bool:
 def _present(table: Table, names: list[str], words: int) -> list[int]:
     found = dict.fromkeys(table.find([name]) for name in names)
     return [column for column in found if column is not None and column != words]
-
-
-def _token(table: Table, rows: list[Row], words: int, spacing: Spacing) -> Token:
-    others = [(at, name) for at, name in enumerate(table.columns) if at != words]
-    typed = rows[0].cells[words]
-    cells = [{name: row.cells[at] for at, name in others} for row in rows]
-    return Token(typed, spacing.chunks(typed), cells)
 
 
 def _number(cell: str) -> float | None:

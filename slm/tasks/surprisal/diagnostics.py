@@ -1,0 +1,83 @@
+"""Tells the user what a model could not see in their stimuli."""
+
+import logging
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from slm.data.corpus import split_sentence
+from slm.data.text.mismatch import warn_of_mismatch
+from slm.data.text.normaliser import KEEPABLE
+from slm.lm.base import LanguageModel
+
+_WORDS_LISTED = 50
+_PAIRS_LISTED = 5
+
+logger = logging.getLogger(__name__)
+
+
+class Diagnostics:
+    """Unknown words, and different sentences that the normaliser makes the same."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+        self._words: Counter[str] = Counter()
+        self._first_with_words: dict[str, tuple[str, str]] = {}
+        self._merged: dict[tuple[str, str], str] = {}
+
+    def note_words(self, words: Sequence[str]) -> None:
+        self._words.update(words)
+
+    def note_sentence(self, place: str, text: str, words: Sequence[str]) -> None:
+        self.note_words(words)
+        if words:
+            first = self._first_with_words.setdefault(" ".join(words), (place, text))
+            self.note_same_words(f"{first[0]} and {place}", first[1], text)
+
+    def note_same_words(self, places: str, one: str, other: str) -> None:
+        if one != other and (kinds := self._lost_differences(one, other)):
+            self._merged.setdefault(
+                (one, other),
+                f"{places}: {one!r} and {other!r} are the same to this model. "
+                f"To tell them apart, train one with --keep {','.join(kinds)}.",
+            )
+
+    def _lost_differences(self, one: str, other: str) -> list[str]:
+        """Empty if they differ only in spacing or spelling, as `don't` and `do n’t` do."""
+        split = self._model.tokeniser.split if self._model.tokeniser else str.split
+        normalisers = {
+            kind: replace(self._model.normaliser, **{f"keep_{kind}": True}) for kind in KEEPABLE
+        }
+        return [
+            kind
+            for kind, normaliser in normalisers.items()
+            if normaliser.tokens(split(one)) != normaliser.tokens(split(other))
+        ]
+
+    def report(self) -> None:
+        knows = self._model.knows
+        if unknown := Counter({word: n for word, n in self._words.items() if not knows(word)}):
+            listed = " ".join(word for word, _ in unknown.most_common(_WORDS_LISTED))
+            more = len(unknown) - _WORDS_LISTED
+            logger.warning(
+                "Unknown words, scored as <unk> (%s in all): %s%s",
+                f"{unknown.total():,}",
+                listed,
+                f" and {more:,} others" if more > 0 else "",
+            )
+        warn_of_mismatch(self._words, knows)
+        for message in list(self._merged.values())[:_PAIRS_LISTED]:
+            logger.warning("%s", message)
+        if (more := len(self._merged) - _PAIRS_LISTED) > 0:
+            logger.warning("So are %s more pairs of stimuli.", f"{more:,}")
+
+
+def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:
+    """The model's words for the start of a sentence, with a warning of any that it lacks."""
+    prefix = unicodedata.normalize("NFC", prefix)
+    tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
+    diagnostics = Diagnostics(model)
+    diagnostics.note_words(tokens)
+    diagnostics.report()
+    return tokens
