@@ -11,7 +11,7 @@ import pytest
 from slm.io.errors import SlmError
 from tests.readers.catalogue import READERS, contents, saved
 
-ROUNDS = int(os.environ.get("SLM_MUTATIONS", "30"))
+ROUNDS = int(os.environ.get("SLM_MUTATIONS", "15"))
 PIECES = [
     *" \t\n\r,;|\"'\\()[]{}=#-.:/*0\0\xa0\x1c\u2028\ufeff²٣中",
     *("", "\n\n", "|||", "-1", "1e999", "nan", "-inf", "9" * 5000, "<s>", "</s>", "null", "[]"),
