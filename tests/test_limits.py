@@ -1,6 +1,7 @@
 """What docs/limits.md promises of models, search and training."""
 
 import math
+import re
 import time
 
 import numpy as np
@@ -35,7 +36,7 @@ def output_of(*arguments):
 
 @pytest.mark.parametrize("kind", [*PARSERS, "ngram", "mixture"])
 def test_ten_thousand_words_score_alike_at_once_and_word_by_word(kind):
-    model = slm.load(FIXTURES / f"{kind}-v1.slm", raw=False)
+    model = slm.load(FIXTURES / f"{kind}-v1.slm", raw=False, depth=None if kind == "ngram" else 2)
     state, logprob10 = model.advance(model.start(), LONG)
     assert -50_000 < logprob10 < -1000
     assert model.score(LONG) == pytest.approx(logprob10 + model.finish(state), abs=0.01)
@@ -43,19 +44,20 @@ def test_ten_thousand_words_score_alike_at_once_and_word_by_word(kind):
 
 @pytest.mark.parametrize("kind", PARSERS)
 def test_ten_thousand_words_parse(kind):
-    assert output_of("parse", FIXTURES / f"{kind}-v1.slm", "-").count(" w") == 10_000
+    tree = output_of("parse", FIXTURES / f"{kind}-v1.slm", "-")
+    assert re.findall(r" (w\d)\)", tree) == LONG.split()
 
 
 def test_ten_thousand_words_get_lists_a_page_surprisal_and_a_class(tmp_path):
     model, page = FIXTURES / "ensemble-v1.slm", tmp_path / "page.html"
-    assert output_of("parse", model, "-", "--nbest", 2, "--html", page).count(" w") == 20_000
-    assert page.exists()
-    rows = output_of("surprisal", model, "-").splitlines()
+    trees = output_of("parse", model, "-", "--nbest", 2, "--depth", 2, "--html", page)
+    assert re.findall(r" (w\d)\)", trees) == 2 * LONG.split()
+    assert page.stat().st_size < 1 << 20  # it shows only the sentence's start
+    rows = output_of("surprisal", model, "-", "--depth", 2).splitlines()
     assert len(rows) == 10_001
     assert not any("nan" in row or "inf" in row for row in rows)
-    assert "tive" in output_of(
-        "classify", "predict", FIXTURES / "classifier-v1.slm", "-", "--no-cache"
-    )
+    output = output_of("classify", "predict", FIXTURES / "classifier-v1.slm", "-", "--no-cache")
+    assert len(re.findall("^(?:posi|nega)tive\t", output, re.MULTILINE)) == 1
 
 
 def test_a_sentence_past_the_limit_is_refused_by_its_first_words():

@@ -9,8 +9,8 @@ from slm.data.moves import derive, format_steps
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.binarisation import as_tree, unbinarise
 from slm.data.trees.brackets import format_tree
-from slm.data.trees.headed import Forest
 from slm.data.trees.heads import HeadRules
+from slm.data.trees.tree import Forest
 
 
 @click.command("trees", epilog="Example: slm trees train.mrg --moves")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from slm._core.arrays import Ids
 from slm._core.text import number_tokens, take_sentences
-from slm.data.text.normaliser import Normaliser, cached_token_function
+from slm.data.text.normaliser import Normaliser
 from slm.data.text.vocabulary import END, END_ID, Vocabulary
 
 Entry = TypeVar("Entry")
@@ -113,7 +113,7 @@ class TextBlock:
         """`words` may then have repeats, and an empty string for each dropped one."""
         if normaliser.as_typed:
             return self
-        changed = map(cached_token_function(normaliser), self.words[1:])
+        changed = map(normaliser.token, self.words[1:])
         words = [self.words[0], *(word or "" for word in changed)]
         tokens = self.tokens[np.array(list(map(bool, words)))[self.tokens]]
         return TextBlock(words, tokens, self.typed, self.documents)

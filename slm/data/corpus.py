@@ -5,7 +5,7 @@ file -> lines -> records (a line of text, or a tree) -> tokens as typed -> the m
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,28 +13,17 @@ from typing import Any, NamedTuple
 from slm.data.blocks import DOCUMENT_END, TextBlock, text_blocks
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import TokenisationCheck, checked_prose
-from slm.data.text.normaliser import Normaliser, cached_token_function
+from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END, START, without_sentence_marks
-from slm.data.trees.binarisation import binarise
-from slm.data.trees.brackets import read_brackets
-from slm.data.trees.cleaning import clean, text_forms
-from slm.data.trees.conllu import NewDocument, read_conllu
-from slm.data.trees.dependencies import Token, dependency_forest
-from slm.data.trees.detection import detect_format
-from slm.data.trees.headed import Forest
+from slm.data.trees.binarisation import binarise, clean
+from slm.data.trees.conllu import NewDocument, dependency_forest
+from slm.data.trees.formats import FORMATS, TREE_READERS, Record, detect_format, forms_of
 from slm.data.trees.heads import HeadRules
-from slm.data.trees.tree import Tree
+from slm.data.trees.tree import Forest, Tree
 from slm.io import data_files, display_name, read_lines
 from slm.io.errors import InputError, SettingError, sound_records
 
-Record = str | Tree | list[Token] | NewDocument | InputError
-
-_TREE_READERS: dict[str, Callable[[Iterator[str], str], Iterator[Record]]] = {
-    "brackets": read_brackets,
-    "conllu": read_conllu,
-}
-FORMATS = (*_TREE_READERS, "text")
 _TEXT_ALONE = "Give the sentences alone, or pass --format text if that is right"
 
 logger = logging.getLogger(__name__)
@@ -119,8 +108,8 @@ def _records(corpus: Corpus) -> Iterator[Record]:
         with closing(read_lines(path)) as opened:
             file_format, lines = (corpus.format, opened) if corpus.format else detect_format(opened)
             first_files.setdefault(file_format, name)
-            if file_format in _TREE_READERS:
-                yield from _TREE_READERS[file_format](lines, name)
+            if file_format in TREE_READERS:
+                yield from TREE_READERS[file_format](lines, name)
             else:
                 yield from lines if corpus.format else checked_prose(lines, name, _TEXT_ALONE)
     trees = first_files.get("brackets") or first_files.get("conllu")
@@ -150,13 +139,8 @@ def _typed_sentences(
         check.warn()
 
 
-def forms_of(tree: Tree | list[Token]) -> list[str]:
-    return text_forms(tree) if isinstance(tree, Tree) else [token.form for token in tree]
-
-
 def records_in(lines: Iterator[str], name: str, file_format: str) -> Iterator[Any]:
-    """The trees of one file, with an error in place of each malformed one."""
-    trees = _TREE_READERS[file_format](lines, name)
+    trees = TREE_READERS[file_format](lines, name)
     return (tree for tree in trees if not isinstance(tree, NewDocument))
 
 
@@ -169,7 +153,7 @@ def split_sentence(
 
 
 def _normalised(forms: list[str], normaliser: Normaliser) -> Sentence:
-    words = list(map(cached_token_function(normaliser), forms))
+    words = list(map(normaliser.token, forms))
     tokens = list(filter(None, words))
     if len(tokens) < len(forms):
         forms = [form for form, word in zip(forms, words, strict=True) if word]

@@ -9,7 +9,7 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from slm._core.search import MoveTable
-from slm.data.trees.headed import LEFT, RIGHT, Forest, Label, adjoin, leaf, unary
+from slm.data.trees.tree import LEFT, RIGHT, Forest, Label, adjoin, leaf, unary
 
 
 class MoveKind(IntEnum):

@@ -5,16 +5,16 @@ import json
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from slm.cli.corpora import command as corpora
-from slm.data import downloads as datasets
+from slm.data import downloads
 from slm.io.errors import InputError, OutputError, SettingError
 
 SPLITS_MD = b"""# Splits
@@ -93,9 +93,10 @@ def server(monkeypatch, tmp_path):
     """Every corpus is redirected here, so that no test can reach a public address."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.cuts, server.requests = dict(UPSTREAM), {}, []
-        local = [served_locally(corpus, server.server_port) for corpus in datasets.list_corpora()]
-        monkeypatch.setattr(datasets, "list_corpora", lambda: local)
+        local = [served_locally(corpus, server.server_port) for corpus in downloads.list_corpora()]
+        monkeypatch.setattr(downloads, "list_corpora", lambda: local)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)  # between retries
         monkeypatch.chdir(tmp_path)
         Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -166,11 +167,11 @@ def test_a_rerun_replaces_only_a_damaged_file(server):
 )
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("changed", "checksum is"), ("missing", "HTTP 404"), ("cut", "failed 3 times")],
+    [("changed", "checksum is"), ("missing", "HTTP 404"), ("cut", "download failed")],
 )
 def test_a_failed_download_leaves_only_finished_files(server, name, path, fault, message):
     if fault == "cut":
-        server.cuts[path] = datasets.ATTEMPTS
+        server.cuts[path] = downloads.RETRIES + 1
     else:
         server.files[path] = b"(C x)\n" if fault == "changed" else None
     with pytest.raises(InputError, match=message):
@@ -208,5 +209,5 @@ def test_an_unusable_folder_is_refused_before_any_download(server, folder):
 
 
 def test_pooch_is_imported_only_for_a_download():
-    check = "import sys, slm.datasets; sys.exit('pooch' in sys.modules)"
+    check = "import sys, slm.cli.corpora; sys.exit('pooch' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[2], check=True)

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slm.data.text.normaliser import Normaliser
+from slm.data.trees.binarisation import clean
 from slm.data.trees.brackets import format_tree, read_brackets
-from slm.data.trees.cleaning import clean
 from slm.data.trees.tree import Tree
 from slm.io.errors import InputError
 from tests.oracles.treebank import parse, treebank_trees

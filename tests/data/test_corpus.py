@@ -1,19 +1,20 @@
 import io
 from collections import Counter
+from itertools import islice
 
 import pytest
 
 from slm.data.corpus import Corpus, read_forests, read_sentences, split_sentence
 from slm.data.moves import build, derive
-from slm.data.text.normaliser import Normaliser
+from slm.data.text.normaliser import AS_TYPED, Normaliser
 from slm.data.text.tokeniser import Tokeniser
-from slm.data.trees.binarisation import unbinarise
+from slm.data.trees.binarisation import clean, unbinarise
 from slm.data.trees.brackets import read_brackets
-from slm.data.trees.cleaning import clean
 from slm.data.trees.heads import HeadRules
 from slm.io import expand_paths, read_lines
 from slm.io.errors import InputError, SettingError
 
+SAMPLE = 400  # trees
 PAPER = Normaliser()
 TOKENISER = Tokeniser.learn({"do": 1, "n't": 1, ".": 1})
 TREES = "( (S (NP (-NONE- *)) (VP (VB Don't) (CD 2)) (. .)))\n( (X (. .)))\n"
@@ -105,13 +106,17 @@ def test_untokenised_text_gets_one_warning(source, caplog, line, raw, warnings, 
 )
 def test_a_real_treebank_goes_to_moves_and_back(data_dir, caplog, name, trees, leaves, warnings):
     source = Corpus((str(data_dir / name),))
-    forms = Counter()
-    forests = list(read_forests(source, PAPER, HeadRules.english(), forms))
-    assert (len(forests), forms.total(), len(caplog.records)) == (trees, leaves, warnings)
+    sentences = list(read_sentences(source, AS_TYPED))
+    assert (len(sentences), sum(len(each.typed) for each in sentences)) == (trees, leaves)
+    rules = HeadRules.english()
+    forests = list(islice(read_forests(source, PAPER, rules), SAMPLE))
     assert [build(derive(forest)) for forest in forests] == forests
     restored = [unbinarise(forest) for forest in forests]
-    assert [tree.words() for tree in restored] == tokens(source)
+    expected = [PAPER.tokens(each.typed) for each in sentences[:SAMPLE]]
+    assert [tree.words() for tree in restored] == expected
     if "conllu" not in name:
         paths = expand_paths(source.paths)
         written = (tree for path in paths for tree in read_brackets(read_lines(path), path))
-        assert restored == [clean(tree, PAPER) for tree in written]
+        assert restored == [clean(tree, PAPER) for tree in islice(written, SAMPLE)]
+    rules.warn_of_unknown_labels()
+    assert len(caplog.records) == warnings

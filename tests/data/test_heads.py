@@ -1,7 +1,7 @@
 import pytest
 
-from slm.data.trees.headed import leaf
 from slm.data.trees.heads import HeadRules
+from slm.data.trees.tree import leaf
 from slm.io.errors import InputError
 
 

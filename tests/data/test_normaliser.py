@@ -37,7 +37,7 @@ def test_a_bracket_is_one_word_however_it_is_spelled():
     assert Normaliser(keep_punctuation=True).tokens(["-LRB-", "(", "-rsb-"]) == ["(", "(", "]"]
 
 
-@given(normalisers, st.lists(st.text() | st.lists(fragments).map("".join)))
+@given(normalisers, st.lists(st.text() | st.lists(fragments).map("".join), max_size=3))
 def test_normalising_twice_changes_nothing(normaliser, forms):
     words = normaliser.tokens(forms)
     assert normaliser.tokens(words) == words

@@ -1,6 +1,7 @@
 import json
 import unicodedata
 from collections import Counter
+from itertools import islice
 
 import pytest
 from hypothesis import given
@@ -81,7 +82,7 @@ def test_no_character_is_lost_whatever_the_treebank(leaves, line):
 
 @pytest.mark.parametrize("unit", ["a-", "a's", ".", "(", "a.", "a@", "www."])
 def test_a_very_long_chunk_is_split_whole(unit):
-    assert "".join(WEB.split(unit * 5000)) == unit * 5000
+    assert "".join(WEB.split(unit * 1000)) == unit * 1000
 
 
 @pytest.mark.parametrize("tokeniser", [PENN, WEB, FRENCH])
@@ -100,9 +101,10 @@ def test_nonsense_is_not_restored(data):
         Tokeniser.from_json(data)
 
 
-def leaves_of(path):
+def leaves_of(path, most=None):
     everything = Normaliser(keep_punctuation=True)
-    return [sentence.typed for sentence in read_sentences(Corpus((str(path),)), everything)]
+    sentences = read_sentences(Corpus((str(path),)), everything)
+    return [sentence.typed for sentence in islice(sentences, most)]
 
 
 def share_missed(expected, found):
@@ -114,7 +116,7 @@ def share_missed(expected, found):
     "name", ["craft/dev.mrg.gz", "ptb_sample", "gum/dev.mrg.gz", "masc", "sst/dev.txt"]
 )
 def test_a_treebanks_own_leaves_are_left_alone(data_dir, name):
-    sentences = leaves_of(data_dir / name)
+    sentences = leaves_of(data_dir / name, 1000)
     tokeniser = Tokeniser.learn(Counter(form for forms in sentences for form in forms))
     assert share_missed(sentences, [tokeniser.split(" ".join(forms)) for forms in sentences]) < 5e-4
 

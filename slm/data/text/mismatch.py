@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from slm.data.text.characters import split_at_spaces, straight_quotes
 from slm.data.text.normaliser import Normaliser
-from slm.data.text.scripts import is_mostly_unspaced
+from slm.data.text.segmentation import is_mostly_unspaced
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.io.json_values import starts_as_json

@@ -47,20 +47,21 @@ class Normaliser:
         kept = [name for name in KEEPABLE if getattr(self, f"keep_{name}")]
         return f"keep-{'+'.join(kept)}" if kept else "paper"
 
-    def token(self, form: str) -> str | None:
-        """The word for one token, or None if the token is dropped."""
-        return cached_token_function(self)(form)
+    @property
+    def token(self) -> Callable[[str], str | None]:
+        """Gives the word for one token, or None if the token is dropped."""
+        return _cached(self)
 
     def tokens(self, forms: Iterable[str]) -> list[str]:
-        return list(filter(None, map(cached_token_function(self), forms)))
+        return list(filter(None, map(self.token, forms)))
 
 
 AS_TYPED = Normaliser(as_typed=True)
 
 
 @cache
-def cached_token_function(normaliser: Normaliser) -> Callable[[str], str | None]:
-    """`normaliser.token` for inner loops: a form seen before runs no Python code."""
+def _cached(normaliser: Normaliser) -> Callable[[str], str | None]:
+    """A form seen before runs no Python code."""
     return lru_cache(_CACHED_FORMS)(partial(_normalise, normaliser))
 
 

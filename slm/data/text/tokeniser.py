@@ -17,7 +17,7 @@ from slm.data.text.conventions import (
     folded_counts,
     observe_conventions,
 )
-from slm.data.text.scripts import is_mostly_unspaced, is_unsegmented, is_unspaced, segment
+from slm.data.text.segmentation import is_mostly_unspaced, is_unsegmented, is_unspaced, segment
 
 _ALWAYS_JOIN = ".'_&@"
 _LONGEST_EXCEPTION = 40

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from slm.data.text.characters import is_punctuation
-from slm.data.trees.headed import HeadedTree
+from slm.data.trees.tree import HeadedTree
 from slm.io import display_name, read_lines
 from slm.io.errors import InputError
 from slm.io.resources import resource_path

@@ -1,13 +1,19 @@
-"""The walk that both kinds of tree share."""
+"""A treebank's trees, and the binary headed trees that a model's moves build. None recurses."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+TOP = "TOP"
+OUTER_LABELS = frozenset({"", TOP, "ROOT", "VROOT", "S1"})
+LEFT, RIGHT = 0, 1
 
 Node = TypeVar("Node", bound="Branching")
 
 
 class Branching:
-    __slots__ = ()
+    __slots__: tuple[str, ...] = ()
     children: Sequence[Any]
 
     def bottom_up(self: Node) -> list[Node]:
@@ -20,9 +26,16 @@ class Branching:
             waiting += node.children
         return order[::-1]
 
+    def _flat(self) -> list[tuple[Any, ...]]:
+        """Each node's fields, with its children counted."""
+        names = [name for name in self.__slots__ if name != "children"]
+        return [(len(node.children), *attrgetter(*names)(node)) for node in self.bottom_up()]
 
-TOP = "TOP"
-OUTER_LABELS = frozenset({"", TOP, "ROOT", "VROOT", "S1"})
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._flat() == other._flat()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._flat()}>"
 
 
 class Tree(Branching):
@@ -50,11 +63,50 @@ class Tree(Branching):
     def words(self) -> list[str]:
         return [leaf.word for leaf in self.leaves()]
 
-    def _flat(self) -> list[tuple[str, str | int]]:
-        return [(node.label, node.word or len(node.children)) for node in self.nodes()]
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tree) and self._flat() == other._flat()
+class Label(NamedTuple):
+    """A unary chain of labels, top first. A primed node is only part of a phrase."""
 
-    def __repr__(self) -> str:
-        return f"<Tree {' '.join(f'{label}/{content}' for label, content in self._flat())}>"
+    chain: tuple[str, ...]
+    primed: bool = False
+
+    def __str__(self) -> str:
+        return "+".join(self.chain) + "'" * self.primed
+
+
+class HeadedTree(Branching):
+    """A leaf, whose label is its tag; a unary node over a leaf; or a node with two children.
+
+    `word` is the headword, and `head` the index of the child that it came from.
+    """
+
+    __slots__ = ("children", "head", "label", "word")
+    children: tuple["HeadedTree", ...]
+
+    def __init__(
+        self, label: Label, word: str, children: tuple["HeadedTree", ...] = (), head: int = LEFT
+    ) -> None:
+        self.label = label
+        self.word = word
+        self.children = children
+        self.head = head
+
+
+Forest = list[HeadedTree]
+
+
+@lru_cache(maxsize=1 << 14)
+def simple_label(name: str, primed: bool = False) -> Label:
+    return Label((name,), primed)
+
+
+def leaf(word: str, tag: str) -> HeadedTree:
+    return HeadedTree(simple_label(tag), word)
+
+
+def unary(label: Label, child: HeadedTree) -> HeadedTree:
+    return HeadedTree(label, child.word, (child,))
+
+
+def adjoin(label: Label, left: HeadedTree, right: HeadedTree, head: int) -> HeadedTree:
+    return HeadedTree(label, left.word if head == LEFT else right.word, (left, right), head)

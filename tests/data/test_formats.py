@@ -1,6 +1,6 @@
 import pytest
 
-from slm.data.trees.detection import detect_format
+from slm.data.trees.formats import detect_format
 
 ROW = "1\tGo\tgo\tVERB\tVB\t_\t0\troot\t_\t_"
 CASES = {

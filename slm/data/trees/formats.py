@@ -1,0 +1,97 @@
+"""The formats of a corpus's files: how each is told by its first lines, and how it is read."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+
+from slm.data.trees.binarisation import text_forms
+from slm.data.trees.brackets import Comments, read_brackets
+from slm.data.trees.conllu import NewDocument, Token, read_conllu
+from slm.data.trees.tree import Tree
+from slm.io.errors import InputError
+
+# A line of plain text, a tree, a mark between them, or what is wrong with a malformed tree.
+Record = str | Tree | list[Token] | NewDocument | InputError
+
+TREE_READERS: dict[str, Callable[[Iterator[str], str], Iterator[Record]]] = {
+    "brackets": read_brackets,
+    "conllu": read_conllu,
+}
+FORMATS = (*TREE_READERS, "text")
+
+_SAMPLE_LINES = 20
+_SAMPLE_LINE_LENGTH = 2000
+_LONGEST_PREAMBLE = 10_000
+
+_CONLLU_ROW = re.compile(r" *\d+([-.]\d+)?(\t[^\t]*){6}")
+_SPACED_CONLLU_ROW = re.compile(r"\d+(\s+\S+){4}\s+(_|\S+=\S+)\s+\d+(\s+\S+){3}")
+_CONLLU_COMMENT = re.compile(r"#\s*(sent_id|text|newdoc id|global\.columns)\s*=")
+_LEAF = re.compile(r"\(\s*[^\s()]+\s+[^\s()]+\s*\)|\((?:TOP|ROOT)\s*\)", re.ASCII)
+_PHRASE_OPENING = re.compile(r"\(\s*(?:[^\s()]+\s*)?(?=\()", re.ASCII)
+_ATOM = re.compile(r"[^\s()]+", re.ASCII)
+_TREEBANK_OPENING = re.compile(
+    r"""\((?:TOP|ROOT)\s*(?:\)|$)                            # an empty tree
+      | \(\s*(?:[A-Z][A-Z0-9-]*\s*)?\([A-Z][A-Z0-9$-]*\s    # (S (NP
+      | \(\d\s\(\d\s                                        # (3 (2""",
+    re.ASCII | re.VERBOSE,
+)
+
+
+def forms_of(tree: Tree | list[Token]) -> list[str]:
+    """The sentence's tokens as written."""
+    return text_forms(tree) if isinstance(tree, Tree) else [token.form for token in tree]
+
+
+def read_forms(
+    lines: Iterator[str], name: str, file_format: str
+) -> Iterator[list[str] | InputError]:
+    """The tokens of each of a file's trees, or in their place what is wrong with it."""
+    for record in TREE_READERS[file_format](lines, name):
+        if isinstance(record, InputError):
+            yield record
+        elif not isinstance(record, str | NewDocument):
+            yield forms_of(record)
+
+
+def detect_format(lines: Iterator[str]) -> tuple[str | None, Iterator[str]]:
+    """The format (None for a blank file), and all the lines again, since a pipe is read once."""
+    seen = []
+    sample = []
+    comments = Comments()
+    for line in islice(lines, _LONGEST_PREAMBLE):
+        seen.append(line)
+        if line.strip() and not comments.include(line):
+            sample.append(line.strip()[:_SAMPLE_LINE_LENGTH])
+            if len(sample) == _SAMPLE_LINES:
+                break
+    if comments.awaited and not sample:  # so the reader of trees will say that it never ends
+        sample = [line[:_SAMPLE_LINE_LENGTH] for line in seen if line.strip()][1:][-_SAMPLE_LINES:]
+    if _is_conllu(sample, seen):
+        name = "conllu"
+    elif _is_brackets(" ".join(sample)):
+        name = "brackets"
+    elif len(seen) == _LONGEST_PREAMBLE or any(map(str.strip, seen)):
+        name = "text"
+    else:
+        name = None
+    return name, chain(seen, lines)
+
+
+def _is_conllu(sample: list[str], seen: list[str]) -> bool:
+    rows = sum(
+        1 for line in sample if _CONLLU_ROW.match(line) or _SPACED_CONLLU_ROW.fullmatch(line)
+    )
+    if 2 * rows >= len(sample) > 0:
+        return True
+    # Rows that lost their tabs or some fields deserve an error, not a reading as text.
+    return any(map(_CONLLU_COMMENT.match, seen)) and all(line[0].isdigit() for line in sample[:1])
+
+
+def _is_brackets(sample: str) -> bool:
+    """Weighs the evidence, so that neither a broken tree nor a remark in brackets misleads."""
+    if _TREEBANK_OPENING.match(sample):
+        return True
+    phrases = len(_PHRASE_OPENING.findall(sample))
+    leaves = len(_LEAF.findall(sample))
+    loose_words = len(_ATOM.findall(_PHRASE_OPENING.sub(" ", _LEAF.sub("()", sample))))
+    return phrases > 0 and leaves > 0 and phrases + leaves > loose_words
