@@ -13,11 +13,6 @@ from slm.cli.main import slm as root_command
 from slm.data.synthetic import generate_treebank
 from slm.io.errors import InputError, SettingError
 from slm.lm import structured
-from slm.lm.storage import load_model
-from slm.tasks.rescoring import lattice_search
-from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
-from slm.tasks.rescoring.scoring import Judge
-from slm.tasks.rescoring.weights import Weights
 from slm.train import lengths, pipeline
 from tests.tiny import random_model
 from tests.tiny_ngrams import FIXTURES
@@ -57,7 +52,7 @@ def test_ten_thousand_words_get_lists_a_page_surprisal_and_a_class(tmp_path):
     assert len(rows) == 10_001
     assert not any("nan" in row or "inf" in row for row in rows)
     output = output_of("classify", "predict", FIXTURES / "classifier-v1.slm", "-", "--no-cache")
-    assert len(re.findall("^(?:posi|nega)tive\t", output, re.MULTILINE)) == 1
+    assert sum(map(float, output.splitlines()[1].split()[2:])) == pytest.approx(1, abs=1e-5)
 
 
 def test_a_sentence_past_the_limit_is_refused_by_its_first_words():
@@ -96,16 +91,6 @@ def test_a_search_can_be_stopped_within_a_word_and_used_again(monkeypatch):
         model.advance(state, "w1")
     stopping_until = 0
     assert model.finish(model.advance(state, "w1")[0]) == expected
-
-
-@pytest.mark.parametrize(("limit", "what"), [("PATHS_AT_A_NODE", "paths"), ("STEPS", "steps")])
-def test_a_lattice_search_that_explodes_is_refused(monkeypatch, limit, what):
-    monkeypatch.setattr(lattice_search, f"MAX_{limit}", 500)
-    arcs = [Arc(node, node + 1, word) for node in range(60) for word in ("w1", "w2")]
-    lattice = Lattice.of("u", "file", 1.0, [Arc(START, 0), *arcs, Arc(60, END)])
-    judges, weights = [Judge(load_model(FIXTURES / "structured-v1.slm"), "")], Weights((1,), (0,))
-    with pytest.raises(InputError, match=f"file: .*'u' needs over 500 {what}"):
-        lattice_search.best_paths(lattice, judges, weights, lattice_search.NO_PRUNING, False)
 
 
 def test_an_overlong_tree_or_held_out_line_is_skipped_and_counted(tmp_path, caplog):

@@ -28,7 +28,7 @@ def test_checksums_match_the_real_corpora(data_dir, name):
     corpus = find_corpus(name)
     for split_name, split in corpus.splits.items():
         stem = "valid" if (name, split_name) == ("ptb_mikolov", "dev") else split_name
-        [path] = (data_dir / name).glob(f"*{stem}{corpus.suffix}*")
+        path = min((data_dir / name).glob(f"*{stem}.*"), key=lambda path: len(path.name))
         content = path.read_bytes()
         if path.suffix == ".gz":
             content = gzip.decompress(content)
