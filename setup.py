@@ -7,7 +7,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-NATIVE = Path("cython_ext/slm/_native")
+SOURCES = Path("cython_ext")
 CORES = os.cpu_count() or 1
 SANITISED = os.environ.get("SLM_DEBUG") == "address"
 DEBUG = SANITISED or os.environ.get("SLM_DEBUG") == "1"
@@ -25,33 +25,30 @@ FLAGS = [
     *SANITISER,
 ]
 
-sources = sorted(NATIVE.glob("*.pyx"))
-if not sources:
-    raise SystemExit(f"No Cython sources in {NATIVE}: this source tree is incomplete.")
-
 extensions = [
     Extension(
-        f"slm._native.{source.stem}",
-        [str(source)],
-        include_dirs=[str(NATIVE)],
-        depends=[str(header) for header in sorted(NATIVE.glob("*.hpp"))],
+        f"slm._core.{name}",
+        [str(SOURCES / name / f"{name}.pyx")],
+        include_dirs=[str(SOURCES / "kernels"), str(SOURCES / name)],
+        depends=[str(header) for header in sorted(SOURCES.glob("*/*.hpp"))],
         language="c++",
         extra_compile_args=FLAGS,
         extra_link_args=["-pthread", *SANITISER],
     )
-    for source in sources
+    # The slowest to compile come first.
+    for name in ["kernels", "nn", "search", "ngram", "text"]
 ]
 
 setup(
     packages=[*find_packages(include=["slm", "slm.*"]), "slm.corpora"],
     package_dir={"slm.corpora": "corpora"},
-    package_data={"slm": ["py.typed"], "slm._native": ["*.pyi"], "slm.corpora": ["*", "*/*"]},
+    package_data={"slm": ["py.typed"], "slm._core": ["*.pyi"], "slm.corpora": ["*", "*/*"]},
     include_package_data=False,
     ext_modules=cythonize(
         extensions,
         # A worker that is not forked would run this script again.
         nthreads=CORES if multiprocessing.get_start_method() == "fork" else 0,
-        include_path=["cython_ext"],
+        include_path=[str(SOURCES)],
         build_dir=f"build/{MODE}",
         compiler_directives={
             "language_level": 3,

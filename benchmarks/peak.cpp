@@ -1,7 +1,7 @@
 // The AVX2 products on one core, as a share of what its multipliers do with no memory to read.
 //
 // c++ -std=c++17 -O3 -fno-trapping-math -fno-math-errno -ffp-contract=fast
-//     -I cython_ext/slm/_native benchmarks/peak.cpp -o build/peak && build/peak
+//     -I cython_ext/kernels benchmarks/peak.cpp -o build/peak && build/peak
 
 #include <chrono>
 #include <cstdio>
@@ -9,7 +9,7 @@
 #include <memory>
 #include <random>
 
-#include "kernels_dispatch.hpp"
+#include "dispatch.hpp"
 
 constexpr int CHAINS = 12, LOOPS = 20'000'000, ROUNDS = 7;
 constexpr double MULTIPLIES_IN_A_TRIAL = 2e9;

@@ -144,7 +144,7 @@ core_sources() (
 )
 
 core_modules() {
-    printf '%s\n' "$root"/slm/_native/*.so
+    printf '%s\n' "$root"/slm/_core/*.so
 }
 
 core_is_current() {
@@ -156,7 +156,8 @@ build_core() (
     say "compiling the core (a minute or two)"
     cd "$root" || exit
     # From scratch: setuptools goes by file times, so it misses new flags and half-written files.
-    rm -rf "$stamps/sources" build/debug build/release build/lib.* build/temp.* slm/_native/*.so
+    rm -rf "$stamps/sources" build/debug build/release build/lib.* build/temp.*
+    find slm -name '*.so' -delete
     CXX=${CXX:-c++} logged "$venv/bin/python" setup.py build_ext --inplace ||
         fail "the core did not compile. The log is $log."
     write_stamp modules "$(core_modules)"

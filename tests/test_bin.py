@@ -27,15 +27,15 @@ with open("builds", "a") as builds:
     builds.write("x")
 time.sleep(float(os.environ.get("BUILD_SECONDS", 0)))
 assert source != "broken"
-pathlib.Path("slm/_native/core.so").write_text(source + os.environ.get("SLM_DEBUG", ""))
+pathlib.Path("slm/_core/core.so").write_text(source + os.environ.get("SLM_DEBUG", ""))
 """,
     "cython_ext/core.pyx": "first",
     "slm/__init__.py": "",
-    "slm/_native/__init__.py": "",
+    "slm/_core/__init__.py": "",
     "slm/cli/main.py": """
 import json, os, pathlib, sys
 def main():
-    core = (pathlib.Path(__file__).parents[1] / "_native/core.so").read_text()
+    core = (pathlib.Path(__file__).parents[1] / "_core/core.so").read_text()
     seen = {"arguments": sys.argv[1:], "cwd": os.getcwd(), "stdin": sys.stdin.read()}
     print(json.dumps({"core": core, "file": __file__, **seen}))
     return 3 if "fail" in sys.argv else 0
@@ -136,7 +136,7 @@ def test_only_a_change_of_content_or_mode_rebuilds(root):
     assert core(root) == "second"
     assert core(root, SLM_DEBUG="1") == "second1"
     assert core(root) == "second"
-    (root / "slm/_native/core.so").unlink()
+    (root / "slm/_core/core.so").unlink()
     assert core(root) == "second"
 
 

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <random>
 
-#include "kernels_dispatch.hpp"
-#include "team.hpp"
+#include "dispatch.hpp"
+#include "thread_pool.hpp"
 
 using Floats = std::vector<float>;
 using slm::Kernels;
@@ -142,12 +142,12 @@ static void check_cells(const Kernels& kernels, slm::Cell cell, int width) {
     expect("the gate's gradient", gates[0], of_gate);
 }
 
-static void check_team() {
-    slm::ThreadTeam team(3);
+static void check_workers() {
+    slm::Workers workers(3);
     std::vector<int> runs(17);
     const slm::Task count_run = [](void* job, int task, int) { ++static_cast<int*>(job)[task]; };
-    for (int job = 0; job < 500; ++job) team.run(count_run, runs.data(), 17);
-    for (int count : runs) expect("team", count, 500, 0);
+    for (int job = 0; job < 500; ++job) workers.run(count_run, runs.data(), 17);
+    for (int count : runs) expect("workers", count, 500, 0);
 }
 
 int main() {
@@ -164,7 +164,7 @@ int main() {
         for (slm::Cell cell : {slm::WNN, slm::BENN}) check_cells(*kernels, cell, 3 * slm::PANEL);
         std::printf("checked %s\n", kernels->name);
     }
-    check_team();
+    check_workers();
     std::printf("%d failures\n", failures);
     return failures > 0;
 }

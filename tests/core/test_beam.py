@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slm._native import beam
+from slm._core import search
 from slm.lm.prefix_tree import runs_of_relatives
 from slm.lm.structured import SECOND_STAGE
 from tests.tiny import random_model, random_sentences
@@ -42,7 +42,7 @@ def stepped(model, state, words):
 
 
 def live_segments():
-    return sum(type(each) is beam.Segment for each in gc.get_objects())
+    return sum(type(each) is search.Segment for each in gc.get_objects())
 
 
 @given(models, relatives, st.sampled_from([1, 3]))

@@ -14,7 +14,7 @@ from slm._core import kernels, nn
 from slm._core.kernels import ThreadPool
 from slm._core.nn import Classes, softmax_loss
 
-TEAM = ThreadPool(3)
+THREADS = ThreadPool(3)
 
 
 def normal(*shape, seed=0):
@@ -35,10 +35,10 @@ class TestAgainstNumPy:
         b = normal(columns, inner, seed=1).T if turn_b else normal(inner, columns, seed=1)
         bias, frame = normal(columns), np.full((rows, columns + 2), 7, np.float32)
         out, exact = frame[:, 1:-1], a.astype(float) @ b
-        TEAM.matmul(a, b, out, bias)
+        THREADS.matmul(a, b, out, bias)
         lengths = np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=0))
         assert (abs(out - exact - bias) <= 1e-6 + 7e-5 * lengths).all()
-        TEAM.matmul(a, b, out, add=True)
+        THREADS.matmul(a, b, out, add=True)
         assert (abs(out - 2 * exact - bias) <= 2e-6 + 14e-5 * lengths).all()
         assert (frame[:, [0, -1]] == 7).all()
 
@@ -48,20 +48,20 @@ class TestAgainstNumPy:
         a = np.full((70, 256), scale, np.float32, order="F" if turned else "C")
         a[1, 1:] = 0
         out = np.empty((70, 70), np.float32)
-        TEAM.matmul(a, -a.T, out)
+        THREADS.matmul(a, -a.T, out)
         np.testing.assert_allclose(out, -a.astype(float) @ a.T, rtol=1e-3)
 
     @pytest.mark.parametrize("bad", [np.nan, np.inf])
     def test_a_value_that_is_not_finite_comes_through_a_product(self, bad):
         a, b, out = normal(8, 64), normal(64, 48), np.empty((8, 48), np.float32)
         a[2, 5] = b[9, 7] = bad
-        TEAM.matmul(a, b, out)
+        THREADS.matmul(a, b, out)
         assert np.isfinite(out).sum() == 7 * 47
 
-    def test_a_row_of_a_product_does_not_depend_on_its_batch_or_team(self):
+    def test_a_row_of_a_product_does_not_depend_on_its_batch_or_threads(self):
         a, b = normal(23, 300), normal(300, 421)
         whole = np.empty((23, 421), np.float32)
-        TEAM.matmul(a, b, whole)
+        THREADS.matmul(a, b, whole)
         for rows in range(1, 10):
             part = np.empty((rows, 421), np.float32)
             ThreadPool(1).matmul(a[:rows], b, part)
@@ -74,7 +74,7 @@ class TestAgainstNumPy:
         legal, weights = ids([[0, width], [3, width + 3]]), np.float32([1, 0.25])
         targets = ids([width - 1, 3])
         gradient = logits.copy()
-        found = softmax_loss(TEAM, gradient, targets, legal, weights)
+        found = softmax_loss(THREADS, gradient, targets, legal, weights)
         for row, (first, end) in enumerate(legal):
             exact = np.full(width + 3, -np.inf)
             exact[first:end] = logits[row, first:end]
@@ -87,9 +87,9 @@ class TestAgainstNumPy:
     def test_activation_with_dropout_and_its_derivative(self, activation):
         x, upstream = 5 * normal(50, 37), normal(50, 37, seed=1)
         mask, y, gradient = np.ones_like(x), x.copy(), upstream.copy()
-        nn.dropout(TEAM, mask, 0.25, 11)
-        nn.activate_forward(TEAM, y, activation, 0.25, 11)
-        nn.activate_backward(TEAM, gradient, y, activation, 0.25)
+        nn.dropout(THREADS, mask, 0.25, 11)
+        nn.activate_forward(THREADS, y, activation, 0.25, 11)
+        nn.activate_backward(THREADS, gradient, y, activation, 0.25)
         exact = np.maximum(x, 0) if activation == "relu" else 1 / (1 + np.exp(-x.astype(float)))
         slope = x > 0 if activation == "relu" else exact * (1 - exact)
         np.testing.assert_allclose(y, exact * mask, rtol=2e-6)
@@ -98,7 +98,7 @@ class TestAgainstNumPy:
     def test_dropout_keeps_the_mean_and_draws_independent_masks(self):
         masks = np.ones((2, 400, 384), np.float32)
         for mask, key in zip(masks, (5, 2**32 - 7), strict=True):
-            nn.dropout(TEAM, mask, 0.3, key)
+            nn.dropout(THREADS, mask, 0.3, key)
         assert np.unique(masks) == pytest.approx([0, 1 / 0.7])
         assert masks.mean() == pytest.approx(1, abs=0.01)
         one = masks[0]
@@ -111,32 +111,32 @@ class TestAgainstNumPy:
             np.random.default_rng(0).integers(9, size=(40, 3), dtype=np.int32),
         )
         x, gradient, exact = np.empty((40, 57), np.float32), np.zeros_like(table), np.zeros((9, 19))
-        nn.embed_forward(TEAM, table, symbols, x)
+        nn.embed_forward(THREADS, table, symbols, x)
         np.testing.assert_array_equal(x, table[symbols].reshape(40, 57))
-        nn.embed_backward(TEAM, gradient, symbols, x)
+        nn.embed_backward(THREADS, gradient, symbols, x)
         np.add.at(exact, symbols, table[symbols])
         np.testing.assert_allclose(gradient, exact, rtol=1e-5)
         wide, sums = normal(5, 3001), np.ones(3001, np.float32)
-        nn.bias_backward(TEAM, sums, wide)
+        nn.bias_backward(THREADS, sums, wide)
         np.testing.assert_allclose(sums, 1 + wide.sum(axis=0), atol=1e-5)
 
     def test_blend(self):
         y, x = normal(9001), normal(9001, seed=1)
         exact = 0.5 * y - 2 * x
-        nn.blend(TEAM, y, 0.5, x, -2)
+        nn.blend(THREADS, y, 0.5, x, -2)
         np.testing.assert_allclose(y, exact, atol=1e-6)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: TEAM.matmul(normal(2, 3), normal(4, 5), normal(2, 5)),
-        lambda: TEAM.matmul(normal(2, 3), normal(3, 5), normal(2, 4)),
-        lambda: TEAM.matmul(normal(2, 3).astype(float), normal(3, 5), normal(2, 5)),
-        lambda: TEAM.matmul(normal(2, 3), normal(3, 5), normal(5, 2).T),
-        lambda: nn.embed_forward(TEAM, normal(4, 2), ids([[4]]), normal(1, 2)),
-        lambda: nn.embed_forward(TEAM, normal(4, 2), ids([[-1]]), normal(1, 2)),
-        lambda: softmax_loss(TEAM, normal(1, 4), ids([0]), ids([[1, 4]]), normal(1)),
+        lambda: THREADS.matmul(normal(2, 3), normal(4, 5), normal(2, 5)),
+        lambda: THREADS.matmul(normal(2, 3), normal(3, 5), normal(2, 4)),
+        lambda: THREADS.matmul(normal(2, 3).astype(float), normal(3, 5), normal(2, 5)),
+        lambda: THREADS.matmul(normal(2, 3), normal(3, 5), normal(5, 2).T),
+        lambda: nn.embed_forward(THREADS, normal(4, 2), ids([[4]]), normal(1, 2)),
+        lambda: nn.embed_forward(THREADS, normal(4, 2), ids([[-1]]), normal(1, 2)),
+        lambda: softmax_loss(THREADS, normal(1, 4), ids([0]), ids([[1, 4]]), normal(1)),
         lambda: Classes(ids([0, 2, 2])),
     ],
 )
@@ -155,7 +155,7 @@ def test_sixteen_lane_kernels_on_a_processor_without_them(tmp_path):
     here = Path(__file__).parent
     compiler = shlex.split(os.environ.get("CXX", "c++"))
     flags = ["-std=c++17", "-pthread", "-w", "-DSLM_PORTABLE_LANES=16"]
-    headers = here.parents[1] / "cython_ext/slm/_native"
+    headers = here.parents[1] / "cython_ext/kernels"
     program = tmp_path / "check"
     subprocess.run(
         [*compiler, *flags, "-I", headers, here / "check_kernels.cpp", "-o", program], check=True

@@ -1,0 +1,18 @@
+"""Models made of counts: n-gram tables, the cache, and word classes."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.limits cimport INT_MAX
+from libc.math cimport exp, expf, floor, log, log1p, logf
+from libc.stdint cimport uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from slm._core.kernels cimport active, allocate, floats_of, ids_from, ids_of
+from slm._core.search cimport END_WORD, START, Component, ContextReader, Legal, Scorer
+
+import numpy as np
+
+include "counts.pxi"
+include "backoff.pxi"
+include "trie.pxi"
+include "cache.pxi"
+include "exchange.pxi"

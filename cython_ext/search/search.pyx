@@ -1,0 +1,252 @@
+"""The multi-stack search, which reads whole sentences or a word at a time, and derivations."""
+
+cimport cython
+from cython.operator cimport dereference
+from libc.limits cimport INT_MAX
+from libc.math cimport INFINITY, exp, log, log1p
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+from libcpp.algorithm cimport copy, max_element, nth_element, reverse
+from libcpp.vector cimport vector
+
+from slm._core.kernels cimport Poller, active, count_work, floats_of, ids_from, ids_of
+
+import numpy as np
+
+from slm.io.errors import ModelFileError, SettingError
+
+include "arena.pxi"
+include "phrases.pxi"
+include "beam.pxi"
+include "components.pxi"
+include "recombination.pxi"
+include "stacks.pxi"
+include "prefix_tree.pxi"
+include "derivations.pxi"
+
+
+cdef class Search:
+    """One thread's scratch space for searching with three shared components.
+
+    A `second_stage` predictor gives the words' probabilities, while the first still ranks parses.
+    Long work calls `poll` now and then, which may raise to stop it.
+    """
+
+    cdef MoveTable moves
+    cdef int words
+    cdef Predictors predictors
+    cdef Stacks stacks
+    cdef Poller poller
+    cdef Nodes nodes  # of whole sentences
+    cdef Workspace workspace  # the nodes of beams
+    cdef Pool pool
+
+    def __cinit__(
+        self, MoveTable moves not None, Component predictor not None, Component tagger not None,
+        Component constructor not None, int depth, double threshold, size_t pool_size, poll=None,
+        Component second_stage=None,
+    ):
+        parts = [predictor, tagger, constructor, second_stage or predictor]
+        self.poller = Poller(poll)
+        self.moves, self.words = moves, predictor.outcomes + END_WORD
+        outcomes = [predictor.outcomes, moves.tags, moves.count, predictor.outcomes]
+        if [part.outcomes for part in parts] != outcomes or any(
+            part.words < self.words or part.labels < moves.labels for part in parts
+        ):
+            raise ValueError("the components do not fit each other")
+        if tagger.reader.reads_phrases or constructor.reader.reads_phrases:
+            raise ValueError("only a predictor can read phrases")
+        recombiner = Recombiner([part.reader for part in parts], threshold < INFINITY)
+        self.predictors = Predictors(predictor, second_stage, self.poller)
+        self.stacks = Stacks(
+            moves, tagger, constructor, recombiner, depth, threshold, pool_size, self.poller
+        )
+        self.workspace = Workspace()
+
+    cdef void memoise(self, bint on) noexcept:
+        self.predictors.memoise(on)
+        self.stacks.memoise(on)
+
+    cdef int begin(self, Nodes& nodes, Pool& pool) except -1 nogil:
+        reset(nodes)
+        self.predictors.replace_nodes(nodes, 0)
+        pool.assign(1, Hypothesis(0, START))
+        return 0
+
+    cdef object score_in_run(self, words, PrefixTree tree, int number):
+        """Starts at the sentence's branch, and leaves the results before that unset."""
+        cdef Py_ssize_t length = len(words), first = 0, i
+        cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef Branch* own = &tree.of_sentence[number]
+        cdef int branch = own.first, word
+        logprobs = np.empty(length + 1)
+        cdef double[::1] out = logprobs
+        with nogil:
+            if number:
+                first = own.position
+                self.nodes.resize(own.nodes)
+                self.predictors.replace_nodes(self.nodes, own.nodes)
+                self.pool.swap(own.pool)
+            else:
+                self.begin(self.nodes, self.pool)
+            for i in range(first, length + 1):
+                word = ids[i] if i < length else END_WORD
+                if number and i == first:
+                    out[i] = own.logprob
+                elif branch >= 0 and tree.of_sentence[branch].position == i:
+                    branch = tree.predict(self.nodes, self.pool, number, word, branch)
+                    out[i] = own.logprob
+                else:
+                    out[i] = self.predictors.predict(self.nodes, self.pool, word)
+                if i < length:
+                    self.stacks.extend(self.nodes, self.pool, word, True)
+        return logprobs
+
+    def score(self, words):
+        """The log probability of each word, and of </s>, given the words before it."""
+        return self.score_in_run(words, PrefixTree([words], self.words, self.predictors), 0)
+
+    def score_run(self, list sentences not None, bint similar):
+        """`score` for each. What one shares with the start of the one before is searched once.
+
+        If they are `similar` in later words too, it pays to remember the components' answers.
+        """
+        cdef PrefixTree tree = PrefixTree(sentences, self.words, self.predictors)
+        cdef Py_ssize_t shared
+        cdef int number
+        scores = []
+        self.memoise(similar)
+        try:
+            for number, words in enumerate(sentences):
+                scores.append(self.score_in_run(words, tree, number))
+                shared = tree.of_sentence[number].position
+                if shared > 0:
+                    scores[number][:shared] = scores[number - 1][:shared]
+        finally:
+            self.memoise(False)
+        return scores
+
+    def parse(self, words, int count):
+        """The best (numbers, log P(words, parse)) pairs, in the form that Derivations takes."""
+        cdef Py_ssize_t length = len(words), i
+        cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef ContextBatch predictor = self.predictors.ranking
+        with nogil:
+            self.begin(self.nodes, self.pool)
+            for i in range(length):
+                self.predictors.add_word(predictor, self.nodes, self.pool, ids[i])
+                self.stacks.extend(self.nodes, self.pool, ids[i], False)
+            self.predictors.add_word(predictor, self.nodes, self.pool, END_WORD)
+        return ranked_parses(self.moves, self.nodes, self.pool, count)
+
+    def beam_contexts(self, words, double least_share):
+        """What the predictor reads before each word and </s>: positions, contexts and their ρ.
+
+        A position's best context is always there, and others if their ρ reaches `least_share`.
+        Last come the children of the phrases that they read.
+        """
+        cdef Py_ssize_t length = len(words), position
+        cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef ContextBatch predictor = self.predictors.ranking
+        cdef int width = predictor.reader.width, row
+        cdef vector[int] positions, contexts, children
+        cdef vector[double] shares, kept
+        cdef double bar
+        if predictor.phrases is not None:
+            predictor.phrases.clear()
+        with nogil:
+            self.begin(self.nodes, self.pool)
+            for position in range(length + 1):
+                self.predictors.share_among_contexts(predictor, self.nodes, self.pool, shares)
+                bar = min(least_share, dereference(max_element(shares.begin(), shares.end())))
+                for row in range(predictor.count):
+                    if shares[row] >= bar:
+                        positions.push_back(position)
+                        kept.push_back(shares[row])
+                        contexts.insert(
+                            contexts.end(),
+                            predictor.contexts.begin() + row * width,
+                            predictor.contexts.begin() + (row + 1) * width,
+                        )
+                if position < length:
+                    self.predictors.add_word(predictor, self.nodes, self.pool, ids[position])
+                    self.stacks.extend(self.nodes, self.pool, ids[position], True)
+        if predictor.phrases is not None:
+            children = predictor.phrases.children
+        return (
+            ids_from(positions), ids_from(contexts).reshape(-1, width), np.array(kept),
+            ids_from(children).reshape(-1, 2),
+        )
+
+    def start(self):
+        cdef Beam beam = Beam.__new__(Beam)
+        self.workspace.serials.clear()
+        self.begin(self.workspace.nodes, beam.pool)
+        beam.segment, beam.moves = self.workspace.seal(None), self.moves
+        return beam
+
+    cdef int take_up(self, Beam beam) except -1:
+        """Puts the beam's nodes in the workspace, and a copy of its pool in `self.pool`."""
+        if beam.moves is not self.moves:
+            raise ValueError("this state belongs to another model")
+        self.predictors.replace_nodes(self.workspace.nodes, self.workspace.load(beam.segment))
+        self.pool = beam.pool
+        return 0
+
+    def advance(self, Beam beam not None, int word):
+        """The beam after one more word, and that word's log probability."""
+        cdef Beam after = Beam.__new__(Beam)
+        cdef double logprob
+        if not END_WORD < word < self.words:
+            raise ValueError(f"no word has the id {word}")
+        self.take_up(beam)
+        with nogil:
+            logprob = self.predictors.predict(self.workspace.nodes, self.pool, word)
+            self.stacks.extend(self.workspace.nodes, self.pool, word, True)
+        after.segment, after.moves = self.workspace.seal(beam.segment), self.moves
+        after.pool = self.pool
+        return after, logprob
+
+    def finish(self, Beam beam not None):
+        """The log probability of </s>."""
+        cdef ContextBatch predictor = self.predictors.scoring
+        cdef double logprob
+        self.take_up(beam)
+        with nogil:
+            logprob = self.predictors.add_word(predictor, self.workspace.nodes, self.pool, END_WORD)
+        return logprob
+
+    def distribution(self, Beam beam not None):
+        """The probability of each of the predictor's outcomes."""
+        cdef ContextBatch predictor = self.predictors.scoring
+        cdef size_t i, y, outcomes = predictor.outcomes
+        cdef vector[double] shares
+        cdef const float* logprobs
+        probabilities = np.zeros(outcomes)
+        cdef double[::1] out = probabilities
+        self.take_up(beam)
+        with nogil:
+            self.predictors.share_among_contexts(predictor, self.workspace.nodes, self.pool, shares)
+            logprobs = predictor.distributions()
+            for i in range(shares.size()):
+                for y in range(outcomes):
+                    out[y] += shares[i] * exp(logprobs[i * outcomes + y])
+                count_work(self.poller, 1)
+        return probabilities
+
+    def word_by_parse(self, Beam beam not None, int word):
+        """log P(word | T) for each of the beam's parses, in the order of `log_weights`."""
+        if not END_WORD <= word < self.words:
+            raise ValueError(f"no word has the id {word}")
+        cdef ContextBatch predictor = self.predictors.scoring
+        cdef const float* logprobs
+        self.take_up(beam)
+        with nogil:
+            self.predictors.ask(predictor, self.workspace.nodes, self.pool)
+            logprobs = predictor.logprobs(word - END_WORD)
+        return np.array([logprobs[row] for row in self.predictors.rows])
+
+    def partial_parses(self, Beam beam not None, int count):
+        """As `parse`, for the words so far. A parse stands for all that were merged into it."""
+        self.take_up(beam)
+        return ranked_parses(self.moves, self.workspace.nodes, self.pool, count)

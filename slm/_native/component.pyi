@@ -1,7 +1,0 @@
-from slm._native.arena import ContextReader
-
-class Component:
-    reader: ContextReader
-    outcomes: int
-    words: int
-    labels: int

@@ -1,3 +1,0 @@
-from slm._core.arrays import Ids
-
-def common_length(one: Ids, other: Ids) -> int: ...

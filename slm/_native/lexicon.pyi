@@ -1,6 +1,0 @@
-from collections.abc import Iterable, Iterator, Sequence
-
-from slm._core.arrays import Ids
-
-def number_tokens(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Ids]: ...
-def take_sentences(sentences: Iterator[Sequence[str]], tokens: int) -> list[Sequence[str]]: ...

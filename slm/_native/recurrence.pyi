@@ -1,9 +1,0 @@
-from slm._core.arrays import Floats, Ids
-from slm._native.team import Team
-
-class Recurrence:
-    def __init__(self, team: Team, width: int) -> None: ...
-    def forward(
-        self, gates: Floats, lengths: Ids, weights: Floats, outputs: Floats, for_backward: bool
-    ) -> None: ...
-    def backward(self, output_gradients: Floats) -> None: ...
