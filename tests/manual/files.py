@@ -18,15 +18,6 @@ def words_of(tree):
     return [word for _, word in LEAF.findall(tree) if word.isalpha()]
 
 
-def conllu(tree):
-    """Each word depends on the one before it."""
-    rows = (
-        [number + 1, word, "_", tag, "_", "_", number, "dep" if number else "root", "_", "_"]
-        for number, (tag, word) in enumerate(LEAF.findall(tree))
-    )
-    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
-
-
 def lattice(words):
     """At each step, the right word or a wrong one."""
     arcs = [(at, word) for at, right in enumerate(words) for word in (right, "the")]
@@ -40,12 +31,12 @@ def lattice(words):
 
 def corpora(trees):
     parts = {"train": trees[:80], "dev": trees[80:100], "test": trees[100:120]}
-    files = {"TREES": parts["train"], "data/ud_english_ewt/train.conllu": map(conllu, trees[:80])}
+    files = {}
     for name, part in parts.items():
         files[f"{name}.mrg"] = files[f"data/craft/{name}.mrg"] = part
         files[f"{name}.txt"] = [" ".join(words_of(tree)) for tree in part]
     files["my.txt"] = files["big.txt"] = [" ".join(words_of(tree)) for tree in trees[120:]]
-    return files | {"rules.txt": ["* right"], "words.txt": ["w0 w1 w2 w3"]}
+    return files | {"words.txt": ["w0 w1 w2 w3"]}
 
 
 def decoded(sentences):
@@ -102,7 +93,7 @@ def write_files(folder: Path):
     for name, lines in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("".join(f"{line}\n" for line in lines))
-    model = slm.train(folder / "train.mrg", folder / "my.slm", preset="fast", threads=1)
+    model = slm.train(folder / "train.mrg", folder / "my.slm", preset="fast", epochs=1, threads=1)
     trigram = slm.train_ngram(files["train.txt"], like=model)
     for name in ("my.arpa", "big.arpa.gz"):
         trigram.save(folder / name)

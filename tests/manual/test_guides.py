@@ -1,7 +1,9 @@
-"""Runs each guide's commands as they are printed, in a shell, on synthetic data."""
+"""Runs the manual's examples, and compares their output with what the pages show."""
 
+import doctest
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,35 +12,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+import slm
+from slm.cli.main import slm as cli
 from tests.manual.files import write_files
 
 ROOT = Path(__file__).parents[2]
-GUIDES = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in (
-            *("training", "em", "ngrams", "mixing", "rescoring", "surprisal", "classify"),
-            *("languages", "scale-out", "switching"),
-        )
-    ),
-]
-# Indented lines, and the commands in the README's table of tasks.
-COMMAND = re.compile(r"^    ((?:bin/)?slm |echo |printf |run\.pl |sbatch |\w+=)(?:.*\\\n)*.*", re.M)
-TASK = re.compile(r"(?:\| |, then )`(slm [^`]+)`")
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+GUIDES = sorted(set(PAGES) - {"results.md", "experiments.md", "architecture.md"})
+INDENTED = re.compile(r"^    ((?:slm |echo |run\.pl |sbatch |\w+=)(?:.*\\\n)*.*)", re.M)
+TASK = re.compile(r"^\| \[.*\) \| `(slm [^`]+)` \|$", re.M)  # a row of the README's table
 CAN_RUN = {
     "corpora get": False,  # it needs the network
-    "bin/slm demo": False,  # another guide runs it
     "--cluster": find_spec("distributed"),
     ".bin": find_spec("kenlm"),
 }
 ON_ONE_MACHINE = {
-    "tcp://head:8786": "local",
-    "1:8": "1:2",
-    "/8": "/2",
-    "1-100": "1-2",
-    "/100": "/2",
+    "tcp://head:8786": "local --threads 1",
+    "JOB=1:8": "JOB=1:2",
+    "JOB/8": "JOB/2",
+    "=1-100": "=1-2",
+    "ID/100": "ID/2",
+    "slm train ": "slm train --epochs 1 --threads 1 ",
+    "slm classify train ": "slm classify train --set epochs=1 --threads 1 ",
 }
 PROGRAMS = {
     "slm": f'exec "{sys.executable}" -m slm "$@"',
@@ -46,6 +43,51 @@ PROGRAMS = {
     "sbatch": 'last=1; case $2 in --array=*) last=${2#*1-};; esac; for job in $(seq "$last"); do '
     'SLURM_ARRAY_TASK_ID=$job bash -ec "${!#}" >&2; done',
 }
+
+
+def shell(script, stdin=""):
+    done = subprocess.run(["bash", "-ec", script], input=stdin, capture_output=True, text=True)
+    assert done.returncode == 0, f"{script}\n{done.stderr}"
+    return done.stdout
+
+
+def run(pipeline):
+    """The output of a shell pipeline. `slm` runs in this process, which saves its start-up."""
+    output = ""
+    for stage in pipeline.replace("\\\n", "").replace(" > ", " | cat > ").split(" | "):
+        if stage.startswith("slm "):
+            result = CliRunner().invoke(cli, shlex.split(stage)[1:], output, catch_exceptions=False)
+            assert result.exit_code == 0, f"{stage}\n{result.output}"
+            output = result.stdout
+        else:
+            output = shell(stage, output)
+    return output
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.S | re.M)
+
+
+def transcript(page):
+    """Each command of the page's `console` blocks, with the output that is shown under it."""
+    text = "".join(blocks(page, "console"))
+    return [tuple(each.split("\n", 1)) for each in re.split(r"^\$ ", text, flags=re.M)[1:]]
+
+
+def replay(page):
+    for command, shown in transcript(page):
+        if command.startswith("cat "):
+            Path(command.removeprefix("cat ")).write_text(shown)
+        else:
+            assert run(command) == shown, command
+
+
+def commands_of(page):
+    text = PAGES[page]
+    for many, one in ON_ONE_MACHINE.items():
+        text = text.replace(many, one)
+    commands = INDENTED.findall(text) + TASK.findall(text)
+    return [each for each in commands if all(CAN_RUN[sign] for sign in CAN_RUN if sign in each)]
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +98,13 @@ def files(tmp_path_factory):
     for name, script in PROGRAMS.items():
         (folder / "bin" / name).write_text(f"#!/usr/bin/env bash\nset -e\n{script}\n")
         (folder / "bin" / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        replay("commands.md")  # it makes the tiny model that other pages use
     return folder
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def folder(files, tmp_path, monkeypatch):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
@@ -68,39 +113,72 @@ def folder(files, tmp_path, monkeypatch):
     monkeypatch.setenv("SLM_CACHE", str(tmp_path / "cache"))
 
 
-def commands_of(guide):
-    page = (ROOT / guide).read_text()
-    for many, one in ON_ONE_MACHINE.items():
-        page = page.replace(many, one)
-    commands = [found[0] for found in COMMAND.finditer(page)]
-    commands += TASK.findall(page) if guide == "README.md" else []
-    return [
-        each for each in commands if all(met or sign not in each for sign, met in CAN_RUN.items())
-    ]
+@pytest.mark.parametrize("page", [p for p in GUIDES if transcript(p) and p != "README.md"])
+def test_a_page_shows_the_real_output(page):
+    replay(page)
 
 
-@pytest.mark.parametrize("guide", GUIDES)
-def test_a_guide_s_commands_succeed(guide, folder):
-    commands = commands_of(guide)
-    assert commands
-    result = subprocess.run(
-        ["bash", "-exo", "pipefail", "-c", "\n".join(commands)],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stderr[-2000:]
-    assert "Traceback" not in result.stderr
+def test_the_readme_shows_the_real_layout():
+    """Its model takes minutes to train, so one of synthetic trees stands in, with other numbers."""
+
+    def layout(command, output):
+        if " parse " in command:
+            return re.findall(r"^\(TOP |[^\s()]+(?=\))", output)
+        return re.sub(
+            r"^.*\t\d\.[\de-]+$" if " next " in command else r"\d+", "#", output, flags=re.M
+        )
+
+    shutil.copy("my.slm", "craft.slm")
+    examples = transcript("README.md")
+    assert examples
+    for command, shown in examples:
+        assert layout(command, run(command)) == layout(command, shown), command
 
 
-def test_the_python_guide_s_examples_run(folder):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+@pytest.mark.parametrize("page", [page for page in GUIDES if commands_of(page)])
+def test_a_page_s_commands_give_a_result(page):
+    variables = ""
+    for command in commands_of(page):
+        outputs = re.findall(r"(?: -o| --html| --save-weights| >) ([\w./]+)", command)
+        if re.match(r"\w+=\"", command):
+            variables += f"{command}\n"
+        elif not command.startswith(("slm ", "echo ")):
+            shell(variables + command)  # an array job, whose parts a later command merges
+        elif outputs:
+            for output in outputs:
+                Path(output).unlink(missing_ok=True)
+            run(command)
+            assert all(Path(output).stat().st_size for output in outputs), command
+        else:
+            assert run(command).strip(), command
+
+
+def test_the_python_page_shows_the_real_output():
+    examples = "\n".join(blocks("python.md", "pycon"))
+    test = doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0)
+    failed, tried = doctest.DocTestRunner().run(test)
+    assert tried
+    assert not failed
+
+
+def python_example(sign, **names):
+    (example,) = (block for block in blocks("python.md", "python") if sign in block)
+    names["slm"] = slm
+    exec(example, names)
+    return names
+
+
+def test_the_python_page_s_decoder_spells_a_word():
+    pytest.importorskip("pyctcdecode")
     labels = ["", " ", *"ceht"]
     spoken = np.eye(len(labels))[[labels.index(letter) for letter in "the "]]
-    names = {"labels": labels, "logits": 10 * spoken - 10}
-    for example in examples:
-        if "pyctcdecode" not in example or find_spec("pyctcdecode"):
-            exec(example, names)
-    assert names["end"] < 0
-    assert names["trigram"].order == 3
-    assert names.get("text", "the") == "the"
+    assert python_example("pyctcdecode", labels=labels, logits=10 * spoken - 10)["text"] == "the"
+
+
+def test_the_python_page_s_training_saves_its_model():
+    Path("my.slm").unlink()
+    names = python_example("slm.train(")
+    assert slm.load("my.slm").score("the contract ends") == names["model"].score(
+        "the contract ends"
+    )
+    assert names["trigram"].vocabulary == names["model"].vocabulary
