@@ -21,15 +21,13 @@ from torch import Tensor, nn
 from benchmarks.timing import best_seconds, print_rates
 from slm._core.kernels import instruction_set
 from slm._core.machine import obey_forced_instruction_set
-from slm.data.trees.brackets import read_brackets
 from slm.experiments.li2014.compositions import levels_of
-from slm.io import read_lines
 from slm.nn.optimisers import AdaGrad
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.model import WORDS, Classifier
+from slm.tasks.classify.reading import ExampleReader
 from slm.tasks.classify.settings import LABELS, PRESETS
-from slm.tasks.classify.trainer import Trainer
-from slm.tasks.classify.trees import tree_examples
+from slm.tasks.classify.training import ClassifierTrainer, Estimator
 
 BATCHES = 100
 
@@ -113,7 +111,7 @@ class Peer:
 def main(trees: str, threads: int, rounds: int) -> None:
     obey_forced_instruction_set()
     torch.sparse.check_sparse_tensor_invariants.disable()
-    examples = tree_examples(read_brackets(read_lines(trees), trees))
+    examples = ExampleReader().read([trees])
     if examples.phrase_labels is None:
         raise SystemExit("Give trees with a label on every phrase, as SST's have.")
     # PyTorch has no L2 penalty for sparse gradients. slm does that arithmetic even at 0.
@@ -121,13 +119,16 @@ def main(trees: str, threads: int, rounds: int) -> None:
     order = np.random.default_rng(settings.seed).permutation(len(examples))
     order = order[: BATCHES * settings.batch]
     chosen = np.split(order, range(settings.batch, len(order), settings.batch))
-    trainers = {count: Trainer(examples, settings, threads=count) for count in (threads, 1)}
+    trainers = {
+        count: ClassifierTrainer(Estimator(settings, threads=count), examples, None)
+        for count in (threads, 1)
+    }
     model = trainers[1].model
     batches = [prepared(model, examples.select(each)) for each in chosen]
     peers = [Peer(model, *choice) for choice in product(trainers, (False, True))]
 
-    def fit(trainer: Trainer) -> float:
-        return sum(trainer.step(examples.select(each)) for each in chosen)
+    def fit(trainer: ClassifierTrainer) -> float:
+        return sum(trainer.step(examples.select(each), 1)[0] for each in chosen)
 
     rivals = {f"slm, threads: {count}": partial(fit, each) for count, each in trainers.items()}
     rivals |= {peer.name: partial(peer.fit, batches) for peer in peers}

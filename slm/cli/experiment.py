@@ -13,15 +13,14 @@ from slm.data.corpus import FORMATS
 from slm.experiments.li2014 import report as li2014_report
 from slm.experiments.li2014.plan import TASKS
 from slm.experiments.li2014.run import Setup, run_experiment
-from slm.experiments.plots import check_plotting
-from slm.experiments.report import Report, as_markdown, write_report
+from slm.experiments.report import Report, as_markdown, check_plotting, write_report
 from slm.experiments.splits import Splits, wsj_splits
 from slm.experiments.xu2003 import CONTEXTS, QUICK, Caps, Xu2003
 from slm.experiments.xu2003_report import make_report
 from slm.io.settings import Override
 from slm.lm.storage import load_parser
-from slm.tasks.classify.cache import default_cache_folder
-from slm.tasks.classify.reading import Reading
+from slm.tasks.classify.parsing import default_cache_folder
+from slm.tasks.classify.reading import ExampleReader
 from slm.train.request import Request
 
 _POSITIVE = click.IntRange(1)
@@ -134,13 +133,13 @@ def li2014(
     tasks need. An error says where to get what is missing.
     """
     ticker = Ticker(common.quiet)
-    reading = Reading(
+    reader = ExampleReader(
         parser=load_parser(parser) if parser else None,
         cache=default_cache_folder(),
         threads=common.threads,
         tick=ticker.tick,
     )
-    setup = Setup(data, output, reading, seed=common.seed_or_default, say=ticker.say, **choices)
+    setup = Setup(data, output, reader, seed=common.seed_or_default, say=ticker.say, **choices)
     _deliver(li2014_report.make_report(run_experiment(tasks or list(TASKS), setup)), output, common)
 
 

@@ -1,15 +1,17 @@
 """An experiment's report, written as JSON, as Markdown and as one self-contained HTML page."""
 
 import base64
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
 from html import escape
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from slm.experiments.plots import Plot, draw
 from slm.io import atomic_output
+from slm.io.resources import check_installed
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 52rem; margin: 2rem auto; padding: 0 1rem }
@@ -25,6 +27,20 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
+class Line(NamedTuple):
+    label: str
+    x: Sequence[float] | Sequence[str]
+    y: Sequence[float]
+
+
+class Plot(NamedTuple):
+    name: str  # of its file
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    x_scale: str = "linear"
+
+
 class Section(NamedTuple):
     title: str
     parts: Sequence[str | Table | Plot]  # a string is a paragraph of plain text
@@ -36,12 +52,17 @@ class Report(NamedTuple):
     results: Mapping[str, Any]
 
 
+def check_plotting() -> None:
+    """Plots need matplotlib, which is the `plot` extra."""
+    check_installed("matplotlib", "the report's plots")
+
+
 def write_report(report: Report, folder: Path) -> None:
     """results.json, report.md with an SVG file for each plot, and report.html."""
     plots = [
         part for section in report.sections for part in section.parts if isinstance(part, Plot)
     ]
-    pictures = {plot.name: draw(plot) for plot in plots}
+    pictures = {plot.name: _as_svg(plot) for plot in plots}
     files = {
         "results.json": json.dumps(report.results, indent=1, ensure_ascii=False),
         "report.md": as_markdown(report),
@@ -98,3 +119,26 @@ def _as_html(report: Report, pictures: Mapping[str, str]) -> str:
             else:
                 lines.append(f"<p>{escape(part)}</p>")
     return "\n".join([*lines, "</html>\n"])
+
+
+def _as_svg(plot: Plot) -> str:
+    import matplotlib
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for line, marker in zip(plot.lines, cycle("os^vD*"), strict=False):
+        axes.plot(line.x, line.y, label=line.label, marker=marker, markersize=4)
+    if plot.x_scale != "linear":
+        axes.set_xscale(plot.x_scale)
+    elif all(isinstance(x, int) for line in plot.lines for x in line.x):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    picture = io.StringIO()
+    # Without a salt and a date, equal plots are equal files.
+    with matplotlib.rc_context({"svg.hashsalt": plot.name}):
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return picture.getvalue()

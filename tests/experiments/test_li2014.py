@@ -13,12 +13,12 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.data.trees.brackets import read_brackets
 from slm.experiments.li2014 import plan
 from slm.experiments.li2014.bags import phrases_of
-from slm.experiments.li2014.data import Split
 from slm.experiments.li2014.report import make_report
 from slm.lm.storage import save_model
-from slm.tasks.classify import trainer
-from slm.tasks.classify.fitting import Recipe
-from slm.tasks.classify.trees import tree_examples
+from slm.tasks.classify import training
+from slm.tasks.classify.labels import binary
+from slm.tasks.classify.reading import tree_examples
+from slm.tasks.classify.training import Estimator
 from tests.tiny import random_model
 
 pytest.importorskip("gensim")
@@ -56,7 +56,7 @@ def synthetic_data(tmp_path, monkeypatch):
     """One word gives each label away."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLM_CACHE", "cache")
-    monkeypatch.setattr(trainer, "_LEAST_STEPS", 15)
+    monkeypatch.setattr(training, "_LEAST_STEPS", 15)
     save_model(replace(random_model(), tokeniser=Tokeniser.english()), "parser.slm")
     for part, count in (("train", 25), ("dev", 10), ("test", 15)):
         write(f"sst/{part}.txt", sst_trees(count))
@@ -104,13 +104,13 @@ def test_every_row_learns_an_easy_task_and_is_not_repeated():
 
 
 def test_no_network_of_a_fold_sees_its_test_part(monkeypatch):
-    seen, fit = [], Recipe.fit
+    seen, fit = [], Estimator.fit
 
-    def spy(recipe, train, dev):
+    def spy(estimator, train, dev):
         seen.append([{part.sentences(n)[0][0] for n in range(len(part))} for part in (train, dev)])
-        return fit(recipe, train, dev)
+        return fit(estimator, train, dev)
 
-    monkeypatch.setattr(Recipe, "fit", spy)
+    monkeypatch.setattr(Estimator, "fit", spy)
     task = plan.TASKS["mr"]
     monkeypatch.setitem(plan.TASKS, "mr", task._replace(rows=task.rows[:3], rate_factors=[1]))
     run(f"{SMALL} --task mr")
@@ -149,7 +149,7 @@ def test_what_is_missing_is_named_before_any_work(missing, arguments, message):
 def test_a_bag_learns_each_phrase_that_has_a_side_once():
     lines = ["(4 (2 A) (3 (1 bad) (4 Joy)))", "(0 (1 bad) (2 a))", "(2 (1 bad) (4 joy))"]
     trees = tree_examples(read_brackets([*lines, "(1 x)", "(3 y)"], "trees"))
-    phrases = phrases_of(Split(trees, trees, trees, False).in_two_classes().train)
+    phrases = phrases_of(binary(trees))
     assert sorted(zip(map(" ".join, phrases.words), phrases.labels, strict=True)) == [
         ("a bad joy", 1),
         ("bad", 0),

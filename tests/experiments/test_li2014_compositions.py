@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
-from slm._core.kernels import ThreadPool
+from slm.data.text.vocabulary import Vocabulary
 from slm.experiments.li2014.compositions import LabelSpecific, MatrixVector, Tensor
-from slm.tasks.classify.composition import Forest, Gradients, Sizes
+from slm.tasks.classify.label_model import LabelModel
+from slm.tasks.classify.model import Forest, Gradients
 from tests.nn.test_encoder import random_forest
+from tests.tasks.classify.samples import small
 
-SIZES = Sizes(width=4, words=5, categories=3)
+WIDTH, CATEGORIES = 4, 3
+VOCABULARY = Vocabulary(["a", "b"])
 
 
 def node_by_node(kind, values, leaves, forest):
@@ -14,7 +17,7 @@ def node_by_node(kind, values, leaves, forest):
     vectors, weights = list(leaves), values["plain_weights"]
     if kind is MatrixVector:
         factors = MatrixVector.SCALE * values["factors"][forest.words]
-        matrices = [np.eye(SIZES.width) + u.T @ v for u, v in factors]
+        matrices = [np.eye(WIDTH) + u.T @ v for u, v in factors]
     for left, right in forest.children:
         x = np.concatenate([vectors[left], vectors[right]])
         if kind is LabelSpecific:
@@ -33,17 +36,18 @@ def node_by_node(kind, values, leaves, forest):
 @pytest.mark.parametrize("lengths", [[1, 2, 9, 6], [1, 1]])
 def test_a_rival_follows_its_equations_and_their_finite_differences(kind, lengths):
     random = np.random.default_rng(0)
-    leaves, children = random_forest(random, lengths, SIZES.width)
-    words = random.integers(SIZES.words, size=len(leaves))
-    categories = random.integers(SIZES.categories, size=len(leaves) + len(children))
-    forest, composition = Forest(words, children, categories), kind(SIZES, ThreadPool(1))
+    leaves, children = random_forest(random, lengths, WIDTH)
+    words = random.integers(len(VOCABULARY.symbols), size=len(leaves))
+    categories = random.integers(CATEGORIES, size=len(leaves) + len(children))
+    model = LabelModel(small(), ("x", "y"), VOCABULARY, WIDTH, 1, kind, CATEGORIES)
+    forest, composition = Forest(words, children, categories), model.composition
     shapes = {**composition.shapes(), **composition.table_shapes()}
     values = {name: 0.4 * random.normal(size=shape) for name, shape in shapes.items()}
     if kind is Tensor:
         values["tensor"] = (values["tensor"] + values["tensor"].T) * 0.3 / Tensor.SCALE
     if kind is MatrixVector:
         values["factors"] /= MatrixVector.SCALE
-    composition.values = {name: each.astype(np.float32) for name, each in values.items()}
+    model.values |= {name: each.astype(np.float32) for name, each in values.items()}
     nodes = composition.forward(leaves, forest)
     leaves = leaves.astype(float)
     np.testing.assert_allclose(nodes, node_by_node(kind, values, leaves, forest), atol=1e-5)

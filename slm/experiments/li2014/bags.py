@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from slm.experiments.cells import Result
-from slm.experiments.li2014.data import Split
+from slm.experiments.li2014.data import Split, words_of
 from slm.experiments.li2014.plan import Bag
-from slm.experiments.li2014.word2vec import Documents
 from slm.tasks.classify.examples import UNLABELLED, Examples
+from slm.tasks.classify.labels import poles
 
 
 class Texts(NamedTuple):
@@ -18,16 +18,20 @@ class Texts(NamedTuple):
 
 
 def texts_of(examples: Examples) -> Texts:
-    return _labelled(list(Documents(examples)), examples.labels.tolist())
+    return _labelled(words_of(examples), examples.labels.tolist())
 
 
 def phrases_of(examples: Examples) -> Texts:
     """Each distinct labelled phrase, once."""
     assert examples.phrase_labels is not None
-    phrases: list[tuple[str, ...]] = [(word,) for words in Documents(examples) for word in words]
+    phrases: list[tuple[str, ...]] = [(word,) for words in words_of(examples) for word in words]
     for left, right in examples.children.tolist():
         phrases.append(phrases[left] + phrases[right])
-    labels = dict(zip(phrases, examples.phrase_labels.tolist(), strict=True))
+    grades = examples.phrase_labels.tolist()
+    if examples.scale:
+        sides = [*poles(examples.scale, examples.scale), UNLABELLED]
+        grades = [sides[grade] for grade in grades]
+    labels = dict(zip(phrases, grades, strict=True))
     return _labelled(list(labels), list(labels.values()))
 
 

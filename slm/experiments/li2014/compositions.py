@@ -7,11 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from slm._core.arrays import Floats
-from slm._core.kernels import ThreadPool
 from slm.nn.encoder import EncoderShape
 from slm.nn.parameters import Shapes
-from slm.tasks.classify.composition import Composition, Forest, Gradients, Sizes
 from slm.tasks.classify.examples import Numbers
+from slm.tasks.classify.model import Classifier, Composition, Forest, Gradients
 
 
 def levels_of(forest: Forest) -> Numbers:
@@ -25,9 +24,9 @@ def levels_of(forest: Forest) -> Numbers:
 class _ByLevel(Composition):
     """A parent is tanh(f(l, r) + b). Each f includes the plain network's, and starts as that."""
 
-    def __init__(self, sizes: Sizes, thread_pool: ThreadPool) -> None:
-        self._sizes, self._width, self._thread_pool = sizes, sizes.width, thread_pool
-        self._plain = EncoderShape("recursive", sizes.width, 1, "plain")
+    def __init__(self, model: Classifier) -> None:
+        super().__init__(model)
+        self._plain = EncoderShape("recursive", self.width, 1, "plain")
 
     def shapes(self) -> Shapes:
         return self._plain.of_parameters()
@@ -42,7 +41,7 @@ class _ByLevel(Composition):
         self._children = forest.children[order]
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1)).tolist()
         self._runs = [slice(*ends) for ends in pairwise([*starts, len(order)])]
-        self._nodes = nodes = np.empty((len(leaves) + len(order), self._width), np.float32)
+        self._nodes = nodes = np.empty((len(leaves) + len(order), self.width), np.float32)
         nodes[: len(leaves)] = leaves
         self._start()
         for run in self._runs:
@@ -57,7 +56,7 @@ class _ByLevel(Composition):
             sums_back[run] *= back[self._parents[run]]
             children = self._children[run]
             pairs_back = self._compose_back(run, self._nodes[children], sums_back[run], gradients)
-            back[children] += pairs_back.reshape(-1, 2, self._width)
+            back[children] += pairs_back.reshape(-1, 2, self.width)
         gradients.dense["plain_bias"][...] += sums_back.sum(axis=0)
         self._finish(sums_back, gradients)
         return back[: len(self._forest.words)]
@@ -86,26 +85,26 @@ class _ByLevel(Composition):
 
     def _product(self, a: Floats, b: Floats) -> Floats:
         out = np.empty((len(a), b.shape[1]), np.float32)
-        self._thread_pool.matmul(a, b, out)
+        self.model.thread_pool.matmul(a, b, out)
         return out
 
     def _add_outer(self, x: Floats, back: Floats, gradient: Floats) -> None:
         if len(x):
-            self._thread_pool.matmul(x.T, back, gradient, add=True)
+            self.model.thread_pool.matmul(x.T, back, gradient, add=True)
 
     def _joined(self, pairs: Floats) -> Floats:
-        return pairs.reshape(-1, 2 * self._width)
+        return pairs.reshape(-1, 2 * self.width)
 
 
 class LabelSpecific(_ByLevel):
     """A matrix for each category of parent: a shared one plus its own, so that rare ones work."""
 
     def shapes(self) -> Shapes:
-        own = (self._sizes.categories, 2 * self._width, self._width)
+        own = (self.model.categories, 2 * self.width, self.width)
         return {**super().shapes(), "category_weights": own}
 
     def _keys(self, forest: Forest) -> Numbers:
-        return levels_of(forest) * self._sizes.categories + forest.categories[len(forest.words) :]
+        return levels_of(forest) * self.model.categories + forest.categories[len(forest.words) :]
 
     def _start(self) -> None:
         self._categories = self._forest.categories[self._parents]
@@ -138,7 +137,7 @@ class Tensor(_ByLevel):
     SCALE = 0.02
 
     def shapes(self) -> Shapes:
-        return {**super().shapes(), "tensor": (2 * self._width, self._width, 2 * self._width)}
+        return {**super().shapes(), "tensor": (2 * self.width, self.width, 2 * self.width)}
 
     def _start(self) -> None:
         """Each V_k starts at 0 and gets symmetric steps, so the gradient of x V_k x is 2 x V_k."""
@@ -147,7 +146,7 @@ class Tensor(_ByLevel):
     def _compose(self, run: slice, pairs: Floats) -> Floats:
         x = self._joined(pairs)
         flat = self._product(x, self.values["tensor"].reshape(x.shape[1], -1))
-        halves = self._halves[run.start] = flat.reshape(len(x), self._width, -1)
+        halves = self._halves[run.start] = flat.reshape(len(x), self.width, -1)
         quadratic: Floats = (halves @ x[:, :, None])[:, :, 0]
         return self._product(x, self.values["plain_weights"]) + self.SCALE * quadratic
 
@@ -175,24 +174,24 @@ class MatrixVector(_ByLevel):
     SCALE = 10.0  # of the stored factors, since their AdaGrad has the rate that suits AdamW
 
     def shapes(self) -> Shapes:
-        return {**super().shapes(), "matrix_weights": (2 * self._width, self._width)}
+        return {**super().shapes(), "matrix_weights": (2 * self.width, self.width)}
 
     def table_shapes(self) -> Shapes:
-        return {"factors": (self._sizes.words, 2, self.RANK, self._width)}
+        return {"factors": (len(self.model.vocabulary.symbols), 2, self.RANK, self.width)}
 
     def initialise(self, random: np.random.Generator) -> None:
         super().initialise(random)
-        self.values["matrix_weights"][...] = np.tile(np.eye(self._width), (2, 1)) / 2
+        self.values["matrix_weights"][...] = np.tile(np.eye(self.width), (2, 1)) / 2
         first = self.values["factors"][:, 0]
         first[...] = random.standard_normal(first.shape, np.float32)
-        first /= self.SCALE * np.sqrt(self._width)
+        first /= self.SCALE * np.sqrt(self.width)
 
     def backward(self, node_gradients: Floats, gradients: Gradients) -> Floats:
         self._matrices[-1] = 0  # nothing reads a root's matrix
         return super().backward(node_gradients, gradients)
 
     def _start(self) -> None:
-        width, leaves = self._width, len(self._forest.words)
+        width, leaves = self.width, len(self._forest.words)
         self._factors = self.SCALE * self.values["factors"][self._forest.words]
         # A node's matrix is kept beside its sibling's, so that a run's [L R] needs no copy.
         # The roots' go to a last, spare place. On the way back, gradients replace them all.
@@ -216,7 +215,7 @@ class MatrixVector(_ByLevel):
     def _compose(self, run: slice, pairs: Floats) -> Floats:
         self._crossed[run] = self._joined(pairs[:, :, None] @ self._others(run))
         made = self._product(self._joined(self._matrices[run]), self.values["matrix_weights"])
-        self._matrices[self._at(self._parents[run])] = made.reshape(len(pairs), self._width, -1)
+        self._matrices[self._at(self._parents[run])] = made.reshape(len(pairs), self.width, -1)
         return self._product(self._crossed[run], self.values["plain_weights"])
 
     def _compose_back(
@@ -224,11 +223,11 @@ class MatrixVector(_ByLevel):
     ) -> Floats:
         crossed_back = self._product(back, self.values["plain_weights"].T).reshape(pairs.shape)
         pairs_back: Floats = self._others(run) @ crossed_back[..., None]
-        made_back = self._matrices[self._at(self._parents[run])].reshape(-1, self._width)
+        made_back = self._matrices[self._at(self._parents[run])].reshape(-1, self.width)
         joined = self._joined(self._matrices[run])
         self._add_outer(joined, made_back, gradients.dense["matrix_weights"])
         self._matrices[run] = np.einsum("nsi,nsj->nisj", pairs[:, ::-1], crossed_back[:, ::-1])
-        self._thread_pool.matmul(made_back, self.values["matrix_weights"].T, joined, add=True)
+        self.model.thread_pool.matmul(made_back, self.values["matrix_weights"].T, joined, add=True)
         return pairs_back
 
     def _finish(self, back: Floats, gradients: Gradients) -> None:

@@ -1,20 +1,20 @@
-"""Finds and reads the paper's data sets, and says where to get one that is absent."""
+"""The paper's data sets and word vectors, and where to get one that is absent."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from slm.io import expand_paths, read_lines
+from slm.io import atomic_output, expand_paths, read_lines
 from slm.io.errors import InputError
 from slm.io.text import open_bytes
-from slm.tasks.classify.examples import UNLABELLED, Examples
-from slm.tasks.classify.labels import POLES, listed, poles
-from slm.tasks.classify.reading import Reading, examples_of, read_examples
-from slm.tasks.classify.rows import Row
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.labels import POLES, binary, listed
+from slm.tasks.classify.model import spelling
+from slm.tasks.classify.reading import ExampleReader, RawExample
 from slm.tasks.classify.settings import COHERENCE
 
 _COMPRESSIONS = ("", ".gz", ".bz2", ".xz")
@@ -26,17 +26,8 @@ class Split(NamedTuple):
     test: Examples
     dev_is_a_slice: bool  # of the training part
 
-    def in_two_classes(self) -> "Split":
-        """Neutral examples and phrases lose their labels."""
-        sides = poles(self.train.classes, self.train.classes)
-
-        def halved(part: Examples) -> Examples:
-            phrases = part.phrase_labels
-            if phrases is not None:
-                phrases = np.array([*sides, UNLABELLED], np.int32)[phrases]
-            return replace(part.relabelled(POLES, sides), phrase_labels=phrases)
-
-        return Split(halved(self.train), halved(self.dev), halved(self.test), self.dev_is_a_slice)
+    def binary(self) -> "Split":
+        return Split(binary(self.train), binary(self.dev), binary(self.test), self.dev_is_a_slice)
 
 
 class DataSet(NamedTuple):
@@ -114,14 +105,14 @@ def digest_of(paths: Sequence[str]) -> str:
     return digest.hexdigest()
 
 
-def read_parts(name: str, paths: Sequence[str], reading: Reading) -> list[Examples]:
+def read_parts(name: str, paths: Sequence[str], reader: ExampleReader) -> list[Examples]:
     """Those that the data set is published in: training, development and test, or fewer."""
     if name == "mr" or Path(paths[0]).is_dir():
         pairs = zip(paths[::2], paths[1::2], strict=True)
-        return [examples_of(_polar_rows(pair), reading) for pair in pairs]
+        return [reader.parse(_polar_examples(pair)) for pair in pairs]
     if name == "coherence":
-        reading = replace(reading, task=COHERENCE)
-    parts = [read_examples([path], reading) for path in paths]
+        reader = replace(reader, task=COHERENCE)
+    parts = [reader.read([path]) for path in paths]
     for path, part in zip(paths, parts, strict=True):
         if part.classes != parts[0].classes or len(part.classes) == 1:
             raise InputError(
@@ -132,17 +123,39 @@ def read_parts(name: str, paths: Sequence[str], reading: Reading) -> list[Exampl
     return parts
 
 
-def _polar_rows(paths: Sequence[str]) -> list[Row]:
+def _polar_examples(paths: Sequence[str]) -> list[RawExample]:
     """From a negative and a positive file or folder, with a text on each line."""
-    rows = []
+    examples = []
     for pole, place in zip(POLES, paths, strict=True):
         found = [
-            Row(path, number, line, pole)
+            RawExample(path, number, line, pole)
             for path in expand_paths([place])
             for number, line in enumerate(read_lines(path), 1)
             if line.strip()
         ]
         if not found:
             raise InputError("there is no text", "Copy or download it again", place)
-        rows += found
-    return rows
+        examples += found
+    return examples
+
+
+def words_of(examples: Examples) -> list[list[str]]:
+    """Of each document, as a classifier spells them."""
+    spelled = np.array([spelling(word, keep_case=False) for word in examples.words], object)
+    return [
+        each.tolist() for each in np.split(spelled[examples.tokens], examples.leaf_starts[1:-1])
+    ]
+
+
+def write_word2vec(path: Path, examples: Examples, options: Mapping[str, Any], seed: int) -> None:
+    """Trains it, and writes its binary format, which `slm classify` can use too."""
+    from gensim.models import Word2Vec
+
+    # On one thread, since with more no two runs agree.
+    trained = Word2Vec(words_of(examples), workers=1, seed=seed, **options).wv
+    # word2vec's vectors share a large part, which says nothing of any word.
+    values = (trained.vectors - trained.vectors.mean(axis=0)).astype("<f4")
+    with atomic_output(path) as stream:
+        stream.write(b"%d %d\n" % values.shape)
+        for word, vector in zip(trained.index_to_key, values, strict=True):
+            stream.write(word.encode(errors="replace") + b" " + vector.tobytes() + b"\n")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from slm.experiments.li2014.compositions import LabelSpecific, MatrixVector, Tensor
 from slm.nn.encoder import Cell
-from slm.tasks.classify.composition import MakeComposition
+from slm.tasks.classify.model import CompiledComposition, Composition
 
 Changes = Mapping[str, Any]  # to a classifier's default settings
 _UNCHANGED: Changes = {}
@@ -21,7 +21,7 @@ class Network(NamedTuple):
     encoder: Cell = "recursive"
     changes: Changes = _UNCHANGED
     has_vectors: bool = True  # to start from
-    rival: str | None = None  # one of RIVALS, in place of the encoder
+    rival: str | None = None  # of COMPOSITIONS, in place of the encoder
 
 
 class Row(NamedTuple):
@@ -37,10 +37,11 @@ class Task(NamedTuple):
     changes: Changes = _UNCHANGED
     # Held-out accuracy chooses among these multiples of the rate, for each compiled network.
     rate_factors: Sequence[float] = (1, 1 / 3)
-    repeats: bool = False  # those networks are run with several seeds
+    has_seeds: bool = False  # those networks are run with several
 
 
-RIVALS: Mapping[str, MakeComposition] = {
+COMPOSITIONS: Mapping[str | None, type[Composition]] = {
+    None: CompiledComposition,
     "mv-rnn": MatrixVector,
     "rntn": Tensor,
     "label-specific": LabelSpecific,
@@ -77,7 +78,7 @@ def _rows(models: Mapping[str, Bag | Network], paper: Mapping[str, float]) -> li
 def _sst(title: str, figures: Sequence[float]) -> Task:
     names = ("unigram SVM", "bigram naive Bayes", PLAIN, *_RIVALS, "paragraph vector", *GATED)
     rows = _rows(_CELLS | _RIVALS | _BAGS, dict(zip(names, figures, strict=True)))
-    return Task(title, "sst", rows, repeats=True)
+    return Task(title, "sst", rows, has_seeds=True)
 
 
 TASKS = {
@@ -126,6 +127,6 @@ TASKS = {
         "Table 5: coherence",
         "coherence",
         _rows(_CELLS, {PLAIN: 0.920, "WNN": 0.930, "BENN": 0.936, "entity grid": 0.888}),
-        repeats=True,
+        has_seeds=True,
     ),
 }

@@ -10,19 +10,18 @@ from pathlib import Path
 
 from slm.experiments.cells import Result, kept_result, key_of
 from slm.experiments.li2014.bags import measure_bag
-from slm.experiments.li2014.data import Split, digest_of, find_files, read_parts
-from slm.experiments.li2014.plan import RIVALS, TASKS, WORD2VEC, Bag, Network, Row
-from slm.experiments.li2014.word2vec import kept_word2vec
+from slm.experiments.li2014.data import Split, digest_of, find_files, read_parts, write_word2vec
+from slm.experiments.li2014.plan import COMPOSITIONS, TASKS, WORD2VEC, Bag, Network, Row
 from slm.io import make_folder
 from slm.io.errors import SettingError
 from slm.io.resources import check_installed
-from slm.lm.container import checksum
-from slm.lm.stored_forms import stored_form
 from slm.tasks.classify.examples import UNLABELLED, Examples
-from slm.tasks.classify.fitting import Recipe, folds
+from slm.tasks.classify.label_model import LabelModel
 from slm.tasks.classify.model import Classifier
-from slm.tasks.classify.reading import Reading
+from slm.tasks.classify.parsing import parser_checksum
+from slm.tasks.classify.reading import ExampleReader
 from slm.tasks.classify.settings import COHERENCE, LABELS, PRESETS, ClassifierSettings
+from slm.tasks.classify.training import Estimator, folds
 from slm.tasks.classify.vectors import WordVectors, read_vectors
 
 SLICES = 10  # one of which is held out, where there is no development set
@@ -32,7 +31,7 @@ SLICES = 10  # one of which is held out, where there is no development set
 class Setup:
     data: Path
     output: Path
-    reading: Reading
+    reader: ExampleReader
     vectors: str | None  # in place of the data folder's GloVe
     seed: int
     seeds: int
@@ -55,7 +54,7 @@ class _TaskRun:
     def __init__(self, name: str, setup: Setup) -> None:
         self._name, self._task, self._setup = name, TASKS[name], setup
         self._paths = find_files(self._task.data, setup.data)
-        parser = None if self._task.data == "sst" else setup.reading.parser
+        parser = None if self._task.data == "sst" else setup.reader.parser
         if self._task.data != "sst" and parser is None:
             raise SettingError(
                 f"the task {name} is text, which needs a parser",
@@ -65,7 +64,7 @@ class _TaskRun:
             check_installed("sklearn", "the bag-of-words baselines", "scikit-learn")
         self._data_key = key_of(
             digest_of(self._paths),
-            parser and checksum(*stored_form(parser)),
+            parser and parser_checksum(parser),
             [setup.seed, setup.folds if name == "mr" else None],
         )
         self._glove = None
@@ -88,7 +87,7 @@ class _TaskRun:
     @cached_property
     def _parts(self) -> list[Examples]:
         self._setup.say(f"Reading {self._name}.")
-        return read_parts(self._task.data, self._paths, self._setup.reading)
+        return read_parts(self._task.data, self._paths, self._setup.reader)
 
     @cached_property
     def _splits(self) -> list[Split]:
@@ -100,15 +99,18 @@ class _TaskRun:
 
     def _as_scored(self, fold: int) -> Split:
         split = self._splits[fold]
-        return split.in_two_classes() if self._name == "sst2" else split
+        return split.binary() if self._name == "sst2" else split
 
     @cached_property
     def _vectors(self) -> WordVectors:
+        words = [word for part in self._parts for word in part.words]
         if self._glove:
-            needed = {word.lower() for part in self._parts for word in part.words}
-            return read_vectors(self._glove, needed.__contains__)
+            return read_vectors(self._glove, words)
         path = self._setup.output / f"word2vec-{self._vectors_key}.bin"
-        return kept_word2vec(path, self._parts[0], self._setup.seed, self._setup.say)
+        if not path.exists():
+            self._setup.say("Training word2vec.")
+            write_word2vec(path, self._parts[0], WORD2VEC, self._setup.seed)
+        return read_vectors(str(path), words)
 
     def _facts(self) -> Result:
         def scored(part: Examples) -> int:
@@ -138,7 +140,7 @@ class _TaskRun:
                 for fold in every_fold
             ]
         assert model
-        seeds = setup.seeds if self._task.repeats and not model.rival else 1
+        seeds = setup.seeds if self._task.has_seeds and not model.rival else 1
         runs = []
         for fold, repeat in product(every_fold, range(seeds)):
             settings = self._settings(model, repeat)
@@ -167,12 +169,9 @@ class _TaskRun:
 
     def _network(self, network: Network, trials: Sequence[ClassifierSettings], fold: int) -> Result:
         split, vectors = self._splits[fold], self._vectors if network.has_vectors else None
-        composition = RIVALS[network.rival] if network.rival else None
-        threads, tick = self._setup.reading.threads, self._setup.reading.tick
-        models = (
-            Recipe(settings, vectors, composition, threads, tick, tick).fit(split.train, split.dev)
-            for settings in trials
-        )
+        threads, tick = self._setup.reader.threads, self._setup.reader.tick
+        estimator = Estimator(trials[0], vectors, COMPOSITIONS[network.rival], threads, tick, tick)
+        models = (replace(estimator, settings=each).fit(split.train, split.dev) for each in trials)
         model = max(models, key=lambda each: each.training["held_out_accuracy"])
         result = _scores(model, split) | {
             "epochs": model.settings.epochs,
@@ -180,9 +179,9 @@ class _TaskRun:
             "rate": model.settings.rate,
             "seed": model.settings.seed,
         }
-        if self._task.data == "sst":
+        if self._task.data == "sst" and isinstance(model, LabelModel):
             model.make_binary()
-            result["two_classes"] = _scores(model, split.in_two_classes())
+            result["two_classes"] = _scores(model, split.binary())
         return result
 
 

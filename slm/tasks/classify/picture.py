@@ -10,10 +10,10 @@ import numpy as np
 
 from slm._core.arrays import Floats
 from slm.data.text.characters import plain_spelling
-from slm.tasks.classify.composition import Cells
+from slm.tasks.classify.coherence import CoherenceModel
 from slm.tasks.classify.examples import Examples
-from slm.tasks.classify.labelling import Chains, Labelling
-from slm.tasks.classify.model import Classifier, softmax
+from slm.tasks.classify.label_model import LabelModel, document_trees, softmax
+from slm.tasks.classify.model import Classifier, CompiledComposition
 
 _LEGEND = "A node's number and shade are its gate: how far its parent lets it through, from 0 to 1."
 _RADIUS, _LEVEL, _LETTER, _MARGIN, _LINE = 13, 34, 8, 16, 26  # pixels
@@ -29,15 +29,15 @@ class Drawing(NamedTuple):
 
 def gates_of(model: Classifier, example: Examples) -> tuple[Floats, Floats]:
     """One document's node vectors and gates. A node that has no parent has NaN."""
-    assert isinstance(model.composition, Cells)
+    assert isinstance(model.composition, CompiledComposition)
     nodes = model.encode(example)
     gates = np.full(len(nodes), np.nan, np.float32)
     gates[example.children] = model.composition.encoder.gates()
-    if isinstance(model.head, Labelling) and len(example.lengths) > 1:
-        model.head.documents(nodes, example)
-        children = Chains.of(example).children
+    if isinstance(model, LabelModel) and len(example.lengths) > 1:
+        children = document_trees(example)[0]
+        model.recurrence.forward(nodes[example.roots], children)
         is_sentence = children < len(example.lengths)
-        gates[example.roots[children[is_sentence]]] = model.head.recurrence.gates()[is_sentence]
+        gates[example.roots[children[is_sentence]]] = model.recurrence.gates()[is_sentence]
     return nodes, gates
 
 
@@ -59,10 +59,11 @@ def _documents(model: Classifier, examples: Examples) -> Iterator[Drawing]:
     for number in range(len(examples)):
         example = examples.select(np.array([number]))
         nodes, gates = gates_of(model, example)
-        if isinstance(model.head, Labelling):
+        if isinstance(model, LabelModel):
             verdict = _verdict(model, model.probabilities(example)[0])
-            notes = [_verdict(model, each) for each in softmax(model.head.logits(nodes))]
+            notes = [_verdict(model, each) for each in softmax(model.logits(nodes))]
         else:
+            assert isinstance(model, CoherenceModel)
             verdict, notes = f"score {next(model.order_scores(example))[0]:.3f}", [""] * len(nodes)
         trees = _trees(example, gates, notes)
         yield _stacked([_caption(f"{number + 1}. {verdict}", "bold"), *trees])

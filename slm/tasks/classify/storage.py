@@ -4,20 +4,33 @@ from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from slm.data.text.vocabulary import Vocabulary
 from slm.io.errors import ModelFileError
+from slm.io.settings import checked
 from slm.lm.container import Arrays, opens_as_model, read_container, write_container
 from slm.lm.storage import CLASSIFIER_KINDS, restoring
-from slm.lm.stored_checks import check_array_types, checked_words
 from slm.lm.stored_forms import Stored, prefixed, restore, stored_form, unprefixed
 from slm.lm.structured import StructuredModel
+from slm.tasks.classify.coherence import CoherenceModel
+from slm.tasks.classify.label_model import LabelModel
 from slm.tasks.classify.model import WORDS, Classifier
 from slm.tasks.classify.settings import LABELS, PRESETS
 
 # The settings that a prediction depends on.
 _SHAPE = ("encoder", "gate_width", "keep_case", "window", "hidden")
+
+
+class _Header(msgspec.Struct):
+    kind: str
+    shape: dict[str, Any]
+    classes: tuple[str, ...]  # of the outputs
+    binary: bool
+    vocabulary: list[str]
+    parser: dict[str, Any] | None
+    training: dict[str, Any]
 
 
 def kind_of(model: Classifier) -> str:
@@ -47,50 +60,29 @@ def load_classifier(path: str | PathLike[str], threads: int = 1) -> Classifier:
     fields, arrays = read_container(path)
     with restoring(path):
         if fields["kind"] in CLASSIFIER_KINDS:
-            return _restored(fields, arrays, threads)
+            return _restored(msgspec.convert(fields, _Header), arrays, threads)
     raise ModelFileError("this is a language model, not a classifier", remedy, path)
 
 
-def _restored(fields: dict[str, Any], arrays: Arrays, threads: int) -> Classifier:
-    shape = {name: fields["shape"][name] for name in _SHAPE}
-    vocabulary = Vocabulary(checked_words(fields["vocabulary"]))
-    classes = tuple(checked_words(fields["classes"]))
-    check_array_types(arrays)
-    _check_sizes(shape, classes, len(vocabulary.symbols), arrays)
-    model = Classifier(
-        replace(PRESETS[LABELS]["default"], **shape),
-        classes,
-        vocabulary,
-        np.zeros((len(vocabulary.symbols), arrays[WORDS].shape[1]), np.float32),
-        threads,
+def _restored(header: _Header, arrays: Arrays, threads: int) -> Classifier:
+    "".join([*header.vocabulary, *header.classes]).encode()  # which finds out what is not text
+    shape = {name: header.shape[name] for name in _SHAPE}
+    settings = checked(replace(PRESETS[LABELS]["default"], **shape))
+    vocabulary, width = Vocabulary(header.vocabulary), arrays[WORDS].shape[1]
+    model = (LabelModel if header.classes else CoherenceModel)(
+        settings, header.classes, vocabulary, width, threads
     )
-    for name, values in model.values.items():
-        if arrays[name].shape != values.shape or not np.isfinite(arrays[name]).all():
-            raise ValueError(f"{name} has the wrong shape, or is not finite")
-        values[...] = arrays[name]
-    model.training = dict(fields["training"])
-    if fields["binary"] and model.classes:
+    for name, size in {**model.shapes(), WORDS: (len(vocabulary.symbols), width)}.items():
+        values = model.values[name] = arrays[name]
+        if (values.shape, values.dtype) != (size, np.float32) or not np.isfinite(values).all():
+            raise ValueError(f"{name} has the wrong shape or type, or is not finite")
+    model.training = header.training
+    if header.binary and isinstance(model, LabelModel):
         model.make_binary()
-    if fields["parser"]:
-        if fields["parser"]["kind"] != "structured":
+    if header.parser:
+        if header.parser["kind"] != "structured":
             raise TypeError("the parser is not a structured model")
-        parser = restore(Stored(fields["parser"], unprefixed(arrays, "parser")))
+        parser = restore(Stored(header.parser, unprefixed(arrays, "parser")))
         assert isinstance(parser, StructuredModel)
         model.parser = parser
     return model
-
-
-def _check_sizes(
-    shape: dict[str, Any], classes: tuple[str, ...], words: int, arrays: Arrays
-) -> None:
-    """Of the largest arrays, before memory is set aside for them."""
-    if not all(type(shape[name]) is int for name in ("gate_width", "window", "hidden")):
-        raise TypeError("a size is not a whole number")
-    width = arrays[WORDS].shape[1]
-    sizes = {WORDS: (words, width), "encoder_weights": (2 * width, width)}
-    if classes:
-        sizes["output_weights"] = width, len(classes)
-    elif shape["hidden"]:
-        sizes["hidden_weights"] = shape["window"] * width, shape["hidden"]
-    if any(arrays[name].shape != size for name, size in sizes.items()):
-        raise ValueError("an array has the wrong shape")

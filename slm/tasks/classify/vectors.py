@@ -1,8 +1,9 @@
-"""Reads word vectors: GloVe's text, and word2vec's text and binary."""
+"""A new classifier's word vectors, which may start from GloVe's or word2vec's, text or binary."""
 
 import io
+import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -10,13 +11,19 @@ import numpy as np
 
 from slm._core.arrays import Floats
 from slm.data.text.characters import split_at_spaces
+from slm.data.text.vocabulary import RESERVED, Vocabulary
 from slm.io import display_name, is_stream, read_lines
 from slm.io.errors import InputError
 from slm.io.numbers import read_number, with_decimal_point
 from slm.io.text import open_bytes
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.model import spelled_counts, spelling
+from slm.tasks.classify.settings import ClassifierSettings
 
 MOST_SPARE_WORDS = 100_000  # kept from the top of a file, though training may not have them
 
+_FIRST_SIZE = 0.02  # of a learned element
+_FEW_KNOWN = 0.5  # of tokens
 _COUNT = re.compile(r"[0-9]{1,18}")
 _HEADER = re.compile(rb"\d{1,18} (\d{1,5}) *\r?\n")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -25,17 +32,56 @@ _FORM = "Give GloVe or word2vec vectors: on each line, a word and then its numbe
 
 Wanted = Callable[[int, str], bool]
 
+logger = logging.getLogger(__name__)
+
 
 class WordVectors(NamedTuple):
     words: Sequence[str]  # of those that a model spells alike, the first counts
     values: Floats
 
 
-def read_vectors(path: str, is_needed: Callable[[str], bool] = lambda word: False) -> WordVectors:
-    """The first words of the file, and any later ones that are needed."""
+def first_embeddings(
+    examples: Examples,
+    vectors: WordVectors | None,
+    settings: ClassifierSettings,
+    random: np.random.Generator,
+) -> tuple[Vocabulary, Floats, int]:
+    """A new model's words, their vectors, and how many of these training can reach.
+
+    Training's words come first, by frequency, and then those that only have a given vector.
+    """
+    counts = spelled_counts(examples, settings.keep_case)
+    rows: dict[str, int] = {}
+    for row, word in enumerate(vectors.words if vectors else ()):
+        rows.setdefault(spelling(word, settings.keep_case), row)
+    for reserved in RESERVED:
+        rows.pop(reserved, None)
+        del counts[reserved]
+    seen = sorted(+counts, key=lambda word: (-counts[word], word))
+    vocabulary = Vocabulary([*seen, *(word for word in rows if not counts[word])])
+    trained = len(RESERVED) + len(seen)
+    width = max(settings.width, vectors.values.shape[1] if vectors else 0)
+    table = np.zeros((len(vocabulary.symbols), width), np.float32)
+    table[:trained] = _FIRST_SIZE * random.standard_normal((trained, width), np.float32)
+    if vectors:
+        values = vectors.values[list(rows.values())]
+        if settings.vector_size and values.any():
+            values = values * (
+                settings.vector_size / np.sqrt(np.mean(np.square(values, dtype=float)))
+            )
+        table[vocabulary.ids(rows), : values.shape[1]] = values
+        known = sum(counts[word] for word in rows) / max(1, counts.total())
+        if known < _FEW_KNOWN:
+            logger.warning("Only %.0f%% of the training tokens have a given vector.", 100 * known)
+    return vocabulary, table, trained
+
+
+def read_vectors(path: str, tokens: Iterable[str] = (), keep_case: bool = False) -> WordVectors:
+    """The first words of the file, and any later ones that are among these tokens."""
+    needed = {spelling(token, keep_case) for token in tokens}
 
     def is_wanted(rank: int, word: str) -> bool:
-        return rank < MOST_SPARE_WORDS or is_needed(word)
+        return rank < MOST_SPARE_WORDS or spelling(word, keep_case) in needed
 
     read = _binary_rows if _is_binary(path) else _text_rows
     rows = list(read(path, is_wanted))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from slm.data.trees.brackets import read_brackets
+from slm.tasks.classify.reading import tree_examples
 from slm.tasks.classify.settings import PRESETS
-from slm.tasks.classify.trees import tree_examples
 
 FILLERS = ["the", "a", "film", "plot", "is", "was", "so", "quite"]
 STAGES = ["first", "second", "third", "fourth", "last"]

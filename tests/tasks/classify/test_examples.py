@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from slm.data.trees.brackets import read_brackets
 from slm.io.errors import InputError
 from slm.tasks.classify.examples import UNLABELLED
-from slm.tasks.classify.fitting import folds
 from slm.tasks.classify.labels import binary, labelled, poles
 from slm.tasks.classify.parsing import parse_texts
-from slm.tasks.classify.trees import tree_examples
+from slm.tasks.classify.reading import tree_examples
+from slm.tasks.classify.training import folds
 from tests.tasks.classify.samples import bracketed, reviews, trees
 
 SENTENCE = st.lists(st.sampled_from("abc"), min_size=1, max_size=6).map(" ".join)

@@ -5,8 +5,7 @@ import pytest
 
 from slm.data.moves import build
 from slm.data.text.tokeniser import Tokeniser
-from slm.tasks.classify.parsing import LONGEST_PARSE, parse_texts
-from slm.tasks.classify.splitting import split_document
+from slm.tasks.classify.parsing import LONGEST_PARSE, parse_texts, split_text
 from tests.tasks.classify.samples import bracketed
 from tests.tiny import random_model, random_sentences
 
@@ -26,7 +25,7 @@ TEXTS = ["W1 w2, w3. W0 w4 Zebra 42!", "", "(w1)", "?!", ["w2. w3", "w1"]]
     ],
 )
 def test_documents_are_split_into_sentences(text, sentences):
-    found = split_document(text, Tokeniser.english())
+    found = split_text(text, Tokeniser.english())
     assert ["".join(tokens) for tokens in found] == [each.replace(" ", "") for each in sentences]
     assert found[-1] == sentences[-1].split()
 

@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 
 from slm.nn.parameters import Parameters
-from slm.tasks.classify.composition import Composition, Gradients
-from slm.tasks.classify.fitting import Recipe
 from slm.tasks.classify.labels import binary, labelled
-from slm.tasks.classify.model import WORDS
+from slm.tasks.classify.model import WORDS, Composition, Gradients
 from slm.tasks.classify.parsing import parse_texts
-from slm.tasks.classify.trainer import Trainer
+from slm.tasks.classify.training import ClassifierTrainer, Estimator
 from slm.tasks.classify.vectors import WordVectors
 from tests.tasks.classify.samples import reports, reviews, small, trees
 
@@ -35,15 +33,17 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_every_gradient_agrees_with_finite_differences(case):
     examples, settings = CASES[case]
-    trainer = Trainer(examples, replace(settings, dropout=0.2, input_dropout=0.2, word_dropout=0.2))
+    settings = replace(settings, dropout=0.2, input_dropout=0.2, word_dropout=0.2)
+    trainer = ClassifierTrainer(Estimator(settings), examples, None)
     model, random = trainer.model, np.random.default_rng(0)
     for values in model.values.values():
         values[...] = random.normal(0, 0.5, values.shape)
 
     def loss_and_gradients():
-        gradients = Gradients(Parameters(model.parameters.shapes), {})
-        loss = trainer.add_gradient(examples, gradients, np.random.default_rng(1))
-        words = np.zeros_like(model.tables[WORDS])
+        gradients = Gradients(Parameters(model.shapes()), {})
+        trainer.random = np.random.default_rng(1)
+        loss = trainer.add_gradient(examples, gradients)
+        words = np.zeros_like(model.values[WORDS])
         np.add.at(words, *gradients.rows[WORDS])
         return loss, {**gradients.dense, WORDS: words}
 
@@ -61,27 +61,27 @@ def test_every_gradient_agrees_with_finite_differences(case):
 @pytest.mark.parametrize("encoder", ["wnn", "benn"])
 def test_a_deciding_word_is_found_in_any_sentence(encoder, preset):
     settings = small(preset=preset, encoder=encoder, epochs=4)
-    model = Recipe(settings).fit(review_examples(200))
+    model = Estimator(settings).fit(review_examples(200))
     assert model.evaluate(review_examples(100, seed=1)).accuracy > 0.95
 
 
 def test_cross_validation_cannot_learn_random_labels():
     labels = np.random.default_rng(0).choice(["x", "y"], 120).tolist()
     examples = labelled(parse_texts([f"w{at} a" for at in range(120)], None), labels)
-    recipe = Recipe(small(held_out=0.0, epochs=4))
-    assert recipe.fit(examples).evaluate(examples).accuracy > 0.9
-    assert sum(tally.correct for tally in recipe.cross_validate(examples, 3)) < 78
+    estimator = Estimator(small(held_out=0.0, epochs=4))
+    assert estimator.fit(examples).evaluate(examples).accuracy > 0.9
+    assert sum(fold.correct for fold in estimator.cross_validate(examples, 3)) < 78
 
 
 def test_cross_validation_rejects_a_crushing_penalty():
     settings = small(preset="paper", l2=0.03, l2_folds=2, held_out=0.0)
-    assert Recipe(settings).fit(review_examples(100)).settings.l2 == pytest.approx(0.003)
+    assert Estimator(settings).fit(review_examples(100)).settings.l2 == pytest.approx(0.003)
 
 
 def test_the_best_epoch_is_kept():
     examples = review_examples(60)
     contrary = replace(examples, labels=1 - examples.labels)
-    model = Recipe(small(epochs=9, patience=2)).fit(examples, contrary)
+    model = Estimator(small(epochs=9, patience=2)).fit(examples, contrary)
     accuracies = [epoch["held_out_accuracy"] for epoch in model.training["curve"]]
     assert model.evaluate(contrary).accuracy == max(accuracies)
     assert len(accuracies) == model.training["best_epoch"] + 2
@@ -93,24 +93,21 @@ def test_a_word_that_only_the_vectors_have_is_understood(rate):
         ["good", "Superb", "bad", "awful"], np.float32([[2, 0], [2, 0], [0, 2], [0, 2]])
     )
     settings = small(vector_rate=rate, vector_size=0.0, epochs=4)
-    model = Recipe(settings, given).fit(review_examples(100))
+    model = Estimator(settings, given).fit(review_examples(100))
     unseen = parse_texts(["The superb film.", "The awful film."], None)
     assert model.probabilities(unseen).argmax(axis=1).tolist() == [1, 0]
-    good = model.tables[WORDS][model.vocabulary.ids(["good"])[0]]
+    good = model.values[WORDS][model.vocabulary.ids(["good"])[0]]
     assert (good[:2].tolist() == [2, 0]) == (rate == 0)
 
 
 class Sums(Composition):
     """A parent is the sum of its children, and each word adds a row of a table of its own."""
 
-    def __init__(self, sizes, thread_pool):
-        self.sizes = sizes
-
     def shapes(self):
         return {}
 
     def table_shapes(self):
-        return {"offsets": (self.sizes.words, self.sizes.width)}
+        return {"offsets": (len(self.model.vocabulary.symbols), self.width)}
 
     def initialise(self, random):
         pass
@@ -130,7 +127,7 @@ class Sums(Composition):
 
 
 def test_another_composition_learns_through_its_own_table():
-    recipe = Recipe(small(vector_rate=0.0, batch=10, rate=0.05), composition=Sums)
-    model = recipe.fit(review_examples(100))
+    estimator = Estimator(small(vector_rate=0.0, batch=10, rate=0.05), composition=Sums)
+    model = estimator.fit(review_examples(100))
     assert model.values["offsets"].any()
     assert model.evaluate(review_examples(100, seed=1)).accuracy > 0.9

@@ -25,7 +25,7 @@ def test_what_gensim_writes_is_read(tmp_path, form, suffix):
 def test_a_huge_file_gives_its_first_words_and_the_needed_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(vectors, "MOST_SPARE_WORDS", 2)
     (path := tmp_path / "v").write_text("a 1 2\n. . . 3 4\nc 5 6\nd 7 8\n")
-    found = read_vectors(str(path), "d".__eq__)
+    found = read_vectors(str(path), ["D"])
     assert (found.words, found.values[:, 0].tolist()) == (["a", ". . .", "d"], [1, 3, 7])
 
 
