@@ -280,7 +280,10 @@ def show(
         raise click.UsageError("Give -o a name that ends in .svg or .html.")
     check_writable(output)
     if model.settings.encoder == "recursive":
-        raise InputError("the recursive encoder has no gates", "Train with --encoder wnn or benn")
+        path = click.get_current_context().params["model_path"]
+        raise InputError(
+            "the recursive encoder has no gates", "Train with --encoder wnn or benn", path
+        )
     examples = replace(reader, needs_labels=False).read_for(model, files, limit)
     with atomic_output(output) as stream:
         stream.write(draw(model, examples).encode())

@@ -18,6 +18,7 @@ from slm.lm.storage import save_model
 from slm.tasks.classify import training
 from slm.tasks.classify.labels import binary
 from slm.tasks.classify.reading import tree_examples
+from slm.tasks.classify.settings import PRESETS
 from slm.tasks.classify.training import Estimator
 from tests.tiny import random_model
 
@@ -56,7 +57,10 @@ def synthetic_data(tmp_path, monkeypatch):
     """One word gives each label away."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLM_CACHE", "cache")
-    monkeypatch.setattr(training, "_LEAST_STEPS", 15)
+    monkeypatch.setattr(training, "_LEAST_STEPS", 10)
+    monkeypatch.setitem(plan._NARROW, "width", 12)
+    for presets in PRESETS.values():
+        monkeypatch.setitem(presets, "default", replace(presets["default"], width=12, rate=0.03))
     save_model(replace(random_model(), tokeniser=Tokeniser.english()), "parser.slm")
     for part, count in (("train", 25), ("dev", 10), ("test", 15)):
         write(f"sst/{part}.txt", sst_trees(count))
@@ -67,7 +71,7 @@ def synthetic_data(tmp_path, monkeypatch):
     for part in ("train", "test"):
         write(f"imdb/{part}.jsonl.gz", map(json.dumps, rows))
         write(f"coherence/accidents.{part}.jsonl", [json.dumps(document)] * 10)
-    vectors = np.random.default_rng(0).normal(size=(9, 50)).astype(str)
+    vectors = np.random.default_rng(0).normal(size=(9, 12)).astype(str)
     write("glove/glove.6B.50d.txt", map(" ".join, np.column_stack([GRADES + STEPS, vectors])))
 
 

@@ -13,8 +13,7 @@ from slm.data.trees.heads import HeadRules
 from slm.io import read_lines
 from slm.io.settings import read_overrides
 from slm.lm.ngram.arpa_reader import read_arpa
-from slm.tasks.classify.reading import Reading as ExampleReading
-from slm.tasks.classify.reading import read_examples
+from slm.tasks.classify.reading import ExampleReader
 from slm.tasks.classify.vectors import read_vectors
 from slm.tasks.rescoring.formats.detection import Decoded
 from slm.tasks.rescoring.formats.reading import Reading
@@ -82,7 +81,7 @@ def pairs(folder):
 
 
 def examples(folder):
-    found = read_examples([str(folder)], ExampleReading())
+    found = ExampleReader().read([str(folder)])
     return [(found.sentences(at), found.classes[label]) for at, label in enumerate(found.labels)]
 
 

@@ -1,4 +1,4 @@
-"""A model of the order of sentences: each window of their vectors goes into a logistic regression."""
+"""A model of the order of sentences: a logistic regression on each window of their vectors."""
 
 import math
 from collections.abc import Iterator, Mapping

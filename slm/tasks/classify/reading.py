@@ -298,10 +298,3 @@ def _unwrapped(tree: Tree) -> Tree:
 
 def _is_word(node: Tree) -> bool:
     return bool(node.word) and node.label != "-NONE-"
-
-
-Reading = ExampleReader
-
-
-def read_examples(paths: Sequence[str], reader: ExampleReader) -> Examples:
-    return reader.read(paths)

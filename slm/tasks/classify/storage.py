@@ -74,7 +74,7 @@ def _restored(header: _Header, arrays: Arrays, threads: int) -> Classifier:
     )
     for name, size in {**model.shapes(), WORDS: (len(vocabulary.symbols), width)}.items():
         values = model.values[name] = arrays[name]
-        if (values.shape, values.dtype) != (size, np.float32) or not np.isfinite(values).all():
+        if values.shape != size or values.dtype != np.float32 or not np.isfinite(values).all():
             raise ValueError(f"{name} has the wrong shape or type, or is not finite")
     model.training = header.training
     if header.binary and isinstance(model, LabelModel):

@@ -96,7 +96,7 @@ class Estimator:
     tick: Callable[[str], None] = lambda message: None  # hears of each step
 
     def fit(self, examples: Examples, dev: Examples | None = None) -> Classifier:
-        """Keeps the epoch that is best on `dev`. Examples with no classes give a coherence model."""
+        """Keeps the epoch that is best on `dev`. With no classes, it is a coherence model."""
         settings = self._with_best_l2(examples) if self.settings.l2_folds > 1 else self.settings
         count = round(settings.held_out * len(examples))
         if dev is None and count >= _LEAST_HELD_OUT:
