@@ -19,8 +19,7 @@ import numpy as np
 from slm.data.blocks import blocks
 from slm.data.moves import MoveKind, Step
 from slm.data.text.characters import split_at_spaces
-from slm.data.text.scripts import is_unsegmented, segment
-from slm.data.text.sentences import sentence_spans
+from slm.data.text.segmentation import is_unsegmented, segment, sentence_spans
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.lm.container import checksum

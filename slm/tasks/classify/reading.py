@@ -14,7 +14,7 @@ from slm._core.arrays import Ids
 from slm.data.text.mismatch import warn_of_mismatch
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.trees.brackets import Comments, read_brackets
-from slm.data.trees.detection import detect_format
+from slm.data.trees.formats import detect_format
 from slm.data.trees.tree import OUTER_LABELS, Tree
 from slm.io import data_files, display_name, read_lines, tables
 from slm.io.errors import InputError, sound_records
