@@ -175,15 +175,19 @@ def read_table(lines: Sequence[str], header: Header, name: str, aligned: bool = 
     return Table(name, columns, kept)
 
 
+def may_be_totals(cells: Iterable[str]) -> bool:
+    label, *others = [cell for cell in cells if cell] or [""]
+    return bool(_TOTALS.fullmatch(label)) and not any(map(str.isalpha, "".join(others)))
+
+
 def warn_if_totals(row: Row, name: str) -> None:
     """`Total` and `Mean` may be words of the data, so only the user can tell."""
-    label, *others = [cell for cell in row.cells if cell] or [""]
-    if _TOTALS.fullmatch(label) and not any(map(str.isalpha, "".join(others))):
+    if may_be_totals(row.cells):
         logger.warning(
-            "%s:%d: the row %r is read as data. If it holds totals, delete it.",
+            "%s:%d: the row %r may hold totals. If it does, delete it, or it may be read as data.",
             name,
             row.line,
-            label,
+            next(filter(None, row.cells)),
         )
 
 

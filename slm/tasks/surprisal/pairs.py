@@ -13,6 +13,7 @@ from slm.io import data_files, display_name, read_lines
 from slm.io.errors import InputError
 from slm.io.json_values import json_text
 from slm.io.records import Record, field_value, has_field, read_records
+from slm.io.tables import may_be_totals
 from slm.lm.base import LanguageModel
 from slm.tasks.surprisal.diagnostics import Diagnostics
 
@@ -56,6 +57,9 @@ def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
     for path in data_files(paths):
         name = display_name(path)
         for line, record in read_records(list(read_lines(path)), name, good, _NAME_THEM):
+            has_both = field_value(record, good) and field_value(record, bad)
+            if not has_both and may_be_totals(map(str, record.values())):
+                continue  # the table's reader has named it
             group = field_value(record, [fields.group] if fields.group else _GROUP)
             if fields.group and group is None:
                 raise _lacking(record, fields.group, "Check --group-by", name, line)

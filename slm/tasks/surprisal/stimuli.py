@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from slm.data.corpus import Corpus, forms_of, records_in
-from slm.data.text.prose import checked_prose
-from slm.data.trees.detection import detect_format
+from slm.data.corpus import Corpus
+from slm.data.text.mismatch import checked_prose
+from slm.data.trees.formats import detect_format, read_forms
 from slm.io import data_files, display_name, is_stream, read_lines, tables
 from slm.io.errors import InputError, sound_records
 from slm.io.tables import Header, Table
@@ -192,9 +192,8 @@ def _from_lines(
         for number, line in enumerate(lines, 1):
             yield Stimulus(f"{name}:{number}", _tokens(split(line), {}))
         return
-    for number, tree in enumerate(records_in(lines, name, file_format), 1):
-        if isinstance(tree, InputError):
-            yield tree
-        # A skipped tree keeps its number, as a sentence with no tokens.
-        forms = [] if isinstance(tree, InputError) else forms_of(tree)
+    for number, forms in enumerate(read_forms(lines, name, file_format), 1):
+        if isinstance(forms, InputError):
+            yield forms
+            forms = []  # a skipped tree keeps its number
         yield Stimulus(f"{name}, tree {number}", _tokens(forms, {}), is_tree=True)

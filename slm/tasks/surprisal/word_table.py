@@ -3,13 +3,14 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 
-from slm.data.text.sentences import sentence_spans
+from slm.data.text.segmentation import sentence_spans
 from slm.io.cells import Row
 from slm.io.errors import InputError
 from slm.io.numbers import read_number
-from slm.io.tables import Table
+from slm.io.tables import Table, may_be_totals
 
 
 def _numbered(*stems: str) -> list[str]:
@@ -43,6 +44,8 @@ def sentences_of(
             f"the column {table.columns[words]!r} has no words", "Check --column", table.name
         )
     position = table.require(order_by, "--order-by") if order_by else table.find(_POSITION_COLUMNS)
+    if position is not None:
+        table = _without_notes(table, words, position)
     keys = [table.require(name, "--group-by") for name in group_by]
     keys = keys or _present(table, [*_TEXT_COLUMNS, *_SENTENCE_COLUMNS], words)
     variants = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words)
@@ -68,6 +71,23 @@ def sentences_of(
             if _warn_of_change(table, text[span], watched):
                 watched = []
             yield text[span]
+
+
+def _without_notes(table: Table, words: int, position: int) -> Table:
+    """A row of totals, or one with only a note, has no place in any text."""
+    rows = []
+    for row in table.rows:
+        is_word = row.cells[words] and not may_be_totals(row.cells)
+        if is_word or _number(row.cells[position]) is not None:
+            rows.append(row)
+        else:
+            logger.warning(
+                "%s:%d: the row has no %s, and is skipped.",
+                table.name,
+                row.line,
+                table.columns[position],
+            )
+    return replace(table, rows=rows)
 
 
 def _fill_merged_cells(table: Table, columns: list[int]) -> None:

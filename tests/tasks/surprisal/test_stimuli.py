@@ -234,3 +234,11 @@ def test_a_row_of_data_is_not_taken_for_the_header(read, text, layout):
 def test_a_header_below_a_full_row_gets_a_warning(read, caplog):
     assert texts(read("Author;Me\nitem;sentence\n1;Dogs bark.\n")) == ["Dogs bark."]
     assert "items.csv:2: this row is read as the header" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("last", "text"), [("Mean,2,", "They Mean"), ("Total,,9", "They"), ("Total,2,9", "They Total")]
+)
+def test_a_row_that_may_hold_totals_is_named_and_read_if_it_has_a_place(read, caplog, last, text):
+    assert texts(read(f"word,zone,note\nThey,1,first\n{last}\n")) == [text]
+    assert f"items.csv:3: the row {last.split(',')[0]!r} may hold totals" in caplog.text
