@@ -16,9 +16,9 @@ from slm._core.machine import obey_forced_instruction_set
 from slm._core.search import Search
 from slm.data.blocks import TextBlock, blocks
 from slm.lm.storage import load_parser
-from slm.tasks.rescoring.formats.detection import Decoded
-from slm.tasks.rescoring.formats.reading import Reading
-from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.inputs import Dataset
+from slm.tasks.rescoring.scorer import Scorer
 
 
 def distinct_prefixes(sentences: Iterable[Ids]) -> int:
@@ -41,10 +41,10 @@ def main(model_path: str, lists: str, threads: int, rounds: int, utterances: int
     obey_forced_instruction_set()
     model = load_parser(model_path)
     model.prepare(threads)
-    judge = Judge(model, model_path)
-    chosen = islice(Decoded([lists]).utterances(Reading()), utterances)
+    scorer = Scorer(model, model_path)
+    chosen = islice(Dataset([lists], ReadOptions()).utterances, utterances)
     text = [
-        TextBlock.of(judge.tokens(each.text) for nbest in block for each in nbest.hypotheses)
+        TextBlock.of(scorer.tokens(each.text) for nbest in block for each in nbest.hypotheses)
         for block in blocks(chosen, lambda nbest: nbest.size)
     ]
     sentences = [

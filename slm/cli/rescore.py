@@ -1,7 +1,7 @@
 """`slm rescore`."""
 
 import logging
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -12,16 +12,10 @@ from slm.cli.options import Common
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
-from slm.io import check_apart, check_writable, expand_paths
-from slm.tasks.rescoring.formats.detection import FORMATS
-from slm.tasks.rescoring.formats.reading import Reading
-from slm.tasks.rescoring.lattice_search import Pruning
-from slm.tasks.rescoring.rescorer import Rescorer
-from slm.tasks.rescoring.run import Corpus, Outcome, rescore_corpus
-from slm.tasks.rescoring.scoring import Judge
-from slm.tasks.rescoring.tuning import tune
-from slm.tasks.rescoring.weights import Choices, Weights, load_weights, save_weights
-from slm.tasks.rescoring.writing import STDOUT
+from slm.tasks.rescoring.outputs import STDOUT
+from slm.tasks.rescoring.run import Request, Result, Run
+from slm.tasks.rescoring.scorer import Scorer
+from slm.tasks.wer.errors import WordErrors, change_interval
 
 logger = logging.getLogger(__name__)
 
@@ -36,19 +30,16 @@ logger = logging.getLogger(__name__)
     "--write-list", metavar="PATH", help="Write every hypothesis, rescored, in the input's format."
 )
 @click.option("--ref", metavar="REF", help="Report first-pass, rescored and oracle WER.")
-@click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error.")
 @click.option(
     "--tune",
-    "dev",
     nargs=2,
     metavar="DEV_INPUT DEV_REF",
     help="Fit the weights that no flag gives, for the lowest WER.",
 )
-@click.option("--save-weights", "save_path", metavar="FILE", help="Write the weights as JSON.")
-@click.option("--weights", "weights_path", metavar="FILE", help="Use saved weights.")
+@click.option("--save-weights", metavar="FILE", help="Write the weights as JSON.")
+@click.option("--weights", metavar="FILE", help="Use saved weights.")
 @rescore_options.weight_options
-@click.option("--format", "format_name", type=click.Choice(FORMATS), help="Default: by content.")
-@rescore_options.reading_options
+@rescore_options.read_options
 @click.option("--manifest", metavar="FILE", help="The manifest of a NeMo list. Default: --ref.")
 @rescore_options.pruning_options
 @click.option("--case", type=click.Choice(("lower", "upper")), help="Score the words in this case.")
@@ -57,130 +48,85 @@ logger = logging.getLogger(__name__)
 @scale_options
 def command(
     named: NamedModel,
-    inputs: tuple[str, ...],
-    output: str | None,
-    write_list: str | None,
-    ref: str | None,
-    case_sensitive: bool,
-    dev: tuple[str, str] | None,
-    save_path: str | None,
-    weights_path: str | None,
     other_paths: tuple[str, ...],
-    choices: Choices,
-    format_name: str | None,
-    reading: Reading,
-    manifest: str | None,
-    pruning: Pruning,
     case: str | None,
     raw: bool,
     scale: Scale,
     common: Common,
+    **flags: Any,
 ) -> None:
     """Choose the best of a decoder's n-best lists or lattices.
 
     The winners go to standard output, unless -o, --ref or --json is given.
     """
-    if dev and weights_path:
+    request = Request(**flags)
+    if request.tune and request.weights:
         raise click.UsageError("Give either --tune or --weights.")
-    if not (output or ref or common.as_json or write_list == STDOUT):
-        output = STDOUT
-    if [output, write_list, STDOUT if common.as_json else None].count(STDOUT) > 1:
+    if not (request.output or request.ref or common.as_json or request.write_list == STDOUT):
+        request = replace(request, output=STDOUT)
+    to_stdout = [request.output, request.write_list].count(STDOUT)
+    if to_stdout + common.as_json > 1:
         raise click.UsageError("Only one of --json, -o and --write-list can use standard output.")
-    expand_paths([*inputs, *filter(None, [ref, manifest, *(dev or ()), weights_path])])
-    corpus = Corpus(inputs, reading, format_name, ref, manifest, case_sensitive)
-    if dev and scale.parts and corpus.has_lattices:
+
+    paths = named.path, *other_paths
+    # A list's scores do not depend on the weights, so only the merge needs to tune them.
+    run = Run(replace(request, tune=None) if scale.share else request, [*paths, named.words])
+    if request.tune and scale.parts and run.test.has_lattices:
         raise click.UsageError(
             "A lattice's search needs the weights, so tune first: `slm rescore MODEL DEV_INPUT "
             "--tune DEV_INPUT DEV_REF --save-weights FILE`. Then give --weights FILE here."
         )
-    corpus.check_outputs(output, write_list)
-    if save_path:
-        check_writable(save_path)
-    paths = named.path, *other_paths
-    held_out = None
-    # A list's scores do not depend on the weights, so only the merge needs to tune them.
-    if dev and not scale.share:
-        held_out = Corpus(dev[:1], reading, format_name, dev[1], None, case_sensitive)
-    read = [*corpus.files, *(held_out.files if held_out else ()), *paths, named.words]
-
-    def check_files(lists: Sequence[str | None]) -> None:
-        check_apart([output, save_path, *lists], read)
-        check_apart([output, *lists], [weights_path])
-
-    check_files([write_list])
-    weights = choices.with_defaults(corpus.default_lm_weight)
-    if weights_path:
-        weights = choices.over(load_weights(weights_path, len(paths)))
-
-    models = [named.load(path) for path in paths]
+    scorers = [Scorer(named.load(path), path, raw, case) for path in paths]
     if not (scale.cluster or scale.parts):
-        for model in models:
-            model.prepare(common.threads)
-    judges = [Judge(model, path, raw, case) for model, path in zip(models, paths, strict=True)]
-    seed = common.seed_or_default
-    ticker = Ticker(common.quiet)
-    extras: dict[str, Any] = {"format": corpus.decoded.format_name}
+        for scorer in scorers:
+            scorer.model.prepare(common.threads)
     with scale.runner(paths) as runner:
-        if held_out:
-            assert held_out.references
-            tuner, utterances = Rescorer(judges, runner.live, pruning), list(held_out.utterances)
-            weights, after, before = tune(
-                tuner, utterances, held_out.references, choices, seed, ticker.tick
-            )
-            logger.info(
-                "Tuned: dev WER %.2f%%, from %.2f%%, with %s", after, before, _flags(weights)
-            )
-            extras |= {"dev_wer": after, "dev_wer_first_pass": before}
-        rescorer = Rescorer(judges, runner, pruning)
-        outcome = rescore_corpus(
-            rescorer, corpus, weights, output, write_list, ticker.tick, check_files
-        )
-    if save_path:
-        save_weights(weights, save_path)
+        result = run.rescore(scorers, runner, common.seed_or_default, Ticker(common.quiet).tick)
 
+    report = _report(result, run.test.format.name, common.seed_or_default)
     if common.as_json:
-        print_json(_json_fields(outcome, weights, seed) | extras)
-    elif STDOUT not in (output, write_list):
-        print_fields(_fields(outcome, weights, seed))
-    elif outcome.report:
-        for name, value in _fields(outcome, weights, seed).items():
+        print_json(report)
+    elif not to_stdout:
+        print_fields(_readable(report, result))
+    elif request.ref:
+        for name, value in _readable(report, result).items():
             logger.info("%s: %s", name, value)
 
 
-def _json_fields(outcome: Outcome, weights: Weights, seed: int) -> dict[str, Any]:
-    fields = {
-        "utterances": outcome.utterances,
-        "hypotheses": outcome.hypotheses,
-        "weights": weights.to_json(),
-        "seconds": outcome.seconds,
+def _report(result: Result, format_name: str, seed: int) -> dict[str, Any]:
+    report = {
+        "utterances": result.utterances,
+        "hypotheses": result.hypotheses,
+        "weights": result.weights.to_json(),
+        "seconds": result.seconds,
     }
-    if report := outcome.report:
-        return {**fields, **report.rates(), "wer_change_interval": report.interval(seed)}
-    return fields
+    if result.errors:
+        report["wer"] = WordErrors.total(result.errors).wer
+        report["wer_first_pass"] = WordErrors.total(result.first_pass_errors).wer
+        report["wer_oracle"] = WordErrors.total(result.oracle_errors).wer
+        report["wer_change_interval"] = change_interval(
+            result.first_pass_errors, result.errors, seed
+        )
+    report["format"] = format_name
+    if result.tuned:
+        report["dev_wer"] = result.tuned.wer
+        report["dev_wer_first_pass"] = result.tuned.wer_first_pass
+    return report
 
 
-def _fields(outcome: Outcome, weights: Weights, seed: int) -> dict[str, str]:
+def _readable(report: dict[str, Any], result: Result) -> dict[str, str]:
     fields = {}
-    if outcome.report:
-        after, before, oracle = outcome.report.rates().values()
-        low, high = outcome.report.interval(seed)
+    if result.errors:
+        after, before = report["wer"], report["wer_first_pass"]
+        low, high = report["wer_change_interval"]
         fields = {
             "WER": f"{after:.2f}%",
             "first-pass WER": f"{before:.2f}%",
-            "oracle WER": f"{oracle:.2f}%",
+            "oracle WER": f"{report['wer_oracle']:.2f}%",
             "change": f"{after - before:+.2f} (95% interval {low:+.2f} to {high:+.2f})",
         }
     return fields | {
-        "utterances": f"{outcome.utterances:,} ({outcome.hypotheses:,} hypotheses)",
-        "weights": _flags(weights),
-        "time": f"{outcome.seconds:.2f} s",
+        "utterances": f"{result.utterances:,} ({result.hypotheses:,} hypotheses)",
+        "weights": result.weights.as_flags(),
+        "time": f"{result.seconds:.2f} s",
     }
-
-
-def _flags(weights: Weights) -> str:
-    flags = [f"--lm-weight {weight:.4g}" for weight in weights.lm_weights]
-    flags += [f"--unknown-penalty {penalty:.4g}" for penalty in weights.unknown_penalties]
-    flags.append(f"--word-penalty {weights.word_penalty:.4g}")
-    if weights.old_lm_weight != 1:
-        flags.append(f"--old-lm-weight {weights.old_lm_weight:.4g}")
-    return " ".join(flags)

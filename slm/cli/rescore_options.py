@@ -3,18 +3,23 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from typing import Any
 
 import click
 
 from slm.cli.options import Command
 from slm.io import is_stream
-from slm.tasks.rescoring.formats.reading import Reading
-from slm.tasks.rescoring.formats.symbols import is_symbol_table
+from slm.tasks.rescoring.formats import FORMATS
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.formats.kaldi import is_symbol_table
 from slm.tasks.rescoring.lattice_search import NO_PRUNING, Pruning
-from slm.tasks.rescoring.weights import Choices
+from slm.tasks.rescoring.weights import Weights
 
 _LARGEST = 1e9
+_FORMAT_HELP = "Default: by content. " + " ".join(
+    f"{each.name}: {each.description}." for each in FORMATS.values()
+)
 
 
 class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -37,7 +42,7 @@ def _number(flag: str, metavar: str, text: str, **others: Any) -> Callable[[Comm
 
 
 def weight_options(command: Command) -> Command:
-    """Gives `other_paths` and `choices`."""
+    """Gives `other_paths` and `given_weights`."""
 
     @click.option(
         "--with",
@@ -71,26 +76,28 @@ def weight_options(command: Command) -> Command:
         **others: Any,
     ) -> None:
         models = 1 + len(other_paths)
-        choices = Choices(
+        given_weights = Weights(
             _for_each_model("--lm-weight", lm_weight, models),
             _for_each_model("--unknown-penalty", unknown_penalty, models),
-            word_penalty,
-            old_lm_weight,
+            math.nan if word_penalty is None else word_penalty,
+            math.nan if old_lm_weight is None else old_lm_weight,
         )
-        command(other_paths=other_paths, choices=choices, **others)
+        command(other_paths=other_paths, given_weights=given_weights, **others)
 
     return run
 
 
-def _for_each_model(flag: str, values: Sequence[float], models: int) -> list[float | None]:
+def _for_each_model(flag: str, values: Sequence[float], models: int) -> tuple[float, ...]:
     if len(values) > models:
         raise click.UsageError(f"Give {flag} at most once for MODEL and once for each --with.")
-    return [*values, *[None] * (models - len(values))]
+    return (*values, *[math.nan] * (models - len(values)))
 
 
-def reading_options(command: Command) -> Command:
-    """Gives `reading`."""
+def read_options(command: Command) -> Command:
+    """Gives `read_options`."""
 
+    @click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error.")
+    @click.option("--format", type=click.Choice(FORMATS), metavar="NAME", help=_FORMAT_HELP)
     @_number(
         "--acoustic-scale", "A", "Of the first pass. Default: 0.1 for Kaldi.", type=_Number(True)
     )
@@ -103,18 +110,13 @@ def reading_options(command: Command) -> Command:
     @click.option("--symbols", metavar="FILE", help="Kaldi's words.txt. Default: beside INPUT.")
     @click.option("--beam-size", type=click.IntRange(1), metavar="N", help="Rows in a NeMo list.")
     @functools.wraps(command)
-    def run(
-        acoustic_scale: float | None,
-        decoder_lm_scale: float | None,
-        symbols: str | None,
-        beam_size: int | None,
-        **others: Any,
-    ) -> None:
+    def run(**flags: Any) -> None:
         # A Kaldi user may well take --words for the table, which does list a model's words too.
-        words = others["named"].words
-        if not symbols and words and not is_stream(words) and is_symbol_table(words):
-            symbols = words
-        command(reading=Reading(acoustic_scale, decoder_lm_scale, symbols, beam_size), **others)
+        words = flags["named"].words
+        if not flags["symbols"] and words and not is_stream(words) and is_symbol_table(words):
+            flags["symbols"] = words
+        names = [each.name for each in fields(ReadOptions) if each.name in flags]
+        command(read_options=ReadOptions(**{name: flags.pop(name) for name in names}), **flags)
 
     return run
 

@@ -15,9 +15,9 @@ from slm.io.settings import read_overrides
 from slm.lm.ngram.arpa_reader import read_arpa
 from slm.tasks.classify.reading import ExampleReader
 from slm.tasks.classify.vectors import read_vectors
-from slm.tasks.rescoring.formats.detection import Decoded
-from slm.tasks.rescoring.formats.reading import Reading
-from slm.tasks.rescoring.lists import NBest
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.inputs import Dataset
+from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.weights import load_weights
 from slm.tasks.surprisal.pairs import Fields, read_pairs
 from slm.tasks.surprisal.stimuli import Layout, read_stimuli
@@ -59,7 +59,7 @@ def decoded(folder):
         (each.id, [hypothesis[:3] for hypothesis in each.hypotheses])
         if isinstance(each, NBest)
         else (each.id, each.graph, each.scores.tolist(), each.old_lm.tolist())
-        for each in Decoded([str(folder)]).utterances(Reading(beam_size=2))
+        for each in Dataset([str(folder)], ReadOptions(beam_size=2)).utterances
     ]
 
 

@@ -1,10 +1,8 @@
 """Forms that only some readers meet, and those that could be taken for something else."""
 
-import csv
 import io
 import os
 
-import numpy as np
 import pytest
 
 import slm
@@ -14,14 +12,11 @@ from slm.data.trees.brackets import format_tree
 from slm.data.trees.tree import Tree
 from slm.io import data_files
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats import reading, table
-from slm.tasks.rescoring.formats.detection import Decoded
-from slm.tasks.rescoring.lists import Rescored
 from slm.tasks.wer.transcripts import compare_files
 from slm.train.inputs import read_inputs
 from slm.train.request import Request
 from tests.readers import catalogue
-from tests.readers.catalogue import READERS, TREES, decoded, saved
+from tests.readers.catalogue import TREES, saved
 
 ODD_WORDS = ["f(x)", ")", "a\xa0b", "a\u2028b", "\x85c", "d\x1c", "e\u3000f", "\\end\\", "#"]
 
@@ -88,37 +83,6 @@ def test_odd_words_survive_a_tree_and_an_arpa_file(tmp_path):
     assert loaded.vocabulary == model.vocabulary
     line = " ".join(ODD_WORDS)
     assert loaded.score(line) == pytest.approx(model.score(line), abs=1e-4)
-
-
-@pytest.mark.parametrize("delimiter", ",;\t")
-def test_a_written_list_has_no_formula_and_reads_back(delimiter, tmp_path):
-    texts = ["=1+1", "@SUM(A1)", "-2+cmd|x", "''=a", "- yes", "-2+3"]
-    rows = [("id", "text", "score"), *(("=u", text, "-1") for text in texts)]
-    saved(tmp_path, {"f": "\n".join(map(delimiter.join, rows))})
-    (nbest,) = Decoded([str(tmp_path)]).utterances(reading.Reading())
-    rescored = Rescored(nbest, np.full(6, -1.0), np.zeros((6, 1)))
-    lines = [line for _, line in table.write([rescored])]
-    cells = list(csv.reader(lines[1:], delimiter=delimiter))
-    assert [row[1] for row in cells] == [
-        "'=1+1",
-        "'@SUM(A1)",
-        "'-2+cmd|x",
-        "''=a",
-        "- yes",
-        "'-2+3",
-    ]
-    assert cells[0][:3:2] == ["'=u", "-1"]
-    assert decoded(tmp_path) == decoded(saved(tmp_path, {"f": "\n".join(lines)}))
-
-
-@pytest.mark.parametrize(("name", "line"), [("slf", 6), ("kaldi lattice", 4)])
-def test_a_lattice_has_a_limit(name, line, tmp_path, monkeypatch):
-    saved(tmp_path, READERS[name].files)
-    monkeypatch.setattr(reading, "MAX_LATTICE_LINES", 3)
-    assert decoded(tmp_path)
-    monkeypatch.setattr(reading, "MAX_LATTICE_LINES", 2)
-    with pytest.raises(InputError, match=f"f:{line}: the lattice has more than 2 arcs"):
-        decoded(tmp_path)
 
 
 @pytest.mark.parametrize("read", ["text", "stimuli"])

@@ -1,1 +1,1 @@
-"""Rescoring a decoder's n-best lists and lattices, and tuning the weights."""
+"""Rescores a decoder's n-best lists or lattices. Start at `run`, which calls all the rest."""

@@ -3,15 +3,15 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from slm._core.arrays import Doubles, Ids
 from slm.io.errors import InputError
-from slm.tasks.rescoring.lists import SECOND_OPINION, NBest
+from slm.tasks.rescoring.nbest import NBest
+from slm.tasks.rescoring.weights import DEFAULT_LM_SHARE
 from slm.tasks.wer.word_graph import WordGraph
 
 # A file's own nodes are numbered from 0, so these two are free for joining its starts and ends.
@@ -74,7 +74,7 @@ class Lattice(NamedTuple):
     @property
     def default_lm_weight(self) -> float:
         """Where there are only acoustic scores, the new model has the old one's whole job."""
-        return self.lm_scale * (SECOND_OPINION if self.old_lm.any() else 1)
+        return self.lm_scale * (DEFAULT_LM_SHARE if self.old_lm.any() else 1)
 
     @property
     def size(self) -> int:
@@ -86,23 +86,6 @@ class Lattice(NamedTuple):
 
 
 Utterance = NBest | Lattice
-
-
-def with_default_lm_weight(utterances: Iterable[Utterance]) -> tuple[float, Iterator[Utterance]]:
-    """The first one's, and all of them. A lattice with no words cannot show how they are scored."""
-    rest, seen = iter(utterances), []
-    for utterance in rest:
-        seen.append(utterance)
-        if isinstance(utterance, NBest) or any(utterance.words):
-            break
-    return seen[-1].default_lm_weight, chain(seen, rest)
-
-
-def are_lattices(utterances: Iterable[Utterance]) -> tuple[bool, Iterator[Utterance]]:
-    """Whether the first one is, and all of them."""
-    rest = iter(utterances)
-    first = list(islice(rest, 1))
-    return any(isinstance(each, Lattice) for each in first), chain(first, rest)
 
 
 def _in_order(arcs: Sequence[Arc]) -> list[int] | None:

@@ -3,22 +3,26 @@
 import heapq
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slm._core.machine import stop_if_cancelled
+from slm.data.text.vocabulary import UNKNOWN
 from slm.io.errors import InputError
-from slm.tasks.rescoring.histories import Histories, History
 from slm.tasks.rescoring.lattice import Lattice
-from slm.tasks.rescoring.lists import Hypothesis, NBest
-from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.nbest import Hypothesis
+from slm.tasks.rescoring.scorer import Scorer, usable_logprob
 from slm.tasks.rescoring.weights import Weights
 
 MAX_PATHS_AT_A_NODE = 20_000
 MAX_STEPS = 2_000_000  # of a path along an arc, in one lattice; each may keep some kilobytes
 _TRIED_FOR_EACH_KEPT = 3
+# A tokeniser splits `mr.` unless a word follows, and on most paths one does.
+_FOLLOWING_WORD = "x"
 
 
 class Pruning(NamedTuple):
@@ -29,9 +33,79 @@ class Pruning(NamedTuple):
 NO_PRUNING = Pruning(math.inf, math.inf)
 
 
+def best_paths(
+    lattice: Lattice, scorers: Sequence[Scorer], weights: Weights, pruning: Pruning, varied: bool
+) -> list[Hypothesis]:
+    """The best path and its nearest rivals. If `varied`, also rivals that could never win."""
+    search = _Search(lattice, scorers, weights, pruning)
+    paths = search.run(pruning.paths, recombine=True)
+    if varied:
+        limit = Pruning().paths if math.isinf(pruning.paths) else pruning.paths
+        paths += search.run(limit, recombine=False)
+    distinct: dict[int, Hypothesis] = {}
+    for path in paths:
+        text = search.texts.spelled(path.text)
+        distinct.setdefault(path.text, Hypothesis(text, path.score, path.old_lm))
+    return list(distinct.values())
+
+
+def first_pass_best(lattice: Lattice) -> Hypothesis:
+    paths = best_paths(lattice, [], Weights((), ()), Pruning(), varied=False)
+    return max(paths, key=lambda path: path.first_pass)
+
+
+@dataclass(eq=False, slots=True)
+class _State:
+    """A state of a model. Paths that reach the same one can be recombined."""
+
+    of_model: Any
+    steps: dict[str, tuple["_State", float]] = field(default_factory=dict)  # by token
+
+
+class _WeightedModel:
+    """A model with its weight and unknown penalty applied, which computes each state once."""
+
+    def __init__(self, scorer: Scorer, weight: float, unknown_penalty: float) -> None:
+        self._scorer = scorer
+        self._model = scorer.model
+        self._weight = weight
+        self._unknown_penalty = unknown_penalty
+        self._tokens: dict[str, list[str]] = {"": []}
+        self._by_state: dict[Any, _State] = {}
+        self.start = _State(self._model.start())
+
+    def advance(self, state: _State, word: str) -> tuple[_State, float]:
+        """A lattice's word may be any number of the model's tokens."""
+        if word not in self._tokens:
+            self._tokens[word] = self._scorer.tokens(f"{word} {_FOLLOWING_WORD}")[:-1]
+        total = 0.0
+        for token in self._tokens[word]:
+            state, score = state.steps.get(token) or self._step(state, token)
+            total += score
+        return state, total
+
+    def finish(self, state: _State) -> float:
+        return self._weight * usable_logprob(self._model.finish(state.of_model), False)
+
+    def estimate(self, word: str) -> float:
+        """A word's score when nothing is known of what comes before it."""
+        return self.advance(self.advance(self.start, UNKNOWN)[0], word)[1]
+
+    def _step(self, state: _State, token: str) -> tuple[_State, float]:
+        following, logprob = self._model.advance(state.of_model, token)
+        unknown = not self._model.knows(token)
+        score = self._weight * usable_logprob(logprob, unknown) + self._unknown_penalty * unknown
+        after = _State(following)
+        # An n-gram's states are equal when their last words are. Other models' need not hash.
+        with suppress(TypeError):
+            after = self._by_state.setdefault(following, after)
+        state.steps[token] = after, score
+        return after, score
+
+
 class _Path(NamedTuple):
     total: float
-    histories: tuple[History, ...]
+    states: tuple[_State, ...]
     text: int  # its number among the search's texts
     score: float
     old_lm: float
@@ -60,39 +134,16 @@ class _Texts:
         return " ".join(reversed(words)).lstrip(" ")
 
 
-def best_paths(
-    lattice: Lattice, judges: Sequence[Judge], weights: Weights, pruning: Pruning, varied: bool
-) -> NBest:
-    """The best path and its nearest rivals. If `varied`, also rivals that could never win."""
-    search = _Search(lattice, judges, weights, pruning)
-    paths = search.run(pruning.paths, merge=True)
-    if varied:
-        paths += search.run(_bounded(pruning.paths), merge=False)
-    distinct: dict[int, Hypothesis] = {}
-    for path in paths:
-        text = search.texts.spelled(path.text)
-        distinct.setdefault(path.text, Hypothesis(text, path.score, path.old_lm))
-    return NBest(lattice.id, list(distinct.values()), lattice.path, lattice.lm_scale)
-
-
-def first_choice(lattice: Lattice) -> Hypothesis:
-    return best_paths(lattice, [], Weights((), ()), Pruning(), varied=False).first_choice
-
-
-def _bounded(paths: float) -> float:
-    return Pruning().paths if math.isinf(paths) else paths
-
-
 class _Search:
     def __init__(
-        self, lattice: Lattice, judges: Sequence[Judge], weights: Weights, pruning: Pruning
+        self, lattice: Lattice, scorers: Sequence[Scorer], weights: Weights, pruning: Pruning
     ) -> None:
         self._lattice = lattice
         self.texts = _Texts()
         self._steps = 0
         self._models = [
-            Histories(*each)
-            for each in zip(judges, weights.lm_weights, weights.unknown_penalties, strict=True)
+            _WeightedModel(*each)
+            for each in zip(scorers, weights.lm_weights, weights.unknown_penalties, strict=True)
             if any(each[1:])
         ]
         self._beam = pruning.beam * max(sum(weights.lm_weights), lattice.lm_scale)
@@ -111,19 +162,19 @@ class _Search:
         self._entering: list[list[int]] = [[] for _ in range(self._targets[-1] + 1)]
         self._leaving: list[list[int]] = [[] for _ in self._entering]
         # For each arc, an estimate of the best score from its source, through it, to the end.
-        self._outlook = [0.0] * lattice.size
+        self._lookahead = [0.0] * lattice.size
         ahead = [-math.inf] * self._targets[-1] + [0.0]
         for arc in reversed(range(lattice.size)):
             source, target = self._sources[arc], self._targets[arc]
-            self._outlook[arc] = self._fixed[arc] + estimates[lattice.words[arc]] + ahead[target]
-            ahead[source] = max(ahead[source], self._outlook[arc])
+            self._lookahead[arc] = self._fixed[arc] + estimates[lattice.words[arc]] + ahead[target]
+            ahead[source] = max(ahead[source], self._lookahead[arc])
             self._entering[target].append(arc)
             self._leaving[source].append(arc)
         for arcs in self._entering:
             arcs.reverse()
 
-    def run(self, limit: float, merge: bool) -> list[_Path]:
-        """Whole paths, best first. To `merge` is to keep the best of those with one future."""
+    def run(self, limit: float, recombine: bool) -> list[_Path]:
+        """Whole paths, best first. To `recombine` is to keep the best of those in one state."""
         paths = [[_Path(0.0, tuple(model.start for model in self._models), 0, 0.0, 0.0)]]
         # The arcs from finished nodes to unfinished ones, best first: every path crosses one.
         frontier: list[tuple[float, int]] = []
@@ -131,11 +182,13 @@ class _Search:
         for node in range(1, last + 1):
             for best in paths[-1][:1]:
                 for arc in self._leaving[node - 1]:
-                    heapq.heappush(frontier, (-best.total - self._outlook[arc], self._targets[arc]))
+                    heapq.heappush(
+                        frontier, (-best.total - self._lookahead[arc], self._targets[arc])
+                    )
             while frontier[0][1] < node:
                 heapq.heappop(frontier)
             promising = self._promising(paths, node, -frontier[0][0] - self._beam)
-            arrivals = self._arrivals(promising, _TRIED_FOR_EACH_KEPT * limit, merge)
+            arrivals = self._arrivals(promising, _TRIED_FOR_EACH_KEPT * limit, recombine)
             if node == last:
                 arrivals = list(map(self._finished, arrivals))
             arrivals.sort(key=itemgetter(0), reverse=True)
@@ -149,19 +202,19 @@ class _Search:
         ways = []
         for arc in self._entering[node]:
             for path in paths[self._sources[arc]]:
-                promise = path.total + self._outlook[arc]
+                promise = path.total + self._lookahead[arc]
                 if promise < floor:
                     break
                 ways.append((promise, path, arc))
         return sorted(ways, key=itemgetter(0), reverse=True)
 
     def _arrivals(
-        self, ways: Iterable[tuple[float, _Path, int]], limit: float, merge: bool
+        self, ways: Iterable[tuple[float, _Path, int]], limit: float, recombine: bool
     ) -> list[_Path]:
         kept: dict[object, _Path] = {}
         for _, before, arc in ways:
             path = self._extended(before, arc)
-            key = path.histories if merge else path.text
+            key = path.states if recombine else path.text
             if key not in kept or path.total > kept[key].total:
                 kept[key] = path
             if len(kept) >= limit:
@@ -182,19 +235,19 @@ class _Search:
         self._steps += 1
         if self._models and self._steps > MAX_STEPS:
             raise self._too_large(f"{MAX_STEPS:,} steps")
-        total, histories, text = path.total + self._fixed[arc], path.histories, path.text
+        total, states, text = path.total + self._fixed[arc], path.states, path.text
         if word := self._lattice.words[arc]:
             steps = [
-                model.advance(history, word)
-                for model, history in zip(self._models, histories, strict=True)
+                model.advance(state, word)
+                for model, state in zip(self._models, states, strict=True)
             ]
             total += sum(score for _, score in steps)
-            histories = tuple(history for history, _ in steps)
+            states = tuple(state for state, _ in steps)
             text = self.texts.followed_by(text, word)
         return _Path(
-            total, histories, text, path.score + self._scores[arc], path.old_lm + self._old_lm[arc]
+            total, states, text, path.score + self._scores[arc], path.old_lm + self._old_lm[arc]
         )
 
     def _finished(self, path: _Path) -> _Path:
-        ends = map(Histories.finish, self._models, path.histories)
+        ends = map(_WeightedModel.finish, self._models, path.states)
         return path._replace(total=path.total + sum(ends))

@@ -1,65 +1,116 @@
-"""Rescores a stream of lists or lattices, a piece at a time."""
+"""Rescores a stream of lists or lattices, a piece at a time, wherever the runner works."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from slm._core.arrays import Doubles
-from slm.parallel.jobs import Workers, runner_of
-from slm.tasks.rescoring.job import Judged, Judging, LatticeSearch, as_list
-from slm.tasks.rescoring.lattice import Utterance, are_lattices
-from slm.tasks.rescoring.lattice_search import Pruning
-from slm.tasks.rescoring.lists import NBest, Rescored
-from slm.tasks.rescoring.scoring import Judge
-from slm.tasks.rescoring.weights import LOGPROBS, Weights, weighted
+from slm._core.machine import map_in_threads
+from slm.data.blocks import blocks
+from slm.lm.stored_forms import Stored
+from slm.parallel.jobs import Job, Models, Workers, runner_of
+from slm.tasks.rescoring.lattice import Lattice, Utterance
+from slm.tasks.rescoring.lattice_search import Pruning, best_paths
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
+from slm.tasks.rescoring.scorer import Scorer, list_features
+from slm.tasks.rescoring.weights import Weights, weighted
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Rescorer:
-    """The first utterance tells whether there are lattices to search."""
-
-    judges: Sequence[Judge]
+    scorers: Sequence[Scorer]
     workers: Workers = 1
     pruning: Pruning = field(default_factory=Pruning)
 
     def rescore(
         self, utterances: Iterable[Utterance], weights: Weights, varied: bool = False
     ) -> Iterator[tuple[Utterance, Rescored]]:
-        """In order. A lattice's list is the best paths of a search, scored as whole sentences."""
-        searches, utterances = are_lattices(utterances)
-        search = LatticeSearch(weights, self.pruning, varied) if searches else None
-        vector = weights.vector
-        for piece, judged in self._judged(utterances, search, with_features=True):
-            for utterance, paths, rows in zip(piece, judged.paths, judged.features, strict=True):
-                nbest = as_list(utterance, paths)
-                yield utterance, Rescored(nbest, weighted(rows, vector), rows[:, LOGPROBS])
+        """In order. A lattice's list is what `best_paths` finds, scored as whole sentences."""
+        rest = iter(utterances)
+        first = next(rest)
+        job = RescoringJob(
+            [scorer.raw for scorer in self.scorers],
+            [scorer.case for scorer in self.scorers],
+            (weights, self.pruning, varied) if isinstance(first, Lattice) else None,
+        )
+        runner, vector = runner_of(self.workers), weights.vector
+        models = [scorer.model for scorer in self.scorers]
+        pieces = runner.cut(chain([first], rest), lambda each: each.size)
+        for piece, answer in runner.map(job, models, ((piece, piece) for piece in pieces)):
+            for scorer, mismatch in zip(self.scorers, answer.mismatches, strict=True):
+                if mismatch and not scorer.mismatch:
+                    scorer.mismatch = mismatch
+                    logger.warning("%s %s.", scorer.name, mismatch)
+            for utterance, paths, rows in zip(piece, answer.paths, answer.features, strict=True):
+                yield utterance, Rescored(_as_list(utterance, paths), rows, weighted(rows, vector))
 
-    def lists(self, utterances: Iterable[Utterance], weights: Weights) -> Iterator[NBest]:
-        """A lattice's has rivals that could never win with these weights too."""
-        searches, utterances = are_lattices(utterances)
-        if not searches:
-            yield from (as_list(utterance, []) for utterance in utterances)
-            return
-        search = LatticeSearch(weights, self.pruning, varied=True)
-        for piece, judged in self._judged(utterances, search, with_features=False):
-            yield from map(as_list, piece, judged.paths)
 
-    def features(self, lists: Iterable[NBest]) -> Iterator[Doubles]:
-        for _, judged in self._judged(lists, None, with_features=True):
-            yield from judged.features
+class Answer(NamedTuple):
+    paths: list[list[Hypothesis]]  # by utterance; a list needs no search, and has none
+    features: list[Doubles]  # by utterance
+    mismatches: list[str | None]  # by model
 
-    def _judged(
-        self, utterances: Iterable[Utterance], search: LatticeSearch | None, with_features: bool
-    ) -> Iterator[tuple[list[Utterance], Judged]]:
-        runner, judges = runner_of(self.workers), self.judges
-        raw, case = [judge.raw for judge in judges], [judge.case for judge in judges]
-        job = Judging(raw, case, search, with_features)
-        pieces = ((piece, piece) for piece in runner.cut(utterances, lambda each: each.size))
-        for piece, judged in runner.map(job, [judge.model for judge in judges], pieces):
-            for judge, complaint in zip(judges, judged.complaints, strict=True):
-                if complaint and not judge.complaint:
-                    judge.complaint = complaint
-                    logger.warning("%s %s.", judge.name, complaint)
-            yield piece, judged
+
+@dataclass(frozen=True)
+class RescoringJob(Job[list[Utterance], Answer]):
+    """A piece has whole utterances, so their hypotheses still share their prefixes' search."""
+
+    NAME = "rescore"
+
+    raw: Sequence[bool]  # by model
+    case: Sequence[str | None]
+    lattice_search: tuple[Weights, Pruning, bool] | None  # the last arguments of `best_paths`
+    with_features: bool = field(default=True, init=False)  # a setting that part files hold
+
+    def run(self, models: Models, piece: list[Utterance], threads: int) -> Answer:
+        settings = zip(models, self.raw, self.case, strict=True)
+        scorers = [Scorer(model, "", raw, case) for model, raw, case in settings]
+
+        def paths_of(utterance: Utterance) -> list[Hypothesis]:
+            if isinstance(utterance, NBest):
+                return []
+            assert self.lattice_search
+            return best_paths(utterance, scorers, *self.lattice_search)
+
+        paths = map_in_threads(paths_of, piece, threads if self.lattice_search else 1)
+        features = []
+        for block in blocks(map(_as_list, piece, paths), lambda nbest: nbest.size):
+            features += list_features(scorers, block, threads)
+        return Answer(paths, features, [scorer.mismatch for scorer in scorers])
+
+    def content(self, piece: list[Utterance]) -> list[Any]:
+        return list(map(_content, piece))
+
+    def stored(self, answer: Answer) -> Stored:
+        fields = {
+            "paths": [[path.text_and_scores for path in paths] for paths in answer.paths],
+            "rows": list(map(len, answer.features)),
+            "complaints": answer.mismatches,
+        }
+        return Stored(fields, {"features": np.ascontiguousarray(np.vstack(answer.features))})
+
+    def restored(self, stored: Stored) -> Answer:
+        return Answer(
+            [[Hypothesis(*each) for each in paths] for paths in stored.fields["paths"]],
+            np.split(stored.arrays["features"], np.cumsum(stored.fields["rows"])[:-1]),
+            stored.fields["complaints"],
+        )
+
+
+def _as_list(utterance: Utterance, paths: list[Hypothesis]) -> NBest:
+    if isinstance(utterance, NBest):
+        return utterance
+    return NBest(utterance.id, paths, utterance.path, utterance.lm_scale)
+
+
+def _content(utterance: Utterance) -> list[Any]:
+    if isinstance(utterance, NBest):
+        return [utterance.id, *(each.text_and_scores for each in utterance.hypotheses)]
+    arcs = utterance.sources, utterance.targets, utterance.scores, utterance.old_lm
+    return [utterance.id, utterance.lm_scale, utterance.words, *(each.tolist() for each in arcs)]

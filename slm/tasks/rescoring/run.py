@@ -3,117 +3,150 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
-from slm.data.text.characters import split_at_spaces
-from slm.io import check_writable, display_name, expand_paths
-from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.detection import Decoded
-from slm.tasks.rescoring.formats.reading import Reading
-from slm.tasks.rescoring.formats.symbols import table_beside
-from slm.tasks.rescoring.lattice import are_lattices, with_default_lm_weight
-from slm.tasks.rescoring.lists import Rescored
-from slm.tasks.rescoring.report import Report
+from slm.io import check_apart, check_writable, expand_paths
+from slm.parallel.jobs import Runner
+from slm.tasks.rescoring import outputs
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.inputs import Dataset
+from slm.tasks.rescoring.lattice import Lattice, Utterance
+from slm.tasks.rescoring.lattice_search import Pruning, first_pass_best
+from slm.tasks.rescoring.nbest import Hypothesis, Rescored
 from slm.tasks.rescoring.rescorer import Rescorer
-from slm.tasks.rescoring.weights import Weights
-from slm.tasks.rescoring.writing import STDOUT, PathCheck, check_folder, line_writer, write_folder
-from slm.tasks.wer.transcripts import References, plain_id, read_transcripts
+from slm.tasks.rescoring.scorer import Scorer
+from slm.tasks.rescoring.tuning import Tuned, tune
+from slm.tasks.rescoring.weights import Weights, load_weights, save_weights
+from slm.tasks.wer.errors import Reference, WordErrors
 
 logger = logging.getLogger(__name__)
 
 
-class Corpus:
-    """Lists or lattices, with any references. Its utterances can be read once."""
+@dataclass(frozen=True)
+class Request:
+    """What to read and write. The names are those of `slm rescore`'s flags."""
 
-    def __init__(
-        self,
-        paths: Sequence[str],
-        reading: Reading,
-        format_name: str | None = None,
-        reference_path: str | None = None,
-        manifest_path: str | None = None,
-        case_sensitive: bool = False,
-    ) -> None:
-        self.decoded = Decoded(paths, format_name)
-        self.references = None
-        self.files = [*paths, *self.decoded.files()]  # all that it reads
-        self.files += expand_paths(filter(None, [reference_path, manifest_path]))
-        if self.decoded.format_name.startswith("kaldi"):
-            self.files += filter(None, [reading.symbols, *map(table_beside, self.decoded.files())])
-        named = read_transcripts(manifest_path, "json", fields=()) if manifest_path else []
-        if reference_path:
-            numbered = self.decoded.format.numbered and not named
-            transcripts = read_transcripts(reference_path, numbered=numbered)
-            if not any(transcript.text.strip() for transcript in transcripts):
-                raise InputError(
-                    "the references have no words",
-                    "Give lines of `id words`",
-                    display_name(reference_path),
-                )
-            self.references = References(transcripts, case_sensitive)
-            named = named or transcripts
-        utterances = self.decoded.utterances(replace(reading, ids=[each.id for each in named]))
-        self.has_lattices, utterances = are_lattices(utterances)
-        self.default_lm_weight, self.utterances = with_default_lm_weight(utterances)
-
-    def check_outputs(self, winners_path: str | None, list_path: str | None) -> None:
-        if list_path and self.decoded.needs_folder:
-            check_folder(list_path)
-        elif list_path and list_path != STDOUT:
-            check_writable(list_path)
-        if winners_path and winners_path != STDOUT:
-            check_writable(winners_path)
+    inputs: Sequence[str]
+    given_weights: Weights  # NaN for those that get defaults, or are loaded or tuned
+    read_options: ReadOptions = field(default_factory=ReadOptions)
+    pruning: Pruning = field(default_factory=Pruning)
+    ref: str | None = None
+    manifest: str | None = None
+    tune: tuple[str, str] | None = None  # the development set's input and references
+    weights: str | None = None
+    output: str | None = None
+    write_list: str | None = None
+    save_weights: str | None = None
 
 
 @dataclass
-class Outcome:
-    report: Report | None
+class Result:
+    weights: Weights
+    tuned: Tuned | None
     utterances: int = 0
     hypotheses: int = 0
     seconds: float = 0.0
+    # By utterance, if there are references.
+    errors: list[WordErrors] = field(default_factory=list)
+    first_pass_errors: list[WordErrors] = field(default_factory=list)
+    oracle_errors: list[WordErrors] = field(default_factory=list)
 
-
-def rescore_corpus(
-    rescorer: Rescorer,
-    corpus: Corpus,
-    weights: Weights,
-    winners_path: str | None = None,
-    list_path: str | None = None,
-    progress: Callable[[str], None] = lambda message: None,
-    check_list_files: PathCheck = lambda paths: None,
-) -> Outcome:
-    outcome = Outcome(Report() if corpus.references else None)
-
-    def lists(write_winner: Callable[[str], object] | None) -> Iterator[Rescored]:
-        warned = False
-        for utterance, rescored in rescorer.rescore(corpus.utterances, weights, bool(list_path)):
-            outcome.utterances += 1
-            outcome.hypotheses += len(rescored.totals)
-            if corpus.references and outcome.report:
-                outcome.report.add(utterance, rescored.winner, corpus.references.take(utterance.id))
-            if write_winner:
-                name = plain_id(utterance.id)
-                if name != utterance.id and not warned:
-                    logger.warning("An id has no spaces, so %r is written %r.", utterance.id, name)
-                    warned = True
-                write_winner(" ".join([name, *split_at_spaces(rescored.winner.text)]))
-            progress(f"Rescored {outcome.utterances:,} utterances")
-            yield rescored
-        if corpus.references:
-            corpus.references.check_all_taken()
-
-    start = time.perf_counter()
-    with ExitStack() as outputs:
-        results = lists(outputs.enter_context(line_writer(winners_path)) if winners_path else None)
-        if not list_path:
-            for _ in results:
-                pass
-        elif corpus.decoded.needs_folder:
-            write_folder(list_path, corpus.decoded.format.write(results), check_list_files)
+    def add_errors(self, utterance: Utterance, winner: Hypothesis, reference: Reference) -> None:
+        if isinstance(utterance, Lattice):
+            first, oracle = first_pass_best(utterance), reference.fewest_errors(utterance.graph)
         else:
-            write_line = outputs.enter_context(line_writer(list_path))
-            for _, line in corpus.decoded.format.write(results):
-                write_line(line)
-    outcome.seconds = time.perf_counter() - start
-    return outcome
+            each = (reference.errors(hypothesis.text) for hypothesis in utterance.hypotheses)
+            first, oracle = utterance.first_pass_best, min(each, key=lambda found: found.errors)
+        self.errors.append(reference.errors(winner.text))
+        self.first_pass_errors.append(reference.errors(first.text))
+        self.oracle_errors.append(oracle)
+
+
+class Run:
+    def __init__(self, request: Request, model_files: Sequence[str | None] = ()) -> None:
+        """Opens the inputs and checks the outputs, so that a mistake costs no loading of models."""
+        self._request = request
+        others = [request.ref, request.manifest, *(request.tune or ()), request.weights]
+        expand_paths([*request.inputs, *filter(None, others)])
+        self.test = Dataset(request.inputs, request.read_options, request.ref, request.manifest)
+        self._dev = None
+        if request.tune:
+            self._dev = Dataset(request.tune[:1], request.read_options, request.tune[1])
+        self._files_read = [*self.test.files, *(self._dev.files if self._dev else ()), *model_files]
+
+        if request.write_list and self.test.needs_folder:
+            outputs.check_folder(request.write_list)
+        list_file = None if self.test.needs_folder else request.write_list
+        for path in (list_file, request.output, request.save_weights):
+            if path and path != outputs.STDOUT:
+                check_writable(path)
+        self._check_apart([request.write_list])
+
+        given = request.given_weights
+        self._weights = given.with_defaults(self.test.default_lm_weight)
+        if request.weights:
+            self._weights = given.filled_from(load_weights(request.weights, len(given.lm_weights)))
+
+    def rescore(
+        self,
+        scorers: Sequence[Scorer],
+        runner: Runner,
+        seed: int,
+        progress: Callable[[str], None] = lambda message: None,
+    ) -> Result:
+        """Tunes if there is a development set, and then streams the input to the outputs."""
+        request, test = self._request, self.test
+        tuned = self._tune(Rescorer(scorers, runner.live, request.pruning), seed, progress)
+        result = Result(tuned.weights if tuned else self._weights, tuned)
+
+        start = time.perf_counter()
+        lists = self._rescored(Rescorer(scorers, runner, request.pruning), result, progress)
+        with outputs.winner_writer(request.output) as write_winner:
+            lists = map(write_winner, lists)
+            if not request.write_list:
+                for _ in lists:
+                    pass
+            elif test.needs_folder:
+                outputs.write_folder(
+                    request.write_list, test.format.write(lists), self._check_apart
+                )
+            else:
+                outputs.write_file(request.write_list, test.format.write(lists))
+        result.seconds = time.perf_counter() - start
+
+        if request.save_weights:
+            save_weights(result.weights, request.save_weights)
+        return result
+
+    def _tune(self, rescorer: Rescorer, seed: int, progress: Callable[[str], None]) -> Tuned | None:
+        if not self._dev or not (references := self._dev.references):
+            return None
+        dev = [(each, references.take(each.id)) for each in list(self._dev.utterances)]
+        references.check_all_taken()
+        given = self._request.given_weights
+        start = given.with_defaults(self._dev.default_lm_weight)
+        tuned = tune(rescorer, dev, given, start, seed, progress)
+        rates = f"{tuned.wer:.2f}%, from {tuned.wer_first_pass:.2f}%"
+        logger.info("Tuned: dev WER %s, with %s", rates, tuned.weights.as_flags())
+        return tuned
+
+    def _rescored(
+        self, rescorer: Rescorer, result: Result, progress: Callable[[str], None]
+    ) -> Iterator[Rescored]:
+        """Each is counted into `result` as it goes by."""
+        references, varied = self.test.references, bool(self._request.write_list)
+        for utterance, rescored in rescorer.rescore(self.test.utterances, result.weights, varied):
+            result.utterances += 1
+            result.hypotheses += len(rescored.totals)
+            if references:
+                result.add_errors(utterance, rescored.winner, references.take(utterance.id))
+            progress(f"Rescored {result.utterances:,} utterances")
+            yield rescored
+        if references:
+            references.check_all_taken()
+
+    def _check_apart(self, list_files: Sequence[str | None]) -> None:
+        """Only --save-weights may replace an input, and only the file of --weights."""
+        request = self._request
+        check_apart([request.output, request.save_weights, *list_files], self._files_read)
+        check_apart([request.output, *list_files], [request.weights])

@@ -1,20 +1,17 @@
 """Fits the weights to a development set, for the lowest word error rate."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from slm._core.arrays import Doubles
-from slm.tasks.rescoring.error_surface import ErrorSurface
-from slm.tasks.rescoring.lattice import Lattice, Utterance, with_default_lm_weight
-from slm.tasks.rescoring.lists import Hypothesis, NBest
-from slm.tasks.rescoring.minimiser import minimise_errors
-from slm.tasks.rescoring.report import errors_of
+from slm.tasks.rescoring.lattice import Lattice, Utterance
+from slm.tasks.rescoring.mert import ErrorCount, minimise_errors
+from slm.tasks.rescoring.nbest import Rescored
 from slm.tasks.rescoring.rescorer import Rescorer
-from slm.tasks.rescoring.weights import FIXED, OLD_LM, Choices, Weights, weighted
+from slm.tasks.rescoring.weights import Weights, weighted
 from slm.tasks.wer.errors import Reference, WordErrors
-from slm.tasks.wer.transcripts import References
 
 _LATTICE_ROUNDS = 4
 
@@ -25,84 +22,63 @@ class Tuned(NamedTuple):
     wer_first_pass: float
 
 
-class _Pool:
-    """The hypotheses of one utterance that have been met so far."""
-
-    def __init__(self, reference: Reference) -> None:
-        self.reference = reference
-        self.places: dict[Hypothesis, int] = {}
-        self.rows: list[Doubles] = []
-        self.errors: list[WordErrors] = []
-
-    def unmet(self, nbest: NBest) -> NBest:
-        new = (each for each in _bare(nbest) if each not in self.places)
-        return nbest._replace(hypotheses=list(dict.fromkeys(new)))
-
-    def add(self, nbest: NBest, features: Doubles) -> None:
-        for hypothesis, row in zip(nbest.hypotheses, features, strict=True):
-            self.places[hypothesis] = len(self.rows)
-            self.rows.append(row)
-            self.errors.append(errors_of(hypothesis, self.reference))
-
-    def errors_of_winner(self, among: Iterable[Hypothesis], weights: Weights) -> WordErrors:
-        places = [self.places[hypothesis] for hypothesis in among]
-        totals = weighted(np.array([self.rows[place] for place in places]), weights.vector)
-        return self.errors[places[totals.argmax()]]
-
-
 def tune(
     rescorer: Rescorer,
-    utterances: Sequence[Utterance],
-    references: References,
-    choices: Choices,
+    dev: Sequence[tuple[Utterance, Reference]],
+    given: Weights,
+    start: Weights,
     seed: int,
     progress: Callable[[str], None] = lambda message: None,
 ) -> Tuned:
-    """Each hypothesis is scored once.
-
-    A lattice's are drawn by searching it, again with each better set of weights.
-    """
-    pools = [_Pool(references.take(utterance.id)) for utterance in utterances]
-    references.check_all_taken()
+    """Lists are scored once. Lattices are searched again with each better set of weights."""
+    utterances = [utterance for utterance, _ in dev]
+    pools = [_Pool(reference) for _, reference in dev]
+    has_lattices = isinstance(utterances[0], Lattice)
 
     def wer_with(weights: Weights) -> float:
-        drawn = []
-        for pool, nbest in zip(pools, rescorer.lists(utterances, weights), strict=True):
-            drawn.append((pool, nbest))
-            progress(f"Tuning: searched {len(drawn):,} of {len(pools):,} utterances")
-        _score_unmet(rescorer, drawn, progress)
-        winners = [pool.errors_of_winner(_bare(nbest), weights) for pool, nbest in drawn]
-        return WordErrors.total(winners).wer
+        if has_lattices or not pools[0].features:
+            for at, (_, rescored) in enumerate(rescorer.rescore(utterances, weights, varied=True)):
+                pools[at].add(rescored)
+                progress(f"Tuning: scored {at + 1:,} of {len(pools):,} utterances")
+        return WordErrors.total(pool.errors_of_winner(weights) for pool in pools).wer
 
-    unchanged = np.zeros(len(choices.given))
-    unchanged[[FIXED, OLD_LM]] = 1
-    first_pass = Weights.of(unchanged)
+    zeros = (0.0,) * len(given.lm_weights)
+    first_pass = Weights(zeros, zeros)
     wer_first_pass = wer_with(first_pass)
-    weights = choices.with_defaults(with_default_lm_weight(utterances)[0])
-    tried = [Tuned(weights, wer_with(weights), wer_first_pass)]
-    if choices.over(first_pass) == first_pass:
-        tried.insert(0, Tuned(first_pass, wer_first_pass, wer_first_pass))
-    for _ in range(_LATTICE_ROUNDS if isinstance(utterances[0], Lattice) else 1):
-        surface = ErrorSurface(
-            [np.array(pool.rows) for pool in pools],
+    tried = [(first_pass, wer_first_pass)] if given.filled_from(first_pass) == first_pass else []
+    tried.append((start, wer_with(start)))
+    weights = start
+    for _ in range(_LATTICE_ROUNDS if has_lattices else 1):
+        count = ErrorCount(
+            [np.array(pool.features) for pool in pools],
             [[each.errors for each in pool.errors] for pool in pools],
         )
-        before, weights = weights, minimise_errors(surface, choices, weights, seed)
+        before, weights = weights, minimise_errors(count, given, weights, seed)
         if weights == before:
             break
-        tried.append(Tuned(weights, wer_with(weights), wer_first_pass))
-    return min(reversed(tried), key=lambda each: each.wer)
+        tried.append((weights, wer_with(weights)))
+    return Tuned(*min(reversed(tried), key=lambda each: each[1]), wer_first_pass)
 
 
-def _bare(nbest: NBest) -> list[Hypothesis]:
-    return [Hypothesis(each.text, each.score, each.old_lm) for each in nbest.hypotheses]
+class _Pool:
+    """The distinct hypotheses of one utterance, from all its lists so far."""
 
+    def __init__(self, reference: Reference) -> None:
+        self.features: list[Doubles] = []
+        self.errors: list[WordErrors] = []
+        self._reference = reference
+        self._places: dict[tuple[str, float, float], int] = {}
+        self._last_list: list[int] = []
 
-def _score_unmet(
-    rescorer: Rescorer, drawn: Iterable[tuple[_Pool, NBest]], progress: Callable[[str], None]
-) -> None:
-    unmet = [(pool, new) for pool, nbest in drawn if (new := pool.unmet(nbest)).hypotheses]
-    features = rescorer.features(nbest for _, nbest in unmet)
-    for done, ((pool, nbest), rows) in enumerate(zip(unmet, features, strict=True), 1):
-        pool.add(nbest, rows)
-        progress(f"Tuning: scored {done:,} of {len(unmet):,} utterances")
+    def add(self, rescored: Rescored) -> None:
+        self._last_list = []
+        for hypothesis, row in zip(rescored.nbest.hypotheses, rescored.features, strict=True):
+            place = self._places.setdefault(hypothesis.text_and_scores, len(self.features))
+            self._last_list.append(place)
+            if place == len(self.features):
+                self.features.append(row)
+                self.errors.append(self._reference.errors(hypothesis.text))
+
+    def errors_of_winner(self, weights: Weights) -> WordErrors:
+        totals = weighted(np.array(self.features)[self._last_list], weights.vector)
+        return self.errors[self._last_list[totals.argmax()]]

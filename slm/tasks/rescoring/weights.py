@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,8 @@ from slm.io import atomic_output, display_name, read_lines
 from slm.io.errors import InputError
 from slm.io.json_values import json_values
 
+# The new models should count for less than the language model that the decoder was tuned with.
+DEFAULT_LM_SHARE = 0.3
 # By default an unknown word gets the probability of `<unk>`, shared among this many words.
 UNSEEN_WORDS = 100_000
 UNKNOWN_SHARE = -math.log(UNSEEN_WORDS)
@@ -22,6 +23,8 @@ LOGPROBS, UNKNOWNS = slice(3, None, 2), slice(4, None, 2)
 
 
 class Weights(NamedTuple):
+    """Among those that a user gives, NaN stands for one that is left to be filled in or tuned."""
+
     lm_weights: tuple[float, ...]
     unknown_penalties: tuple[float, ...]
     word_penalty: float = 0.0
@@ -45,30 +48,23 @@ class Weights(NamedTuple):
         shared = {"word_penalty": self.word_penalty, "old_lm_weight": self.old_lm_weight}
         return {**first, **shared, "with": others}
 
+    def as_flags(self) -> str:
+        flags = [f"--lm-weight {weight:.4g}" for weight in self.lm_weights]
+        flags += [f"--unknown-penalty {penalty:.4g}" for penalty in self.unknown_penalties]
+        flags.append(f"--word-penalty {self.word_penalty:.4g}")
+        if self.old_lm_weight != 1:
+            flags.append(f"--old-lm-weight {self.old_lm_weight:.4g}")
+        return " ".join(flags)
 
-class Choices(NamedTuple):
-    """The weights that the user gave. The others, None, get their defaults or are tuned."""
+    def filled_from(self, other: "Weights") -> "Weights":
+        return Weights.of(np.where(np.isnan(self.vector), other.vector, self.vector))
 
-    lm_weights: Sequence[float | None]
-    unknown_penalties: Sequence[float | None]
-    word_penalty: float | None = None
-    old_lm_weight: float | None = None
-
-    @property
-    def given(self) -> Doubles:
-        """As a vector, with NaN for the others."""
-        values: Any = self
-        return np.array(Weights(*values).vector, np.float64)
-
-    def over(self, saved: Weights) -> Weights:
-        return Weights.of(np.where(np.isnan(self.given), saved.vector, self.given))
-
-    def with_defaults(self, total_lm_weight: float) -> Weights:
+    def with_defaults(self, total_lm_weight: float) -> "Weights":
         """The models weigh alike, and each one's unknown penalty follows its weight."""
         first = self.lm_weights[0]
-        usual = total_lm_weight / len(self.lm_weights) if first is None else first
-        weights = tuple(usual if weight is None else weight for weight in self.lm_weights)
-        return self.over(Weights(weights, tuple(weight * UNKNOWN_SHARE for weight in weights)))
+        usual = total_lm_weight / len(self.lm_weights) if math.isnan(first) else first
+        weights = tuple(usual if math.isnan(weight) else weight for weight in self.lm_weights)
+        return self.filled_from(Weights(weights, tuple(each * UNKNOWN_SHARE for each in weights)))
 
 
 def weighted(features: Doubles, vector: Doubles) -> Doubles:

@@ -57,7 +57,9 @@ class Reference:
         self._by_folded: dict[str, int] = {}
         self._graph = self._numbered(graph)
 
-    def errors(self, hypothesis: WordGraph) -> WordErrors:
+    def errors(self, hypothesis: str | WordGraph) -> WordErrors:
+        if isinstance(hypothesis, str):
+            hypothesis = WordGraph.of(hypothesis)
         return WordErrors(*align(self._graph, self._numbered(hypothesis), *_SCLITE_COSTS))
 
     def fewest_errors(self, lattice: WordGraph) -> WordErrors:

@@ -6,13 +6,13 @@ import random
 import pytest
 
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.detection import Decoded
-from slm.tasks.rescoring.formats.reading import Reading
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.inputs import Dataset
 from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
-from slm.tasks.rescoring.lattice_search import NO_PRUNING, Pruning, best_paths, first_choice
-from slm.tasks.rescoring.lists import Hypothesis, NBest
+from slm.tasks.rescoring.lattice_search import NO_PRUNING, Pruning, best_paths, first_pass_best
+from slm.tasks.rescoring.nbest import Hypothesis, NBest
 from slm.tasks.rescoring.rescorer import Rescorer
-from slm.tasks.rescoring.scoring import Judge
+from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.weights import Weights
 from slm.tasks.wer.errors import Reference
 from slm.tasks.wer.word_graph import WordGraph
@@ -51,9 +51,9 @@ def all_paths(arcs, node=START, end=END):
     ]
 
 
-def read(folder, text, **reading):
+def read(folder, text, **options):
     write(folder, {"lattice": text})
-    return list(Decoded([str(folder / "lattice")]).utterances(Reading(**reading)))
+    return list(Dataset([str(folder / "lattice")], ReadOptions(**options)).utterances)
 
 
 def scores(lattice):
@@ -67,7 +67,7 @@ def scores(lattice):
 )
 def test_without_pruning_search_equals_rescoring_every_path(kinds):
     rng = random.Random(1)
-    rescorer = Rescorer([Judge(kind(), "") for kind in kinds], 2, NO_PRUNING)
+    rescorer = Rescorer([Scorer(kind(), "") for kind in kinds], 2, NO_PRUNING)
     for _ in range(40):
         arcs = random_arcs(rng)
         weights = Weights(
@@ -88,27 +88,27 @@ def test_first_pass_and_oracle_are_those_of_every_path():
     for _ in range(60):
         arcs = random_arcs(rng)
         lattice, paths = Lattice.of("u", "", 1.0, arcs), all_paths(arcs)
-        assert first_choice(lattice).text == NBest("u", paths, "").first_choice.text
+        assert first_pass_best(lattice).text == NBest("u", paths, "").first_pass_best.text
         reference = Reference(WordGraph.of(" ".join(rng.choices(WORDS, k=4))))
         fewest = min(reference.fewest_errors(WordGraph.of(path.text)).errors for path in paths)
         assert reference.fewest_errors(lattice.graph).errors == fewest
 
 
 def test_the_narrowest_beam_still_finds_a_real_path():
-    rng, judges = random.Random(3), [Judge(random_trigram(), "")]
+    rng, scorers = random.Random(3), [Scorer(random_trigram(), "")]
     for _ in range(40):
         arcs = random_arcs(rng)
         lattice = Lattice.of("u", "", 1.0, arcs)
-        found = best_paths(lattice, judges, Weights((2.0,), (0.0,)), Pruning(0, 1), varied=True)
-        assert {h.text for h in found.hypotheses} <= {path.text for path in all_paths(arcs)}
+        found = best_paths(lattice, scorers, Weights((2.0,), (0.0,)), Pruning(0, 1), varied=True)
+        assert {h.text for h in found} <= {path.text for path in all_paths(arcs)}
 
 
 def test_a_long_lattice_with_countless_paths_is_searched_exactly():
     arcs = [Arc(n, n + 1, word, -9.0 * (word != "w1")) for n in range(1500) for word in WORDS[:2]]
     lattice = Lattice.of("u", "", 1.0, [Arc(START, 0), *arcs, Arc(1500, END)])
-    judges = [Judge(random_trigram(), "")]
-    found = best_paths(lattice, judges, Weights((1.0,), (0.0,)), NO_PRUNING, varied=False)
-    assert found.hypotheses[0].text.split() == ["w1"] * 1500
+    scorers = [Scorer(random_trigram(), "")]
+    found = best_paths(lattice, scorers, Weights((1.0,), (0.0,)), NO_PRUNING, varied=False)
+    assert found[0].text.split() == ["w1"] * 1500
 
 
 @pytest.mark.parametrize(
@@ -173,16 +173,36 @@ def test_faults_name_the_utterance(tmp_path, text, message):
 
 
 def test_real_lattices(data_dir):
-    def lattices(path, **reading):
-        return list(Decoded([str(data_dir / path)]).utterances(Reading(**reading)))
+    def lattices(path, **options):
+        return list(Dataset([str(data_dir / path)], ReadOptions(**options)).utterances)
 
     (kaldi,) = lattices("kaldi_lattice/lattice.lat")
     (slf,) = lattices("kaldi_lattice/lattice.slf")
     assert kaldi.id == slf.id == "utterance 123"
     assert scores(kaldi).keys() == scores(slf).keys()
     *pocketsphinx, sphinx4 = lattices("pocketsphinx_lattices")
-    assert first_choice(sphinx4).text.endswith("in the middle")
+    assert first_pass_best(sphinx4).text.endswith("in the middle")
     decoded = (data_dir / "pocketsphinx_lattices/hyp.text").read_text().splitlines()
     for lattice, line in zip(pocketsphinx, decoded, strict=True):
         best = Reference(WordGraph.of(line.removeprefix(lattice.id)))
         assert best.fewest_errors(lattice.graph).errors == 0
+
+
+@pytest.mark.parametrize(("limit", "what"), [("PATHS_AT_A_NODE", "paths"), ("STEPS", "steps")])
+def test_a_search_that_explodes_is_refused(monkeypatch, limit, what):
+    monkeypatch.setattr(f"slm.tasks.rescoring.lattice_search.MAX_{limit}", 500)
+    arcs = [Arc(node, node + 1, word) for node in range(60) for word in ("w1", "w2")]
+    lattice = Lattice.of("u", "file", 1.0, [Arc(START, 0), *arcs, Arc(60, END)])
+    with pytest.raises(InputError, match=f"file: .*'u' needs over 500 {what}"):
+        best_paths(lattice, [Scorer(random_model(), "")], Weights((1,), (0,)), NO_PRUNING, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"), [(SLF.format(""), 7), ("u\n0 1 a 1,1,\n1 2 b 1,1,\n2", 4)]
+)
+def test_a_lattice_has_a_limit(tmp_path, monkeypatch, text, line):
+    monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_LATTICE_LINES", 3)
+    assert len(read(tmp_path, text)) == 1
+    monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_LATTICE_LINES", 2)
+    with pytest.raises(InputError, match=f"lattice:{line}: the lattice has more than 2 arcs"):
+        read(tmp_path, text)

@@ -1,17 +1,20 @@
 """Every format of list gives the same hypotheses and scores, and can be written back."""
 
+import csv
 import gzip
 import json
 
 import pytest
 
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.detection import Decoded
-from slm.tasks.rescoring.formats.reading import Reading
-from slm.tasks.rescoring.rescorer import Rescorer
-from slm.tasks.rescoring.run import Corpus, rescore_corpus
-from slm.tasks.rescoring.scoring import Judge
+from slm.parallel.jobs import InProcess
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.inputs import Dataset
+from slm.tasks.rescoring.run import Request, Run
+from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.weights import Weights
+from slm.tasks.wer.errors import WordErrors
+from slm.tasks.wer.transcripts import References, read_transcripts
 from tests.tasks.rescoring.samples import LISTS, SAMPLES, espnet, kaldi, kaldi_with_ids, write
 from tests.tiny import random_model
 
@@ -23,9 +26,18 @@ def placed(folder, files):
     return folder / "list" if "list" in files else folder
 
 
-def read(path, format_name=None, **reading):
-    utterances = Decoded([str(path)], format_name).utterances(Reading(**reading))
+def dataset(path, format_name=None, **options):
+    return Dataset([str(path)], ReadOptions(format_name, **options))
+
+
+def read(path, format_name=None, **options):
+    utterances = dataset(path, format_name, **options).utterances
     return {each.id: [(h.text, h.first_pass) for h in each.hypotheses] for each in utterances}
+
+
+def rescore(path, weights, **request):
+    run = Run(Request([str(path)], weights, **request))
+    return run.rescore([Scorer(random_model(), "")], InProcess(1), seed=1)
 
 
 def nearly(lists, tolerance=1e-6):
@@ -41,7 +53,7 @@ EXPECTED = {u: [(text, a / 10 + lm) for text, a, lm in each] for u, each in LIST
 @pytest.mark.parametrize("name", SAMPLES)
 def test_each_format_is_recognised_and_read_in_natural_logarithms(tmp_path, name):
     path = placed(tmp_path, SAMPLES[name])
-    assert Decoded([str(path)]).format_name == name.split()[0]
+    assert dataset(path).format.name == name.split()[0]
     assert read(path) == read(path, name.split()[0]) == nearly(EXPECTED)
     assert list(read(path)) == (sorted(LISTS) if "srilm" in name else list(LISTS))
 
@@ -57,7 +69,7 @@ def test_files_saved_on_windows_and_compressed_read_alike(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["kaldi", "srilm 2", "srilm 3", "tsv parts"])
 def test_the_old_language_model_is_kept_apart(tmp_path, name):
-    utterances = Decoded([str(placed(tmp_path, SAMPLES[name]))]).utterances(Reading())
+    utterances = Dataset([str(placed(tmp_path, SAMPLES[name]))], ReadOptions()).utterances
     assert [h.old_lm for h in next(utterances).hypotheses] == pytest.approx([-2, -1.5, -4])
 
 
@@ -66,16 +78,15 @@ def test_a_written_list_reads_back_with_the_new_totals(tmp_path, name):
     path = placed(tmp_path / "in", SAMPLES[name])
     write(tmp_path, {"words.txt": kaldi_with_ids()["words.txt"]})
     model = random_model()
-    rescorer, weights = Rescorer([Judge(model, "")]), Weights((2.0,), (0.0,), 0.5)
     out = tmp_path / "out"
-    rescore_corpus(rescorer, Corpus([str(path)], Reading()), weights, None, str(out))
+    rescore(path, Weights((2.0,), (0.0,), 0.5), write_list=str(out))
 
     def total(text, score):
         tokens = model.normaliser.tokens(model.tokeniser.split(text))
         return score + 2 * model.score([tokens], 1)[0].sum() + 0.5 * len(text.split())
 
     expected = {u: [(h[0], total(*h)) for h in each] for u, each in EXPECTED.items()}
-    assert Decoded([str(out)]).format_name == name.split()[0]
+    assert dataset(out).format.name == name.split()[0]
     assert read(out) == nearly(expected, 0.06 if name in ("srilm 1", "srilm 2") else 1e-5)
 
 
@@ -101,22 +112,25 @@ def test_nemo_rows_are_grouped_by_beam_size_or_manifest(tmp_path):
     path = placed(tmp_path, {"list": NEMO, "manifest": manifest})
     lists = [[("w0", -1), ("", -2)], [("w1 w2", -3), ("w1", -4)]]
     assert read(path, beam_size=2) == dict(zip("01", lists, strict=True))
-    corpus = Corpus([str(path)], Reading(), manifest_path=str(tmp_path / "manifest"))
+    corpus = Dataset([str(path)], ReadOptions(), manifest_path=str(tmp_path / "manifest"))
     assert [(each.id, len(each.hypotheses)) for each in corpus.utterances] == [("x", 2), ("y", 2)]
 
 
 @pytest.mark.parametrize(
-    ("reading", "message"),
+    ("options", "message"),
     [
         ({}, "--manifest"),
         ({"beam_size": 3}, "utterance '1' is left with 1 of 3"),
-        ({"ids": ["x", "y", "z"]}, "utterance 'z' is left with 0 of 2"),
-        ({"ids": ["x"], "beam_size": 2}, "list:3: rows go on after .* 'x'"),
+        ({"ids": "xyz"}, "utterance 'z' is left with 0 of 2"),
+        ({"ids": "x", "beam_size": 2}, "list:3: rows go on after .* 'x'"),
     ],
 )
-def test_nemo_rows_that_cannot_be_grouped_are_refused(tmp_path, reading, message):
+def test_nemo_rows_that_cannot_be_grouped_are_refused(tmp_path, options, message):
+    ids = options.pop("ids", "")
+    path = placed(tmp_path, {"list": NEMO, "manifest": [json.dumps({"id": each}) for each in ids]})
+    manifest = str(tmp_path / "manifest") if ids else None
     with pytest.raises(InputError, match=message):
-        read(placed(tmp_path, {"list": NEMO}), **reading)
+        list(Dataset([str(path)], ReadOptions(**options), manifest_path=manifest).utterances)
 
 
 def without(files, name):
@@ -156,15 +170,23 @@ def test_faults_name_the_utterance(tmp_path, files, message):
         read(placed(tmp_path, files))
 
 
-def test_lists_that_look_like_costs_get_a_warning(tmp_path, monkeypatch):
-    warnings = []
-    monkeypatch.setattr(
-        "slm.tasks.rescoring.formats.detection.logger.warning", lambda *a: warnings.append(a)
-    )
-    read(
-        placed(tmp_path, {"list": [f"u{n}\tw{cost}\t{cost}" for n in range(10) for cost in (1, 2)]})
-    )
-    assert "sign" in warnings[0][0]
+@pytest.mark.parametrize("sign", [1, -1])
+def test_lists_that_look_like_costs_get_a_warning(tmp_path, caplog, sign):
+    rows = [f"u{n}\tw{cost}\t{sign * cost}" for n in range(10) for cost in (1, 2)]
+    read(placed(tmp_path, {"list": rows}))
+    assert ("check the scores' sign" in caplog.text) == (sign > 0)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_written_table_runs_no_formula_and_reads_back(tmp_path, delimiter):
+    texts = ["=1+1", "@SUM(A1)", "-2+cmd|x", "''=a", "- yes", "-2+3"]
+    rows = [("id", "text", "score"), *(("=u", text, "-1") for text in texts)]
+    path, out = placed(tmp_path, {"list": map(delimiter.join, rows)}), tmp_path / "out"
+    rescore(path, Weights((0.0,), (0.0,)), write_list=str(out))
+    _, *cells = csv.reader(out.read_text().splitlines(), delimiter=delimiter)
+    guarded = ["'=1+1", "'@SUM(A1)", "'-2+cmd|x", "''=a", "- yes", "'-2+3"]
+    assert [row[:3] for row in cells] == [["'=u", text, "-1"] for text in guarded]
+    assert read(out) == read(path)
 
 
 def test_real_lists(data_dir):
@@ -172,7 +194,7 @@ def test_real_lists(data_dir):
     assert [len(each) for each in moses.values()] == [100] * 3
     assert moses["0"][0] == ("this should also be there is looking further .", -14.6262)
     folder = data_dir / "librispeech_nbest/dev_other"
-    corpus = Corpus([str(folder)], Reading(), reference_path=str(folder / "ref.text"))
-    rescorer = Rescorer([Judge(random_model(), "")])
-    rates = rescore_corpus(rescorer, corpus, Weights((0.0,), (0.0,))).report.rates()
-    assert list(rates.values()) == pytest.approx([16.76, 16.76, 13.02], abs=0.005)
+    lists, references = read(folder), References(read_transcripts(str(folder / "ref.text")))
+    errors = [references.take(name).errors(each[0][0]) for name, each in lists.items()]
+    assert {len(each) for each in lists.values()} == {10}
+    assert WordErrors.total(errors).wer == pytest.approx(16.76, abs=0.005)

@@ -1,1 +1,18 @@
-"""Decoders' files: a module for each format, which `detection` chooses among."""
+"""Decoders' formats. Each is one module that defines a `FORMAT`, and one entry here."""
+
+from slm.tasks.rescoring.formats import (
+    espnet,
+    json_lines,
+    kaldi,
+    kaldi_lattice,
+    mlm_scoring,
+    moses,
+    nemo,
+    slf,
+    srilm,
+    table,
+)
+
+# In the order in which detection tries them.
+_MODULES = espnet, kaldi, mlm_scoring, json_lines, moses, slf, kaldi_lattice, srilm, nemo, table
+FORMATS = {module.FORMAT.name: module.FORMAT for module in _MODULES}

@@ -4,18 +4,22 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from pathlib import Path
 
 from slm.data.text.characters import split_at_spaces
+from slm.io import NotTextError
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.reading import (
+from slm.tasks.rescoring.formats import table
+from slm.tasks.rescoring.formats.base import (
     NEVER,
     NUMBER,
-    Input,
-    Reading,
+    Format,
+    Location,
+    ReadOptions,
+    Source,
     check_lattice_size,
-    read_score,
 )
-from slm.tasks.rescoring.formats.symbols import Symbols, acoustic_scale
+from slm.tasks.rescoring.formats.kaldi import Symbols, acoustic_scale, find_symbols
 from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
 
 _WEIGHT = re.compile(rf"({NUMBER}),({NUMBER})(,[\d_]*)?")
@@ -24,6 +28,7 @@ _LINE = re.compile(
     r"(\s+(?P<weight>[^\s,]+,[^\s,]+(,\S*)?))?\s*",
     re.ASCII,
 )
+_ARCHIVE_NAME = re.compile(r"lat(\.\d+)?(\.gz)?|.*\.ark(\.gz)?")
 _SAMPLE_LATTICES = 10
 _SAMPLE_ARCS = 10_000
 
@@ -40,7 +45,20 @@ def recognises(head: Sequence[str]) -> bool:
     return 2 * len(arcs) >= len(head) - ids and any(arc["weight"] or arc["target"] for arc in arcs)
 
 
-def read(source: Input, reading: Reading) -> Iterator[Lattice]:
+def refuse_binary_archive(source: Source) -> None:
+    """Kaldi's decoders write these, so they are what its users try first."""
+    try:
+        if _ARCHIVE_NAME.fullmatch(Path(source.path).name):
+            source.head()
+    except NotTextError:
+        raise InputError(
+            "this is binary, and only Kaldi's text archives can be read",
+            'Convert it, as with `lattice-copy "ark:gunzip -c lat.1.gz |" ark,t:lat.1.txt`',
+            source.name,
+        ) from None
+
+
+def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
     blocks = _blocks(source)
     first: list[Block] = []
     for block in islice(blocks, _SAMPLE_LATTICES):
@@ -49,12 +67,12 @@ def read(source: Input, reading: Reading) -> Iterator[Lattice]:
             break
     sample = (_LINE.fullmatch(line) for block in first for _, line in block[1:])
     symbols = Symbols(
-        (arc["label"] for arc in sample if arc and arc["label"]), source.path, reading
+        (arc["label"] for arc in sample if arc and arc["label"]), source.path, options
     )
     for (_, title), *lines in chain(first, blocks):
         utterance = title.strip()
         arcs = [
-            _arc(line, utterance, source.name, number, symbols, acoustic_scale(reading))
+            _arc(line, Location(utterance, source.name, number), symbols, acoustic_scale(options))
             for number, line in lines
         ]
         if not arcs:
@@ -64,7 +82,7 @@ def read(source: Input, reading: Reading) -> Iterator[Lattice]:
         yield Lattice.of(utterance, source.name, 1.0, [start, *possible])
 
 
-def _blocks(source: Input) -> Iterator[Block]:
+def _blocks(source: Source) -> Iterator[Block]:
     block: Block = []
     for number, line in enumerate(chain(source.lines(), [""]), 1):
         # An id needs no blank line before it, if it cannot be taken for a state.
@@ -84,20 +102,23 @@ def _blocks(source: Input) -> Iterator[Block]:
             block.append((number, line))
 
 
-def _arc(line: str, utterance: str, path: str, number: int, symbols: Symbols, scale: float) -> Arc:
+def _arc(line: str, at: Location, symbols: Symbols, scale: float) -> Arc:
     found = _LINE.fullmatch(line)
     weight = found and _WEIGHT.fullmatch(found["weight"] or "0,0")
     if not found or not weight:
-        raise InputError(
-            f"in utterance {utterance!r}, this is neither an arc nor a final state",
+        raise at.error(
+            f"in {at}, this is neither an arc nor a final state",
             "Write `from to word graph,acoustic,` as `lattice-copy ark:- ark,t:-` does",
-            path,
-            number,
         )
     return Arc(
         int(found["source"]),
         int(found["target"] or END),
-        symbols.spell([found["label"]], utterance, number) if found["label"] else "",
-        read_score(weight[2], utterance, path, number, -scale),
-        read_score(weight[1], utterance, path, number, -1),
+        symbols.spell([found["label"]], at) if found["label"] else "",
+        at.score(weight[2], -scale),
+        at.score(weight[1], -1),
     )
+
+
+FORMAT = Format(
+    "kaldi-lattice", "a text archive", read, table.write, recognises, find_symbols=find_symbols
+)

@@ -2,27 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from slm.io import read_lines
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.reading import read_score
+from slm.tasks.rescoring.formats.base import Location
 
 _KEY_AND_VALUE = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII | re.DOTALL)
 
-
-class Entry(NamedTuple):
-    key: str
-    value: str
-    path: str
-    line: int
-
-    def score(self, factor: float = 1.0) -> float:
-        return read_score(self.value, self.key, self.path, self.line, factor)
+Entry = tuple[Location, str]
 
 
 class KeyedFile:
-    """Streams if keys are asked for in the file's order, and reads ahead if not."""
+    """Streams if ids are asked for in the file's order, and reads ahead if not."""
 
     def __init__(self, path: str, keep_open: bool = True) -> None:
         self.path = path
@@ -34,42 +25,37 @@ class KeyedFile:
         yield from self._passed.values()
         yield from self._entries
 
-    def take(self, key: str) -> Entry | None:
-        if key in self._passed:
-            return self._passed.pop(key)
-        for entry in self._entries:
-            if entry.key == key:
-                return entry
-            self._passed[entry.key] = entry
+    def take(self, utterance: str) -> Entry | None:
+        if utterance in self._passed:
+            return self._passed.pop(utterance)
+        for at, value in self._entries:
+            if at.utterance == utterance:
+                return at, value
+            self._passed[at.utterance] = at, value
         return None
 
-    def partner(self, entry: Entry) -> Entry:
+    def partner(self, at: Location) -> Entry:
         """This file's entry for another file's."""
-        found = self.take(entry.key)
-        if found is None:
-            raise _unmatched(entry, self.path)
-        return found
+        if found := self.take(at.utterance):
+            return found
+        raise _unmatched(at, self.path)
 
     def check_all_taken(self, by: str) -> None:
-        for entry in self:
-            raise _unmatched(entry, by)
+        for at, _ in self:
+            raise _unmatched(at, by)
 
     def _read(self) -> Iterator[Entry]:
         seen = set()
         for number, line in enumerate(read_lines(self.path), 1):
             if found := _KEY_AND_VALUE.fullmatch(line):
-                if found[1] in seen:
-                    raise InputError(
-                        f"utterance {found[1]!r} occurs twice", "Remove one", self.path, number
-                    )
-                seen.add(found[1])
-                yield Entry(found[1], found[2].rstrip(), self.path, number)
+                at = Location(found[1], self.path, number)
+                if at.utterance in seen:
+                    raise at.error(f"{at} occurs twice", "Remove one")
+                seen.add(at.utterance)
+                yield at, found[2].rstrip()
 
 
-def _unmatched(entry: Entry, other: str) -> InputError:
-    return InputError(
-        f"utterance {entry.key!r} is missing from {other}",
-        "Check that both files are whole, and from the same run",
-        entry.path,
-        entry.line,
+def _unmatched(at: Location, other: str) -> InputError:
+    return at.error(
+        f"{at} is missing from {other}", "Check that both files are whole, and from the same run"
     )

@@ -6,9 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text, json_values, starts_as_json
-from slm.tasks.rescoring.formats.reading import Input, Reading
+from slm.tasks.rescoring.formats.base import (
+    Format,
+    Location,
+    ReadOptions,
+    Source,
+)
 from slm.tasks.rescoring.formats.records import read_hypothesis, with_scores
-from slm.tasks.rescoring.lists import NBest, Rescored
+from slm.tasks.rescoring.nbest import NBest, Rescored
 
 _RANKED = re.compile(r"hyp_(\d{1,9})")
 
@@ -17,18 +22,17 @@ def recognises(head: Sequence[str]) -> bool:
     return starts_as_json(head) and any(re.search(r'"hyp_\d+"\s*:', line) for line in head)
 
 
-def read(source: Input, reading: Reading) -> Iterator[NBest]:
+def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
     for number, whole in json_values(source.lines(), source.name):
         if not isinstance(whole, dict):
             raise InputError(
                 "this is not an object of utterances", "Check --format", source.name, number
             )
         for name, entry in whole.items():
+            at = Location(name, source.name, None)
             keys = filter(_RANKED.fullmatch, entry if isinstance(entry, dict) else ())
             hypotheses = [
-                read_hypothesis(entry[key], name, source.name, None, reading)._replace(
-                    row=(entry, key)
-                )
+                read_hypothesis(entry[key], at, options)._replace(row=(entry, key))
                 for key in sorted(keys, key=lambda key: int(key.removeprefix("hyp_")))
             ]
             yield NBest(json_text(name), hypotheses, source.name)
@@ -40,9 +44,12 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
     for number, rescored in enumerate(lists):
         yield "", line + ("," if number else "")
         changed = {}
-        for verdict in rescored.verdicts():
-            entry, key = verdict.hypothesis.row
-            changed[key] = with_scores(entry[key], verdict)
+        for hypothesis, total, logprobs in rescored.rows():
+            entry, key = hypothesis.row
+            changed[key] = with_scores(entry[key], hypothesis, total, logprobs)
         line = json.dumps({rescored.nbest.id: entry | changed}, ensure_ascii=False)[1:-1]
     yield "", line
     yield "", "}"
+
+
+FORMAT = Format("mlm-scoring", "JSON with hyp_1, hyp_2 and so on", read, write, recognises)

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from slm.data.text.characters import split_at_spaces
-from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.reading import (
-    Input,
-    Listed,
-    Reading,
+from slm.tasks.rescoring.formats.base import (
+    Format,
+    Location,
+    ReadOptions,
+    Source,
     grouped,
     most,
-    read_score,
     show_score,
 )
-from slm.tasks.rescoring.lists import Hypothesis, NBest, Rescored
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 _SEPARATOR = "|||"
 _SOURCE_SPAN = re.compile(r"\|\d+-\d+\|")
@@ -25,14 +24,14 @@ def recognises(head: Sequence[str]) -> bool:
     return most(re.compile(r"\s*[^\s|]+\s*\|\|\|.*"), head)
 
 
-def read(source: Input, reading: Reading) -> Iterator[NBest]:
-    return grouped(_rows(source), source.name)
+def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
+    return grouped(_rows(source))
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
     """Each model's log probability is a new feature, unweighted as the others are."""
     for rescored in lists:
-        for hypothesis, total, logprobs in rescored.verdicts():
+        for hypothesis, total, logprobs in rescored.rows():
             utterance, text, features, _, *others = hypothesis.row
             is_old_style = "=" not in features and ":" in features
             names = (f"slm{n or ''}:" if is_old_style else f"SLM{n}=" for n in count())
@@ -42,20 +41,18 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             yield "", _SEPARATOR.join([utterance, text, *scores, *others])
 
 
-def _rows(source: Input) -> Iterator[Listed]:
+def _rows(source: Source) -> Iterator[tuple[Location, Hypothesis]]:
     for number, line in source.filled_lines():
         fields = line.split(_SEPARATOR)
-        utterance = fields[0].strip()
+        at = Location(fields[0].strip(), source.name, number)
         if len(fields) < 4:
-            raise InputError(
-                f"a line of utterance {utterance[:40]!r} has {len(fields)} of its 4 fields",
+            raise at.error(
+                f"a line of utterance {at.utterance[:40]!r} has {len(fields)} of its 4 fields",
                 "Write `id ||| words ||| features ||| total`",
-                source.name,
-                number,
             )
         words = [word for word in split_at_spaces(fields[1]) if not _SOURCE_SPAN.fullmatch(word)]
-        score = read_score(fields[3].strip(), utterance, source.name, number)
-        yield utterance, number, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
+        score = at.score(fields[3].strip())
+        yield at, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
 
 
 def _surface_forms(words: list[str]) -> list[str]:
@@ -65,3 +62,8 @@ def _surface_forms(words: list[str]) -> list[str]:
         word[: word.index("|", 1)] if is_factored or word[1:].endswith("|UNK") else word
         for word in words
     ]
+
+
+FORMAT = Format(
+    "moses", "id ||| words ||| features ||| total", read, write, recognises, numbered=True
+)

@@ -4,11 +4,18 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice, pairwise
 
+from slm.io.cells import split_rows
 from slm.io.errors import InputError
 from slm.io.numbers import CommaWatch
-from slm.tasks.rescoring.formats.reading import Input, Reading, as_number, read_score, show_score
-from slm.tasks.rescoring.formats.table import split_cells
-from slm.tasks.rescoring.lists import Hypothesis, NBest, Rescored
+from slm.tasks.rescoring.formats.base import (
+    Format,
+    Location,
+    ReadOptions,
+    Source,
+    as_number,
+    show_score,
+)
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 _UNEVEN = (
     "A transducer can write fewer rows than its beam size: if so, write a table of id, text and "
@@ -19,26 +26,29 @@ logger = logging.getLogger(__name__)
 
 
 def recognises(head: Sequence[str]) -> bool:
-    rows = [split_cells(line.rstrip(), "\t") for line in head]
+    rows = [_cells(line) for line in head]
     return 2 * sum(len(row) == 2 and as_number(row[1]) is not None for row in rows) >= len(rows)
 
 
-def read(source: Input, reading: Reading) -> Iterator[NBest]:
-    rows, size = source.filled_lines(), reading.beam_size
+def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
+    rows, size = source.filled_lines(), options.beam_size
     if size is None:
-        if not reading.ids:
+        if not options.ids:
             raise InputError(
                 "these rows have no ids, so they cannot be grouped",
                 "Give NeMo's manifest with --manifest, or the rows in each list with --beam-size",
                 source.name,
             )
         whole = list(rows)
-        rows, size = iter(whole), max(-(-len(whole) // len(reading.ids)), 1)
+        rows, size = iter(whole), max(-(-len(whole) // len(options.ids)), 1)
     commas = CommaWatch(source.name)
     unsorted = None  # the first list whose scores rise, as they do where another list starts
-    for utterance in reading.ids or map(str, count()):
-        group = [_hypothesis(line, utterance, source, n, commas) for n, line in islice(rows, size)]
-        if not group and not reading.ids:
+    for utterance in options.ids or map(str, count()):
+        group = [
+            _hypothesis(line, Location(utterance, source.name, n), commas)
+            for n, line in islice(rows, size)
+        ]
+        if not group and not options.ids:
             break
         if unsorted is None and any(one.score < other.score for one, other in pairwise(group)):
             unsorted = utterance
@@ -71,13 +81,20 @@ def read(source: Input, reading: Reading) -> Iterator[NBest]:
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
     for rescored in lists:
-        for hypothesis, total, _ in rescored.verdicts():
+        for hypothesis, total, _ in rescored.rows():
             yield "", f"{hypothesis.text}\t{show_score(total)}"
 
 
-def _hypothesis(
-    line: str, utterance: str, source: Input, number: int, commas: CommaWatch
-) -> Hypothesis:
-    *text, score = split_cells(line.rstrip(), "\t")
-    commas.see(score, number)
-    return Hypothesis(" ".join(text), read_score(score, utterance, source.name, number))
+def _cells(line: str) -> list[str]:
+    """NeMo quotes nothing, but a spreadsheet may have."""
+    line = line.rstrip()
+    return next(split_rows([line], "\t", "", 2)).cells if '"' in line else line.split("\t")
+
+
+def _hypothesis(line: str, at: Location, commas: CommaWatch) -> Hypothesis:
+    *text, score = _cells(line)
+    commas.see(score, at.line or 0)
+    return Hypothesis(" ".join(text), at.score(score))
+
+
+FORMAT = Format("nemo", "words, a tab and a score", read, write, recognises, numbered=True)

@@ -7,8 +7,11 @@ from typing import Any
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text
-from slm.tasks.rescoring.formats.reading import Reading, read_score
-from slm.tasks.rescoring.lists import Hypothesis, Verdict
+from slm.tasks.rescoring.formats.base import (
+    Location,
+    ReadOptions,
+)
+from slm.tasks.rescoring.nbest import Hypothesis
 from slm.tasks.wer.transcripts import HYPOTHESIS_FIELDS, ID_FIELDS
 
 _NAMES = {
@@ -46,45 +49,42 @@ def score_names(found: Mapping[str, str]) -> list[str]:
     return [found[role] for role in ("score", "cost", "acoustic", "lm") if role in found]
 
 
-def read_id(record: Any, path: str, line: int) -> str:
+def locate(record: Any, path: str, line: int) -> Location:
     value = record.get(roles(record).get("id")) if isinstance(record, dict) else None
     if not isinstance(value, str | int) or not str(value).strip():
         raise InputError(
             "this has no id, so it cannot be grouped", "Give it an id, text and score", path, line
         )
-    return json_text(str(value)).strip()
+    return Location(json_text(str(value)).strip(), path, line)
 
 
-def read_hypothesis(
-    record: Any, utterance: str, path: str, line: int | None, reading: Reading
-) -> Hypothesis:
+def read_hypothesis(record: Any, at: Location, options: ReadOptions) -> Hypothesis:
     """A total comes before a cost, and that before separate acoustic and LM scores."""
     found = roles(record) if isinstance(record, dict) else {}
     if not has_score(found) or not isinstance(text := record.get(found.get("text")), str):
-        raise InputError(
-            f"a hypothesis of utterance {utterance!r} lacks its text or its score",
+        raise at.error(
+            f"a hypothesis of {at} lacks its text or its score",
             "Give each the fields text and score",
-            path,
-            line,
         )
 
     def value(role: str, factor: float = 1.0) -> float:
-        return read_score(record[found[role]], utterance, path, line, factor)
+        return at.score(record[found[role]], factor)
 
     if "score" in found or "cost" in found:
         scores = value("score") if "score" in found else value("cost", -1), 0.0
     else:
-        old_lm = value("lm", reading.decoder_lm_scale or 1.0) if "lm" in found else 0.0
-        scores = value("acoustic", reading.acoustic_scale or 1.0), old_lm
+        old_lm = value("lm", options.decoder_lm_scale or 1.0) if "lm" in found else 0.0
+        scores = value("acoustic", options.acoustic_scale or 1.0), old_lm
     return Hypothesis(json_text(text).strip(), *scores, record)
 
 
-def with_scores(record: Mapping[str, Any], verdict: Verdict) -> dict[str, Any]:
+def with_scores(
+    record: Mapping[str, Any], hypothesis: Hypothesis, total: float, logprobs: list[float]
+) -> dict[str, Any]:
     """The total takes the old one's place, and its parts are added."""
     found = roles(record)
-    total = {found.get("score", "score"): verdict.total}
+    new = {found.get("score", "score"): total}
     if "cost" in found and "score" not in found:
-        total = {found["cost"]: -verdict.total}
-    names = (f"slm_logprob{f'_{n + 1}' if n else ''}" for n in range(len(verdict.logprobs)))
-    parts = dict(zip(names, verdict.logprobs, strict=True))
-    return {**record, **total, "first_pass": verdict.hypothesis.first_pass, **parts}
+        new = {found["cost"]: -total}
+    parts = {f"slm_logprob_{n}" if n > 1 else "slm_logprob": x for n, x in enumerate(logprobs, 1)}
+    return {**record, **new, "first_pass": hypothesis.first_pass, **parts}

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text
-from slm.tasks.rescoring.formats.reading import (
+from slm.tasks.rescoring.formats import table
+from slm.tasks.rescoring.formats.base import (
     NEVER,
     NOT_WORDS,
-    Input,
-    Reading,
+    Format,
+    Location,
+    ReadOptions,
+    Source,
     check_lattice_size,
-    read_score,
 )
 from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
 
@@ -60,7 +62,7 @@ def recognises(head: Sequence[str]) -> bool:
     return bool(lines and _FIELD.match(lines[0])) and any("=" in line for line in lines[1:])
 
 
-def read(source: Input, reading: Reading) -> Iterator[Lattice]:
+def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
     """Several lattices may follow each other in one file."""
     parts = _Parts()
     for number, text in source.filled_lines():
@@ -75,10 +77,10 @@ def read(source: Input, reading: Reading) -> Iterator[Lattice]:
             check_lattice_size(len(lines), source.name, number)
         else:
             if parts.nodes or parts.links:
-                yield _Builder(parts, source, reading).lattice()
+                yield _Builder(parts, source, options).lattice()
                 parts = _Parts()
             parts.header |= dict.fromkeys(fields, _Line(number, fields))
-    yield _Builder(parts, source, reading).lattice()
+    yield _Builder(parts, source, options).lattice()
 
 
 def _fields(text: str, path: str, number: int) -> dict[str, str]:
@@ -113,7 +115,7 @@ def _word(label: str) -> str:
 
 
 class _Builder:
-    def __init__(self, parts: _Parts, source: Input, reading: Reading) -> None:
+    def __init__(self, parts: _Parts, source: Source, options: ReadOptions) -> None:
         self._parts, self._path = parts, source.name
         name = _unescaped(parts.header["U"].fields["U"]).strip() if "U" in parts.header else ""
         self._id = (PurePosixPath(name).stem if "/" in name else name) or source.stem
@@ -121,10 +123,10 @@ class _Builder:
         if self._base < 0 or self._base == 1:
             raise self._fault(f"the base {self._base:g}", parts.header["base"])
         self._lm_scale = self._setting("lmscale", 1.0)
-        if reading.decoder_lm_scale is not None:
-            self._lm_scale = reading.decoder_lm_scale
+        if options.decoder_lm_scale is not None:
+            self._lm_scale = options.decoder_lm_scale
         self._scales = {
-            "a": reading.acoustic_scale or self._setting("acscale", 1.0),
+            "a": options.acoustic_scale or self._setting("acscale", 1.0),
             "r": self._setting("prscale", 1.0),
         }
         self._word_penalty = self._setting("wdpenalty", 0.0) * math.log(self._base or math.e)
@@ -148,7 +150,7 @@ class _Builder:
 
     def _node(self, node: _Line) -> tuple[int, str]:
         if "L" in node.fields:
-            raise self._nested(node)
+            raise self._fault("sub-lattices", node, "Expand them first")
         return self._integer(node, "I"), _word(node.fields.get("W", ""))
 
     def _arc(self, link: _Line, words: dict[int, str]) -> Arc:
@@ -164,7 +166,7 @@ class _Builder:
         if name not in link.fields:
             return 0.0
         factor = math.log(self._base) if self._base else 1.0
-        value = read_score(link.fields[name], self._id, self._path, link.number, factor)
+        value = self._at(link).score(link.fields[name], factor)
         if self._base:
             return value
         return math.log(value) if value > 0 else NEVER
@@ -180,29 +182,24 @@ class _Builder:
             if stated != len(lines) and (lines or kind == "links"):
                 raise self._fault(f"{len(lines)} {kind}, and states {stated}", header[name])
         if "SUBLAT" in header:
-            raise self._nested(header["SUBLAT"])
-
-    def _nested(self, line: _Line) -> InputError:
-        return InputError(
-            f"the lattice of utterance {self._id!r} has sub-lattices",
-            "Expand them first",
-            self._path,
-            line.number,
-        )
+            raise self._fault("sub-lattices", header["SUBLAT"], "Expand them first")
 
     def _setting(self, name: str, default: float) -> float:
         line = self._parts.header.get(name)
-        return read_score(line.fields[name], self._id, self._path, line.number) if line else default
+        return self._at(line).score(line.fields[name]) if line else default
 
     def _integer(self, line: _Line, name: str) -> int:
         if not re.fullmatch(r"[0-9]{1,18}", line.fields.get(name, "")):
             raise self._fault(f"no whole number for {name}=", line)
         return int(line.fields[name])
 
-    def _fault(self, what: str, line: _Line) -> InputError:
-        return InputError(
-            f"the lattice of utterance {self._id!r} has {what}",
-            "Check that the file is whole",
-            self._path,
-            line.number,
-        )
+    def _at(self, line: _Line) -> Location:
+        return Location(self._id, self._path, line.number)
+
+    def _fault(
+        self, what: str, line: _Line, remedy: str = "Check that the file is whole"
+    ) -> InputError:
+        return self._at(line).error(f"the lattice of utterance {self._id!r} has {what}", remedy)
+
+
+FORMAT = Format("slf", "HTK lattices", read, table.write, recognises)

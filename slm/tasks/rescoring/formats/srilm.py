@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from slm.data.text.characters import split_at_spaces
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.reading import (
+from slm.tasks.rescoring.formats.base import (
     NUMBER,
-    Input,
-    Reading,
+    Format,
+    Location,
+    ReadOptions,
+    Source,
     most,
-    read_score,
     show_score,
     spoken,
 )
-from slm.tasks.rescoring.lists import Hypothesis, NBest, Rescored, Verdict
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 DEFAULT_LM_SCALE = 8.0  # SRILM's -rescore-lmw
 
@@ -50,16 +51,14 @@ def _counts_its_words(text: str) -> bool:
     return count in (str(len(words)), str(len(spoken(words).split())))
 
 
-def read(source: Input, reading: Reading) -> Iterator[NBest]:
+def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
     lines = list(source.filled_lines())
     header = lines.pop(0)[1].strip() if lines and _HEADER.fullmatch(lines[0][1]) else ""
-    scale = reading.decoder_lm_scale or DEFAULT_LM_SCALE
-    hypotheses = [
-        _with_total(header, line, source, number)
-        if header
-        else _columns(line, scale, source, number)
-        for number, line in lines
-    ]
+    scale = options.decoder_lm_scale or DEFAULT_LM_SCALE
+    hypotheses = []
+    for number, line in lines:
+        at = Location(source.stem, source.name, number)
+        hypotheses.append(_with_total(header, line, at) if header else _columns(line, scale, at))
     yield NBest(source.stem, hypotheses, source.name, scale)
 
 
@@ -68,49 +67,49 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
         name = f"{rescored.nbest.id}.nbest"
         if header := rescored.nbest.hypotheses[0].row.header:
             yield name, header
-        for verdict in rescored.verdicts():
-            yield name, _line(verdict, rescored.nbest.lm_scale)
+        for hypothesis, total, _ in rescored.rows():
+            yield name, _line(hypothesis, total, rescored.nbest.lm_scale)
 
 
-def _line(verdict: Verdict, lm_scale: float) -> str:
-    row = verdict.hypothesis.row
+def _line(hypothesis: Hypothesis, total: float, lm_scale: float) -> str:
+    row = hypothesis.row
     if row.header:
-        return f"({round(verdict.total / _BYTELOG)}){row.rest}"
-    lm = (verdict.hypothesis.old_lm + verdict.change) / (lm_scale * _LOG10)
+        return f"({round(total / _BYTELOG)}){row.rest}"
+    lm = (hypothesis.old_lm + (total - hypothesis.first_pass)) / (lm_scale * _LOG10)
     return f"{row.acoustic} {show_score(lm)} {row.rest}"
 
 
-def _columns(line: str, lm_scale: float, source: Input, number: int) -> Hypothesis:
+def _columns(line: str, lm_scale: float, at: Location) -> Hypothesis:
     found = _COLUMNS.fullmatch(line)
     if not found:
-        raise _malformed("acoustic lm count words", source, number)
+        raise _malformed("acoustic lm count words", at)
     return Hypothesis(
         spoken(split_at_spaces(found[3])[1:]),
-        read_score(found[1], source.stem, source.name, number, _LOG10),
-        read_score(found[2], source.stem, source.name, number, _LOG10 * lm_scale),
+        at.score(found[1], _LOG10),
+        at.score(found[2], _LOG10 * lm_scale),
         _Row("", found[1], found[3]),
     )
 
 
-def _with_total(header: str, line: str, source: Input, number: int) -> Hypothesis:
+def _with_total(header: str, line: str, at: Location) -> Hypothesis:
     found = _TOTAL.fullmatch(line)
     if not found:
-        raise _malformed("(score) words", source, number)
-    total = read_score(found[1], source.stem, source.name, number, _BYTELOG)
+        raise _malformed("(score) words", at)
+    total = at.score(found[1], _BYTELOG)
     words, old_lm = split_at_spaces(found[2]), 0.0
     if header.endswith("2.0"):
-        words, old_lm = _timed_words(found[2], source, number)
+        words, old_lm = _timed_words(found[2], at)
     return Hypothesis(spoken(words), total - old_lm, old_lm, _Row(header, "", found[2]))
 
 
-def _timed_words(text: str, source: Input, number: int) -> tuple[list[str], float]:
+def _timed_words(text: str, at: Location) -> tuple[list[str], float]:
     """The words and their LM score. Phones and states are timed within the word before them."""
     if _UNIT.sub("", text).strip():
-        raise _malformed("(score) word ( st: 0.1 et: 0.4 g: -50 a: -850 )", source, number)
+        raise _malformed("(score) word ( st: 0.1 et: 0.4 g: -50 a: -850 )", at)
     words, old_lm = [], 0.0
     word_start = word_end = -math.inf
     for name, *values in _UNIT.findall(text):
-        start, end, lm = (read_score(value, source.stem, source.name, number) for value in values)
+        start, end, lm = map(at.score, values)
         if not (word_start <= start < word_end and end <= word_end):
             words.append(name)
             old_lm += lm * _BYTELOG
@@ -118,10 +117,10 @@ def _timed_words(text: str, source: Input, number: int) -> tuple[list[str], floa
     return words, old_lm
 
 
-def _malformed(form: str, source: Input, number: int) -> InputError:
-    return InputError(
-        f"in utterance {source.stem!r}, this is not a hypothesis",
-        f"Write it as `{form}`",
-        source.name,
-        number,
-    )
+def _malformed(form: str, at: Location) -> InputError:
+    return at.error(f"in {at}, this is not a hypothesis", f"Write it as `{form}`")
+
+
+FORMAT = Format(
+    "srilm", "an n-best file for each utterance", read, write, recognises, file_per_utterance=True
+)

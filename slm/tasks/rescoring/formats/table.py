@@ -5,17 +5,18 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import dropwhile
 from typing import NamedTuple
 
+from slm.io.cells import split_cells, split_rows
 from slm.io.errors import InputError
 from slm.io.numbers import CommaWatch, has_decimal_comma
-from slm.io.tables import is_total, warn_of_total
+from slm.io.tables import warn_if_totals
 from slm.io.tsv import guarded, unguarded
-from slm.tasks.rescoring.formats.reading import (
-    Input,
-    Listed,
-    Reading,
+from slm.tasks.rescoring.formats.base import (
+    Format,
+    Location,
+    ReadOptions,
+    Source,
     as_number,
     grouped,
     most,
@@ -23,23 +24,22 @@ from slm.tasks.rescoring.formats.reading import (
 )
 from slm.tasks.rescoring.formats.records import (
     has_score,
+    locate,
     read_hypothesis,
-    read_id,
     roles,
     score_names,
     with_scores,
 )
-from slm.tasks.rescoring.lists import NBest, Rescored
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 _DELIMITERS = "\t;,"
 _SPLIT_SCORE = re.compile(r".*,-?\d+,\d+\s*")
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 class _Layout(NamedTuple):
     delimiter: str
     names: list[str]
-    header: str | None  # its line
+    has_header: bool
     decimal_mark: str = "."
 
 
@@ -47,63 +47,58 @@ def recognises(head: Sequence[str]) -> bool:
     return _layout(head) is not None
 
 
-def read(source: Input, reading: Reading) -> Iterator[NBest]:
+def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
     layout = _layout(source.head())
     if layout is None:
         raise InputError(
             "the columns cannot be told apart", "Add a header of id, text and score", source.name
         )
-    if layout.header is None:
+    if not layout.has_header:
         _refuse_header_without_score(source, layout.delimiter)
     layout = layout._replace(decimal_mark=_decimal_mark(source.head(), layout))
-    return grouped(_rows(source, layout, reading), source.name, reading.decoder_lm_scale or 1.0)
+    return grouped(_rows(source, layout, options), options.decoder_lm_scale or 1.0)
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
     """Columns are added only where a header can name them. Paths of lattices get a new table."""
     names: list[str] = []
     for rescored in lists:
-        for verdict in rescored.verdicts():
-            layout, record = verdict.hypothesis.row or (
-                _Layout("\t", [], ""),
-                {"id": rescored.nbest.id, "text": verdict.hypothesis.text},
+        for hypothesis, total, logprobs in rescored.rows():
+            layout, record = hypothesis.row or (
+                _Layout("\t", [], has_header=True),
+                {"id": rescored.nbest.id, "text": hypothesis.text},
             )
-            fields = with_scores(record, verdict)
+            fields = with_scores(record, hypothesis, total, logprobs)
             if not names:
-                names = layout.names if layout.header is None else list(fields)
-                if layout.header is not None:
+                names = list(fields) if layout.has_header else layout.names
+                if layout.has_header:
                     yield "", _joined(names, layout)
             yield "", _joined([fields.get(name, "") for name in names], layout)
 
 
-def _rows(source: Input, layout: _Layout, reading: Reading) -> Iterator[Listed]:
-    lines = source.filled_lines()
-    if layout.header is not None:
-        lines = dropwhile(lambda numbered: numbered[1] != layout.header, lines)
-    width = len(layout.names)
-    above: list[list[str]] = []
+def _rows(
+    source: Source, layout: _Layout, options: ReadOptions
+) -> Iterator[tuple[Location, Hypothesis]]:
+    lines, width = enumerate(source.lines(), 1), len(layout.names)
+    headers = (at for at, line in lines if split_cells(line, layout.delimiter) == layout.names)
+    first = next(headers) + 1 if layout.has_header else 1
     commas, scores = CommaWatch(source.name), score_names(roles(layout.names))
-    for number, line in lines:
-        cells = split_cells(line, layout.delimiter)
-        if line == layout.header or not any(map(str.strip, cells)):
+    for row in split_rows((line for _, line in lines), layout.delimiter, source.name, width, first):
+        number, cells = row
+        if cells == layout.names or not any(cells):
             continue
-        if is_total((cells + [""] * width)[:width], above):
-            warn_of_total(source.name, number)
-            continue
-        above = [cells]
+        warn_if_totals(row, source.name)
         record = dict(zip(layout.names, [*map(unguarded, cells), *[""] * width], strict=False))
-        utterance = read_id(record, source.name, number)
-        if any(map(str.strip, cells[width:])):
-            raise InputError(
-                f"a row of utterance {utterance!r} has {len(cells)} columns, not {width}",
+        at = locate(record, source.name, number)
+        if any(cells[width:]):
+            raise at.error(
+                f"a row of {at} has {len(cells)} columns, not {width}",
                 f"Quote any text that contains {layout.delimiter!r}",
-                source.name,
-                number,
             )
-        hypothesis = read_hypothesis(record, utterance, source.name, number, reading)
+        hypothesis = read_hypothesis(record, at, options)
         for name in scores:
             commas.see(record[name], number)
-        yield utterance, number, hypothesis._replace(row=(layout, record))
+        yield at, hypothesis._replace(row=(layout, record))
     commas.conclude()
 
 
@@ -112,16 +107,16 @@ def _layout(head: Sequence[str]) -> _Layout | None:
         for delimiter in _DELIMITERS:
             found = roles(names := split_cells(line, delimiter))
             if "id" in found and "text" in found and has_score(found):
-                return _Layout(delimiter, names, line)
+                return _Layout(delimiter, names, has_header=True)
     for delimiter in _DELIMITERS if head else "":
         names = _guessed_names([split_cells(line, delimiter) for line in head])
         # `-1,5` may be a score and a rank, or a score with a decimal comma.
         if names and not (names[-2:] == ["score", "rank"] and most(_SPLIT_SCORE, head)):
-            return _Layout(delimiter, names, None)
+            return _Layout(delimiter, names, has_header=False)
     return None
 
 
-def _refuse_header_without_score(source: Input, delimiter: str) -> None:
+def _refuse_header_without_score(source: Source, delimiter: str) -> None:
     names = split_cells(source.head()[0], delimiter)
     if {"id", "text"} <= roles(names).keys() and all(as_number(name) is None for name in names):
         raise InputError(
@@ -143,26 +138,13 @@ def _guessed_names(rows: list[list[str]]) -> list[str]:
     width = Counter(map(len, rows)).most_common(1)[0][0]
     names = ["id"]
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
-    while width > 3 and not any(map(str.strip, columns[width - 1])):
+    while width > 3 and not any(columns[width - 1]):
         width -= 1  # a spreadsheet saves the empty columns beside the data
     for column in columns[1:width]:
         is_numeric = 2 * sum(as_number(cell) is not None for cell in column) >= len(column)
         is_rank = width == 4 and "rank" not in names and all(map(str.isdigit, column))
         names.append("rank" if is_rank else "score" if is_numeric else "text")
     return names if names.count("text") == names.count("score") == 1 else []
-
-
-def split_cells(line: str, delimiter: str) -> list[str]:
-    if delimiter != "\t":
-        try:
-            return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            return [line]
-    # Most programs write TSV unquoted, so quotes are the text's own unless they follow CSV's rules.
-    cells = line.split("\t")
-    if line.startswith('"') or '""' in line:
-        return [x[1].replace('""', '"') if (x := _QUOTED.fullmatch(c)) else c for c in cells]
-    return cells
 
 
 def _joined(values: Sequence[str | float], layout: _Layout) -> str:
@@ -177,3 +159,6 @@ def _joined(values: Sequence[str | float], layout: _Layout) -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=layout.delimiter, lineterminator="").writerow(cells)
     return line.getvalue()
+
+
+FORMAT = Format("tsv", "a table of id, text and score, TSV or CSV", read, write, recognises)

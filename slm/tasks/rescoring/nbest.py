@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from slm._core.arrays import Doubles
-
-# A second opinion should count for less than the language model that the decoder was tuned with.
-SECOND_OPINION = 0.3
+from slm.tasks.rescoring.weights import DEFAULT_LM_SHARE, LOGPROBS
 
 
 class Hypothesis(NamedTuple):
@@ -19,6 +17,10 @@ class Hypothesis(NamedTuple):
     def first_pass(self) -> float:
         return self.score + self.old_lm
 
+    @property
+    def text_and_scores(self) -> tuple[str, float, float]:
+        return self.text, self.score, self.old_lm
+
 
 class NBest(NamedTuple):
     id: str
@@ -29,7 +31,7 @@ class NBest(NamedTuple):
 
     @property
     def default_lm_weight(self) -> float:
-        return SECOND_OPINION * self.lm_scale
+        return DEFAULT_LM_SHARE * self.lm_scale
 
     @property
     def size(self) -> int:
@@ -37,29 +39,21 @@ class NBest(NamedTuple):
         return sum(len(each.text) // 5 + 1 for each in self.hypotheses)
 
     @property
-    def first_choice(self) -> Hypothesis:
+    def first_pass_best(self) -> Hypothesis:
         return max(self.hypotheses, key=lambda each: each.first_pass)
-
-
-class Verdict(NamedTuple):
-    hypothesis: Hypothesis
-    total: float
-    logprobs: list[float]  # one for each model
-
-    @property
-    def change(self) -> float:
-        return self.total - self.hypothesis.first_pass
 
 
 class Rescored(NamedTuple):
     nbest: NBest
+    features: Doubles  # [hypothesis, feature], in the order of `Weights.vector`
     totals: Doubles
-    logprobs: Doubles  # (hypotheses, models)
 
     @property
     def winner(self) -> Hypothesis:
         """Of equals, the first."""
         return self.nbest.hypotheses[int(self.totals.argmax())]
 
-    def verdicts(self) -> Iterator[Verdict]:
-        return map(Verdict, self.nbest.hypotheses, self.totals.tolist(), self.logprobs.tolist())
+    def rows(self) -> Iterator[tuple[Hypothesis, float, list[float]]]:
+        """Each hypothesis, with its total and each model's log probability."""
+        logprobs = self.features[:, LOGPROBS].tolist()
+        return zip(self.nbest.hypotheses, self.totals.tolist(), logprobs, strict=True)

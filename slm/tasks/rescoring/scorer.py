@@ -1,4 +1,4 @@
-"""What the models make of hypotheses."""
+"""Gives hypotheses their features: first-pass scores, length, and each model's scores."""
 
 import html
 import math
@@ -14,7 +14,7 @@ from slm.data.corpus import split_sentence
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import SAMPLE_WORDS, mismatch
 from slm.lm.base import LanguageModel
-from slm.tasks.rescoring.lists import NBest
+from slm.tasks.rescoring.nbest import NBest
 
 # ARPA files write "impossible" as -99 or -100, and KenLM gives that to `<unk>` if a file has none.
 _IMPOSSIBLE = -98 * math.log(10)
@@ -31,15 +31,15 @@ def usable_logprob(logprob: float, unknown: bool) -> float:
 
 
 @dataclass
-class Judge:
+class Scorer:
     """A model, with its way of reading text."""
 
     model: LanguageModel
     name: str
     raw: bool = True
     case: str | None = None  # "lower" or "upper", for a model with no normaliser to do it
-    complaint: str | None = None  # set once it has met text that does not suit it
-    _words_judged: int = field(default=0, init=False)
+    mismatch: str | None = None  # set once it has met text that does not suit it
+    _words_checked: int = field(default=0, init=False)
 
     def tokens(self, text: str) -> list[str]:
         if self.raw and self.model.tokeniser and "&" in text:
@@ -56,17 +56,17 @@ class Judge:
         logprobs = scores.logprobs.copy()
         for token in np.flatnonzero(~(logprobs > _IMPOSSIBLE)):
             logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
-        if not self.complaint and self._words_judged < SAMPLE_WORDS:
-            self._words_judged += len(block.tokens)
-            self.complaint = mismatch(block.word_counts(), self.model.knows, has_case_flag=True)
+        if not self.mismatch and self._words_checked < SAMPLE_WORDS:
+            self._words_checked += len(block.tokens)
+            self.mismatch = mismatch(block.word_counts(), self.model.knows, has_case_flag=True)
         sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
         return sums[:, [places[text] for text in texts]]
 
 
-def list_features(judges: Sequence[Judge], lists: Sequence[NBest], threads: int) -> list[Doubles]:
+def list_features(scorers: Sequence[Scorer], lists: Sequence[NBest], threads: int) -> list[Doubles]:
     """For each list, a row for each hypothesis, in the order of `Weights.vector`."""
     hypotheses = [hypothesis for nbest in lists for hypothesis in nbest.hypotheses]
     texts = [each.text for each in hypotheses]
     own = [(each.score, each.old_lm, len(split_at_spaces(each.text))) for each in hypotheses]
-    features = np.hstack([own, *(judge.score(texts, threads).T for judge in judges)])
+    features = np.hstack([own, *(scorer.score(texts, threads).T for scorer in scorers)])
     return np.split(features, np.cumsum([len(nbest.hypotheses) for nbest in lists])[:-1])

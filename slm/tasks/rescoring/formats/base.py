@@ -1,17 +1,18 @@
-"""What the readers share."""
+"""What a format is, and what the formats share."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
-from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from slm.io import STDIN, display_name, is_stream, read_lines
 from slm.io.errors import InputError
 from slm.io.numbers import read_number
-from slm.tasks.rescoring.lists import Hypothesis, NBest
+from slm.tasks.rescoring.lattice import Utterance
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|\.\d+(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?|nan))"
 # Stands for log 0, so that a weight of 0 gives 0.
@@ -27,13 +28,13 @@ _SUFFIXES = re.compile(
     r"(\.(gz|bz2|xz|txt|nbest|scores?|hyps?|list|srilm|slf|lat|lattice|htk))+$", re.IGNORECASE
 )
 
-Listed = tuple[str, int, Hypothesis]  # with its utterance and its line
-
 
 @dataclass(frozen=True)
-class Reading:
-    """What some formats do not say for themselves."""
+class ReadOptions:
+    """What the files do not say for themselves."""
 
+    format: str | None = None  # None to detect it
+    case_sensitive: bool = False  # of the references
     acoustic_scale: float | None = None
     decoder_lm_scale: float | None = None
     symbols: str | None = None  # Kaldi's words.txt
@@ -41,7 +42,7 @@ class Reading:
     ids: Sequence[str] | None = None  # for rows that have none
 
 
-class Input:
+class Source:
     """A file whose first lines can be looked at before it is read, even if it is a pipe."""
 
     def __init__(self, path: str) -> None:
@@ -73,6 +74,47 @@ class Input:
         return ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
 
 
+class Format(NamedTuple):
+    name: str  # for --format
+    description: str  # for --help
+    read: Callable[[Source, ReadOptions], Iterator[Utterance]]
+    write: Callable[[Iterable[Rescored]], Iterator[tuple[str, str]]]  # names of files, and lines
+    # A format is known by a file's first lines or, if it spans files, by finding them at a path.
+    recognises: Callable[[Sequence[str]], bool] = lambda head: False
+    find_files: Callable[[str], list[str]] | None = None
+    find_symbols: Callable[[str], str | None] = lambda path: None  # the table of its word ids
+    file_per_utterance: bool = False
+    numbered: bool = False  # its utterances have numbers for ids
+
+    def files_read(self, path: str) -> list[str]:
+        files = self.find_files(path) if self.find_files else [path]
+        return [*files, *filter(None, map(self.find_symbols, files))]
+
+
+class Location(NamedTuple):
+    """Where something was read, for the messages about it."""
+
+    utterance: str
+    path: str
+    line: int | None
+
+    def __str__(self) -> str:
+        return f"utterance {self.utterance!r}"
+
+    def error(self, cause: str, remedy: str) -> InputError:
+        return InputError(cause, remedy, self.path, self.line)
+
+    def score(self, value: object, factor: float = 1.0) -> float:
+        """The `factor` turns it into a natural logarithm: -1 for a cost."""
+        number = as_number(value)
+        if number is None or not factor * number < math.inf:
+            raise self.error(
+                f"{self} has the score {value!r}, which is not a finite number",
+                "Correct it, or remove the hypothesis",
+            )
+        return min(max(factor * number, NEVER), -NEVER)
+
+
 def most(pattern: re.Pattern[str], lines: Sequence[str]) -> bool:
     """Whether at least half match, so that one bad line does not hide what a file is."""
     return 2 * sum(bool(pattern.fullmatch(line)) for line in lines) >= len(lines)
@@ -82,21 +124,6 @@ def as_number(value: object) -> float | None:
     """Also reads PyTorch's `tensor(-4.1)`, and a spreadsheet's `−4,1`."""
     tensor = _TENSOR.fullmatch(text := str(value).strip())
     return read_number(tensor[1] if tensor else text)
-
-
-def read_score(
-    value: object, utterance: str, path: str, line: int | None, factor: float = 1.0
-) -> float:
-    """The `factor` turns it into a natural logarithm: -1 for a cost."""
-    number = as_number(value)
-    if number is None or not factor * number < math.inf:
-        raise InputError(
-            f"utterance {utterance!r} has the score {value!r}, which is not a finite number",
-            "Correct it, or remove the hypothesis",
-            path,
-            line,
-        )
-    return min(max(factor * number, NEVER), -NEVER)
 
 
 def check_lattice_size(count: int, path: str, line: int) -> None:
@@ -117,11 +144,11 @@ def spoken(words: Iterable[str]) -> str:
     return " ".join(word for word in words if word not in NOT_WORDS)
 
 
-def grouped(rows: Iterable[Listed], path: str, lm_scale: float = 1.0) -> Iterator[NBest]:
+def grouped(rows: Iterable[tuple[Location, Hypothesis]], lm_scale: float = 1.0) -> Iterator[NBest]:
     """Runs of rows with one id."""
-    for utterance, run in groupby(rows, itemgetter(0)):
-        _, lines, hypotheses = zip(*run, strict=True)
-        yield NBest(utterance, list(hypotheses), path, lm_scale, lines[0])
+    for utterance, run in groupby(rows, lambda row: row[0].utterance):
+        (first, *_), hypotheses = zip(*run, strict=True)
+        yield NBest(utterance, list(hypotheses), first.path, lm_scale, first.line)
 
 
 def natural_order(path: str | Path) -> list[str]:

@@ -1,0 +1,202 @@
+"""Finds out what a decoder wrote, and reads it with its references."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from slm.data.text.characters import split_at_spaces
+from slm.data.text.vocabulary import without_sentence_marks
+from slm.io import display_name, expand_paths
+from slm.io.errors import InputError
+from slm.io.paths import without_notices
+from slm.tasks.rescoring.formats import FORMATS
+from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source
+from slm.tasks.rescoring.formats.kaldi_lattice import refuse_binary_archive
+from slm.tasks.rescoring.lattice import Lattice, Utterance
+from slm.tasks.rescoring.nbest import NBest
+from slm.tasks.wer.transcripts import References, plain_id, read_transcripts
+
+_CHOOSE = (
+    "Give a table a header of id, text and score; for other files, name their --format: "
+    + ", ".join(FORMATS)
+)
+_FEWEST_LISTS_TO_DOUBT = 10
+_NOT_A_LIST = re.compile(r"^(ref(s|erences?)?|hyps?|text|words|log|num_jobs)\b", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
+
+
+class Dataset:
+    """Lists or lattices of one format, with any references. `utterances` can be read once."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        options: ReadOptions,
+        reference_path: str | None = None,
+        manifest_path: str | None = None,
+    ) -> None:
+        self.format, sources = _detect(paths, FORMATS[options.format] if options.format else None)
+        is_one_file = [source.path for source in sources] == list(paths[:1])
+        self.needs_folder = bool(self.format.find_files) or (
+            self.format.file_per_utterance and not is_one_file
+        )
+        self.files = [*paths, options.symbols]  # all that it reads
+        self.files += [file for source in sources for file in self.format.files_read(source.path)]
+        self.files += expand_paths(filter(None, [reference_path, manifest_path]))
+
+        self.references = None
+        named = read_transcripts(manifest_path, "json", fields=()) if manifest_path else []
+        if reference_path:
+            numbered = self.format.numbered and not named
+            transcripts = read_transcripts(reference_path, numbered=numbered)
+            if not any(transcript.text.strip() for transcript in transcripts):
+                raise InputError(
+                    "the references have no words",
+                    "Give lines of `id words`",
+                    display_name(reference_path),
+                )
+            self.references = References(transcripts, options.case_sensitive)
+            named = named or transcripts
+
+        rest = _read(self.format, sources, replace(options, ids=[each.id for each in named]))
+        first = []
+        for utterance in rest:  # a lattice with no words cannot show how the others are scored
+            first.append(utterance)
+            if isinstance(utterance, NBest) or any(utterance.words):
+                break
+        self.has_lattices = isinstance(first[-1], Lattice)
+        self.default_lm_weight = first[-1].default_lm_weight
+        self.utterances = chain(first, rest)
+
+
+def _detect(paths: Sequence[str], wanted: Format | None) -> tuple[Format, list[Source]]:
+    expand_paths(paths)
+    found = [each for path in without_notices(paths) for each in _sources_at(path, wanted)]
+    chosen, first = found[0]
+    for other, source in found:
+        if other is not chosen:
+            raise InputError(
+                f"this is {other.name}, and {first.name} is {chosen.name}",
+                "Give files of one kind, or choose one with --format",
+                source.name,
+            )
+    return chosen, [source for _, source in found]
+
+
+def _sources_at(path: str, wanted: Format | None) -> list[tuple[Format, Source]]:
+    source = Source(path)
+    spanning = (each for each in FORMATS.values() if each.find_files and each.find_files(path))
+    chosen = wanted or next(spanning, None)
+    if Path(path).is_dir() and not (chosen and chosen.find_files):
+        return _sources_in_folder(path, wanted)
+    if chosen:
+        return [(chosen, source)]
+    refuse_binary_archive(source)
+    if chosen := _format_of(source):
+        return [(chosen, source)]
+    if not source.head():
+        raise InputError("there are no hypotheses", "Check the file", source.name)
+    raise InputError("this is not a list or a lattice of a known format", _CHOOSE, source.name)
+
+
+def _sources_in_folder(folder: str, wanted: Format | None) -> list[tuple[Format, Source]]:
+    """References and logs may lie among the lists. A file named as the lists are must be one."""
+    sources = list(map(Source, expand_paths([folder])))
+    recognised = {}
+    for source in sources:
+        with suppress(InputError):  # it is not text
+            if (found := _format_of(source)) and wanted in (found, None):
+                recognised[source] = found
+    if not recognised and not wanted:
+        for source in sources:
+            refuse_binary_archive(source)
+        raise InputError("this folder has no lists or lattices of a known format", _CHOOSE, folder)
+    by_suffix = {Path(source.path).suffix: found for source, found in recognised.items()}
+    kept, left = [], []
+    for source in sources:
+        path = Path(source.path)
+        implied = by_suffix.get(path.suffix) if recognised else wanted
+        if found := recognised.get(source) or (None if _NOT_A_LIST.search(path.name) else implied):
+            kept.append((found, source))
+        else:
+            left.append(path.name)
+    if left:
+        more = f" and {len(left) - 5:,} more" if left[5:] else ""
+        logger.warning(
+            "%s: not read as lists or lattices: %s%s.", folder, ", ".join(left[:5]), more
+        )
+    return kept
+
+
+def _format_of(source: Source) -> Format | None:
+    head = source.head()
+    return next((each for each in FORMATS.values() if head and each.recognises(head)), None)
+
+
+def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator[Utterance]:
+    """At least one, each with its own id and a hypothesis."""
+    seen: dict[str, str] = {}
+    lists = out_of_order = 0
+    has_a_choice = False
+    for source in sources:
+        before = len(seen)
+        for utterance in form.read(source, options):
+            _check(utterance, seen)
+            if isinstance(utterance, Lattice):
+                has_a_choice = True
+            else:
+                has_a_choice |= len({each.text for each in utterance.hypotheses}) > 1
+                lists += len(utterance.hypotheses) > 1
+                out_of_order += utterance.first_pass_best is not utterance.hypotheses[0]
+                _remove_sentence_marks(utterance)
+            yield utterance
+        if len(seen) == before:
+            raise InputError("there are no hypotheses", "Check the file", source.name)
+    if not has_a_choice:
+        logger.warning(
+            "%s: no utterance has two different hypotheses, so there is nothing to choose. "
+            "An utterance's rows must share an id. Of several ids or texts, name the right "
+            "ones utt_id and hyp.",
+            sources[0].name,
+        )
+    if lists >= _FEWEST_LISTS_TO_DOUBT and 2 * out_of_order > lists:
+        logger.warning(
+            "%s: in most lists the first hypothesis does not have the best first-pass score. "
+            "If the decoder sorted them, check the scores' sign, --acoustic-scale and "
+            "--decoder-lm-scale.",
+            sources[0].name,
+        )
+
+
+def _remove_sentence_marks(nbest: NBest) -> None:
+    """A typed `<s>` or `</s>` is no word, for the word penalty or for the winner."""
+    for at, each in enumerate(nbest.hypotheses):
+        if "<" in each.text:
+            words = without_sentence_marks(split_at_spaces(each.text))
+            nbest.hypotheses[at] = each._replace(text=" ".join(words))
+
+
+def _check(utterance: Utterance, seen: dict[str, str]) -> None:
+    key = plain_id(utterance.id)
+    if not key:
+        raise InputError("an utterance has no id", "Give it one", utterance.path)
+    if key in seen:
+        other = "further up" if seen[key] == utterance.path else f"in {seen[key]}"
+        raise InputError(
+            f"utterance {utterance.id!r} also occurs {other}",
+            "Give each utterance its own id, and keep its rows together",
+            utterance.path,
+            utterance.line if isinstance(utterance, NBest) else None,
+        )
+    seen[key] = utterance.path
+    if isinstance(utterance, NBest) and not utterance.hypotheses:
+        raise InputError(
+            f"utterance {utterance.id!r} has no hypotheses",
+            "Give it at least one, which may have no words",
+            utterance.path,
+        )
