@@ -42,7 +42,7 @@ def test_winners_are_printed_and_no_weight_gives_the_first_pass():
 
 
 def test_a_closed_vocabulary_does_not_veto_unknown_words():
-    assert "u2 C" in run("lm.arpa lists").stdout
+    assert run("lm.arpa lists").stdout == "u1 B\nu2 C\nu3\n"
 
 
 def test_the_total_has_every_term():

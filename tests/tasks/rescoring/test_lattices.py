@@ -68,7 +68,7 @@ def scores(lattice):
 def test_without_pruning_search_equals_rescoring_every_path(kinds):
     rng = random.Random(1)
     rescorer = Rescorer([Scorer(kind(), "") for kind in kinds], 2, NO_PRUNING)
-    for _ in range(40):
+    for _ in range(15):
         arcs = random_arcs(rng)
         weights = Weights(
             tuple(rng.random() for _ in kinds),

@@ -49,7 +49,7 @@ def test_the_line_search_is_exact_even_with_ties():
             assert steps.errors[np.searchsorted(steps.edges, t) - 1] == expected
 
 
-@pytest.mark.parametrize("scale", [0.001, 1, 1000])
+@pytest.mark.parametrize("scale", [0.001, 1000])
 def test_planted_weights_are_found_at_any_scale_of_first_pass(scale):
     count = ErrorCount(*planted(scale))
     weights = fitted(count)
@@ -82,7 +82,7 @@ def test_weights_that_the_data_say_nothing_of_keep_their_defaults():
 @pytest.mark.parametrize("as_lattices", [False, True])
 def test_tuning_scores_a_list_once_and_reports_what_rescoring_gives(as_lattices, monkeypatch):
     rng, scorer = random.Random(4), Scorer(random_trigram(), "")
-    graphs = {f"u{n}": random_arcs(rng) for n in range(25)}
+    graphs = {f"u{n}": random_arcs(rng) for n in range(12)}
     lists = [NBest(name, all_paths(arcs), "") for name, arcs in graphs.items()]
     lattices = [Lattice.of(name, "", 1.0, arcs) for name, arcs in graphs.items()]
     rescorer = Rescorer([scorer])

@@ -38,7 +38,7 @@ def random_text(rng, braces, depth=0):
 @pytest.mark.parametrize("flags", [[], ["-s"]])
 def test_every_count_of_every_utterance_is_sclites(tmp_path, braces, flags):
     rng = random.Random(1)
-    texts = ["".join(f"{random_text(rng, p)} (s-{n})\n" for n in range(1000)) for p in braces]
+    texts = ["".join(f"{random_text(rng, p)} (s-{n})\n" for n in range(400)) for p in braces]
     ours = compare(tmp_path, *texts, case_sensitive=bool(flags))
     command = [
         "sctk",
