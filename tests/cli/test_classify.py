@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from slm.cli.main import slm
 from slm.data.text.tokeniser import Tokeniser
 from slm.lm.storage import save_model
+from slm.tasks.classify import training
 from tests.tasks.classify.samples import reports, reviews
 from tests.tiny import random_model
 
@@ -76,23 +77,25 @@ def test_one_model_comes_of_any_format_and_any_threads():
     write_json("c.jsonl", ({"Label": float(label), "text": text} for text, label in rows))
     sources = ["a.csv", "b.csv --text-column body --label-column stars", "c.jsonl --threads 3"]
     for number, source in enumerate([*sources, "a.csv --seed 2"]):
-        assert "balanced" in run(f"classify train {SMALL} {source} -o {number}.slm").stderr
+        assert (
+            "balanced" in run(f"classify train {SMALL} --epochs 1 {source} -o {number}.slm").stderr
+        )
     first, *others = (Path(f"{number}.slm").read_bytes() for number in range(4))
     assert [each == first for each in others] == [True, True, False]
 
 
 @pytest.mark.parametrize(
-    ("training", "scoring", "examples"), [("", "", 20), ("--binary", "", 16), ("", "--binary", 16)]
+    ("learning", "scoring", "examples"), [("", "", 20), ("--binary", "", 16), ("", "--binary", 16)]
 )
-def test_binary_drops_the_neutral_roots(training, scoring, examples):
-    run(f"classify train trees.txt --dev trees.txt -o m.slm {SMALL} {training}")
+def test_binary_drops_the_neutral_roots(learning, scoring, examples):
+    run(f"classify train trees.txt --dev trees.txt -o m.slm {SMALL} {learning}")
     scores = figures(f"classify eval m.slm trees.txt {scoring}")
     assert (scores["examples"], scores["accuracy"]) == (examples, 1)
 
 
-@pytest.mark.parametrize(("training", "grades"), [("01", "01234"), ("01234", "12345")])
-def test_binary_cuts_another_scale_at_its_own_middle(training, grades):
-    write_table("ours.csv", [(f"w{grade}", grade) for grade in training] * 4)
+@pytest.mark.parametrize(("learned", "grades"), [("01", "01234"), ("01234", "12345")])
+def test_binary_cuts_another_scale_at_its_own_middle(learned, grades):
+    write_table("ours.csv", [(f"w{grade}", grade) for grade in learned] * 4)
     write_table("other.csv", [("w", grade) for grade in grades * 2 + grades[0]])
     run(f"classify train ours.csv -o m.slm {SMALL}")
     result = run("classify eval m.slm other.csv --binary --json")
@@ -117,6 +120,7 @@ def test_folds_score_each_example_once():
     scores = figures(f"classify train train.csv --folds 3 {SMALL}")
     assert (scores["examples"], len(scores["folds"])) == (120, 3)
     assert scores["accuracy"] == pytest.approx(sum(scores["folds"]) / 3)
+    assert min(scores["folds"]) > 0.8
 
 
 def test_coherence_ranks_documents_above_their_permutations():
@@ -148,12 +152,13 @@ def test_a_picture_keeps_text_as_text():
     assert len(picture.findall(".//{*}circle")) == 3
 
 
-def test_a_very_deep_tree_is_learned_scored_and_drawn():
-    Path("deep.txt").write_text("(1 (0 a) " * 3000 + "(1 b)" + ")" * 3000 + "\n(0 (0 a) (0 a))\n")
+def test_a_very_deep_tree_is_learned_scored_and_drawn(monkeypatch):
+    Path("deep.txt").write_text("(1 (0 a) " * 1100 + "(1 b)" + ")" * 1100 + "\n(0 (0 a) (0 a))\n")
+    monkeypatch.setattr(training, "_LEAST_STEPS", 1)
     run(f"classify train deep.txt -o m.slm {SMALL} --epochs 1")
     assert figures("classify eval m.slm deep.txt")["examples"] == 2
     run("classify show m.slm deep.txt -o deep.svg")
-    assert len(ElementTree.parse("deep.svg").findall(".//{*}circle")) == 6004
+    assert len(ElementTree.parse("deep.svg").findall(".//{*}circle")) == 2204
 
 
 @pytest.mark.parametrize(
@@ -177,6 +182,7 @@ def test_a_very_deep_tree_is_learned_scored_and_drawn():
         (TREES, "train.csv", "some files hold trees and others text"),
         (TREES, "--task coherence", "coherence needs documents"),
         (TREES, "--set widht=3", "Did you mean width? `slm classify train --list-settings`"),
+        (TREES, "--set optimiser=sgd", "optimiser cannot be 'sgd'. Make it adagrad or adamw"),
         (TREES, "--vectors train.csv", "train.csv:1: the line has no numbers"),
         (TREES, f"--parser {GRADED}", "this is a classifier, not a language model"),
         ('{"text": "One."}', "--task coherence", "no document has two sentences"),

@@ -59,6 +59,14 @@ def synthetic_data(tmp_path, monkeypatch):
     monkeypatch.setenv("SLM_CACHE", "cache")
     monkeypatch.setattr(training, "_LEAST_STEPS", 10)
     monkeypatch.setitem(plan._NARROW, "width", 12)
+    for name, task in plan.TASKS.items():
+        rows = [
+            row._replace(model=row.model._replace(constants=[1, 10]))
+            if isinstance(row.model, plan.Bag)
+            else row
+            for row in task.rows
+        ]
+        monkeypatch.setitem(plan.TASKS, name, task._replace(rows=rows))
     for presets in PRESETS.values():
         monkeypatch.setitem(presets, "default", replace(presets["default"], width=12, rate=0.03))
     save_model(replace(random_model(), tokeniser=Tokeniser.english()), "parser.slm")
@@ -124,6 +132,8 @@ def test_no_network_of_a_fold_sees_its_test_part(monkeypatch):
 
 
 def test_imdb_is_read_as_it_is_published():
+    task = plan.TASKS["imdb"]
+    plan.TASKS["imdb"] = task._replace(rows=task.rows[:4])  # the networks and one bag
     expected = json.loads(run(f"{SMALL} --task imdb").stdout)["tasks"]["imdb"]["rows"]
     for part in ("train", "test"):
         for pole, word in (("neg", "awful"), ("pos", "superb")):
@@ -131,7 +141,9 @@ def test_imdb_is_read_as_it_is_published():
                 write(f"aclImdb/{part}/{pole}/{number:02}_1.txt", [text])
     result = run(f"{SMALL} --task imdb")
     assert "Training word2vec" in result.stderr
-    for row, [found] in json.loads(result.stdout)["tasks"]["imdb"]["rows"].items():
+    rows = json.loads(result.stdout)["tasks"]["imdb"]["rows"]
+    assert list(rows) == ["recursive", "WNN", "BENN", "unigram SVM"]
+    for row, [found] in rows.items():
         assert found | {"cpu_seconds": 0} == expected[row][0] | {"cpu_seconds": 0}
 
 

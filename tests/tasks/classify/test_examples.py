@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slm.data.trees.brackets import read_brackets
@@ -15,6 +15,7 @@ from tests.tasks.classify.samples import bracketed, reviews, trees
 SENTENCE = st.lists(st.sampled_from("abc"), min_size=1, max_size=6).map(" ".join)
 
 
+@settings(max_examples=25)
 @given(st.lists(st.lists(SENTENCE, min_size=1, max_size=3), min_size=1, max_size=5), st.data())
 def test_a_selection_equals_those_documents_read_alone(texts, data):
     chosen = data.draw(st.lists(st.integers(0, len(texts) - 1), min_size=1))

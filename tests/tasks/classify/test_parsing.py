@@ -5,7 +5,7 @@ import pytest
 
 from slm.data.moves import build
 from slm.data.text.tokeniser import Tokeniser
-from slm.tasks.classify.parsing import LONGEST_PARSE, parse_texts, split_text
+from slm.tasks.classify.parsing import parse_texts, split_text
 from tests.tasks.classify.samples import bracketed
 from tests.tiny import random_model, random_sentences
 
@@ -16,7 +16,7 @@ TEXTS = ["W1 w2, w3. W0 w4 Zebra 42!", "", "(w1)", "?!", ["w2. w3", "w1"]]
 @pytest.mark.parametrize(
     ("text", "sentences"),
     [
-        ("Dr. Li left. It's bad", ["Dr. Li left .", "It 's bad"]),
+        ("Dr. Li left. It's bad", ["Dr . Li left .", "It 's bad"]),
         ("one<br /><BR>two\nthree\n\nfour", ["one", "two three", "four"]),
         ("这部电影很好。真的！", ["这 部 电 影 很 好 。", "真 的 ！"]),
         ("电影 很 好", ["电影 很 好"]),
@@ -25,9 +25,7 @@ TEXTS = ["W1 w2, w3. W0 w4 Zebra 42!", "", "(w1)", "?!", ["w2. w3", "w1"]]
     ],
 )
 def test_documents_are_split_into_sentences(text, sentences):
-    found = split_text(text, Tokeniser.english())
-    assert ["".join(tokens) for tokens in found] == [each.replace(" ", "") for each in sentences]
-    assert found[-1] == sentences[-1].split()
+    assert list(map(" ".join, split_text(text, Tokeniser.english()))) == sentences
 
 
 def test_a_tree_is_the_parsers_forest_joined_from_the_right():
@@ -50,7 +48,7 @@ def test_leaves_are_the_tokens_as_typed():
         [["(", "w1", ")"]],
         [["?!"]],
     ]
-    assert examples.sizes[4] == 2
+    assert examples.sentences(4) == [["w2", ".", "w3"], ["w1"]]
     nodes = len(examples.categories)
     assert sorted([*examples.children.ravel(), *examples.roots]) == list(range(nodes))
 
@@ -63,7 +61,7 @@ def test_a_long_sentence_is_parsed_in_pieces_and_stays_one_tree(monkeypatch):
         lambda pieces, *rest: lengths.extend(map(len, pieces)) or parse(pieces, *rest),
     )
     assert parse_texts(["w1 " * 500], PARSER).lengths.tolist() == [500]
-    assert max(lengths) <= LONGEST_PARSE
+    assert lengths == [71, 71, 72, 71, 72, 71, 72]
 
 
 def test_the_cache_serves_the_same_parser_and_no_other(tmp_path, monkeypatch):

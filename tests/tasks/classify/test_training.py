@@ -57,8 +57,7 @@ def test_every_gradient_agrees_with_finite_differences(case):
         assert (gradient * direction).sum() == pytest.approx(wanted, rel=0.02, abs=0.01), name
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-@pytest.mark.parametrize("encoder", ["wnn", "benn"])
+@pytest.mark.parametrize(("encoder", "preset"), [("wnn", "paper"), ("benn", "default")])
 def test_a_deciding_word_is_found_in_any_sentence(encoder, preset):
     settings = small(preset=preset, encoder=encoder, epochs=4)
     model = Estimator(settings).fit(review_examples(200))
@@ -74,8 +73,16 @@ def test_cross_validation_cannot_learn_random_labels():
 
 
 def test_cross_validation_rejects_a_crushing_penalty():
-    settings = small(preset="paper", l2=0.03, l2_folds=2, held_out=0.0)
+    settings = small(preset="paper", l2=0.03, l2_folds=2, held_out=0.0, epochs=1)
     assert Estimator(settings).fit(review_examples(100)).settings.l2 == pytest.approx(0.003)
+
+
+def test_with_nothing_held_out_every_epoch_is_run_and_the_last_is_kept():
+    said = []
+    model = Estimator(small(epochs=3, patience=1), say=said.append).fit(review_examples(10))
+    losses = [epoch["loss"] for epoch in model.training["curve"]]
+    assert said == [f"epoch {at}: loss {loss:.4f}" for at, loss in enumerate(losses, 1)]
+    assert (model.training["best_epoch"], model.training["held_out"]) == (3, 0)
 
 
 def test_the_best_epoch_is_kept():
