@@ -116,6 +116,14 @@ def test_an_empty_row_keeps_its_place_in_predictions():
     assert len(figures(f"classify predict {GRADED} texts.csv")["predictions"]) == 3
 
 
+@pytest.mark.parametrize("row", ["Total,,4", "Total,,"])
+def test_a_row_of_totals_is_named_and_is_no_example(row):
+    Path("sum.csv").write_text(f"id,text,label\n1,bad,0\n2,good,4\n{row}\n")
+    result = run(f"classify eval {GRADED} sum.csv --json")
+    assert json.loads(result.stdout)["examples"] == 2
+    assert "sum.csv:4: the row 'Total'" in result.stderr
+
+
 def test_folds_score_each_example_once():
     scores = figures(f"classify train train.csv --folds 3 {SMALL}")
     assert (scores["examples"], len(scores["folds"])) == (120, 3)

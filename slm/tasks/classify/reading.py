@@ -144,8 +144,13 @@ class ExampleReader:
     def _read_table(self, lines: list[str], name: str) -> Iterator[RawExample | InputError]:
         text_names = [self.text_column] if self.text_column else _TEXT
         label_names = [self.label_column] if self.label_column else _LABEL
-        aligned = not self.needs_labels and self.task == LABELS
+        is_json, aligned = holds_json(lines), not self.needs_labels and self.task == LABELS
         records = read_records(lines, name, text_names, _NAME_TEXT, aligned)
+
+        def is_totals(record: Record) -> bool:
+            """Such a row has had its warning, and is passed over if it cannot be an example."""
+            return not is_json and tables.may_be_totals(record.values())
+
         for number, (line, record) in enumerate(records):
             if not number:
                 _tell_of_other_name(record, text_names, name)
@@ -153,9 +158,12 @@ class ExampleReader:
             try:
                 label = _label(record, label_names) if self._reads_labels else ""
                 orders = field_value(record, ["permutations"]) if self.task == COHERENCE else None
-                yield RawExample(name, line, _text(record, text_names), label, orders)
+                text = _text(record, text_names)
+                if not (_is_empty(text) and is_totals(record)):
+                    yield RawExample(name, line, text, label, orders)
             except InputError as error:
-                yield InputError(error.cause, error.remedy, name, line)
+                if not is_totals(record):
+                    yield InputError(error.cause, error.remedy, name, line)
 
 
 def names_of(paths: Sequence[str]) -> str:
