@@ -18,6 +18,7 @@ from slm.data.blocks import TextBlock, blocks
 from slm.lm.storage import load_parser
 from slm.tasks.rescoring.formats.base import ReadOptions
 from slm.tasks.rescoring.inputs import Dataset
+from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.scorer import Scorer
 
 
@@ -42,7 +43,8 @@ def main(model_path: str, lists: str, threads: int, rounds: int, utterances: int
     model = load_parser(model_path)
     model.prepare(threads)
     scorer = Scorer(model, model_path)
-    chosen = islice(Dataset([lists], ReadOptions()).utterances, utterances)
+    read = Dataset([lists], ReadOptions()).utterances
+    chosen = islice((each for each in read if isinstance(each, NBest)), utterances)
     text = [
         TextBlock.of(scorer.tokens(each.text) for nbest in block for each in nbest.hypotheses)
         for block in blocks(chosen, lambda nbest: nbest.size)

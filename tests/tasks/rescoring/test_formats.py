@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 
 import pytest
 
@@ -187,6 +188,15 @@ def test_a_written_table_runs_no_formula_and_reads_back(tmp_path, delimiter):
     guarded = ["'=1+1", "'@SUM(A1)", "'-2+cmd|x", "''=a", "- yes", "'-2+3"]
     assert [row[:3] for row in cells] == [["'=u", text, "-1"] for text in guarded]
     assert read(out) == read(path)
+
+
+@pytest.mark.parametrize(
+    ("row", "ids", "fate"),
+    [("Total,,-3", ["u", "Total"], "read as data"), (",Total,-3", ["u"], "is not read")],
+)
+def test_a_row_that_may_hold_totals_is_named(tmp_path, caplog, row, ids, fate):
+    assert list(read(placed(tmp_path, {"list": f"id,text,score\nu,a,-1\nu,b,-2\n{row}"}))) == ids
+    assert re.search(f"list:4: .*{fate}", caplog.text)
 
 
 def test_real_lists(data_dir):

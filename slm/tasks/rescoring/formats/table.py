@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from slm.io.cells import split_cells, split_rows
 from slm.io.errors import InputError
 from slm.io.numbers import CommaWatch, has_decimal_comma
-from slm.io.tables import warn_if_totals
+from slm.io.tables import may_be_totals, warn_if_totals
 from slm.io.tsv import guarded, unguarded
 from slm.tasks.rescoring.formats.base import (
     Format,
@@ -34,6 +35,8 @@ from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 _DELIMITERS = "\t;,"
 _SPLIT_SCORE = re.compile(r".*,-?\d+,\d+\s*")
+
+logger = logging.getLogger(__name__)
 
 
 class _Layout(NamedTuple):
@@ -82,13 +85,19 @@ def _rows(
     lines, width = enumerate(source.lines(), 1), len(layout.names)
     headers = (at for at, line in lines if split_cells(line, layout.delimiter) == layout.names)
     first = next(headers) + 1 if layout.has_header else 1
-    commas, scores = CommaWatch(source.name), score_names(roles(layout.names))
+    found = roles(layout.names)
+    commas, scores = CommaWatch(source.name), score_names(found)
     for row in split_rows((line for _, line in lines), layout.delimiter, source.name, width, first):
         number, cells = row
         if cells == layout.names or not any(cells):
             continue
-        warn_if_totals(row, source.name)
         record = dict(zip(layout.names, [*map(unguarded, cells), *[""] * width], strict=False))
+        if may_be_totals(cells) and not all(record[name] for name in [found["id"], *scores]):
+            logger.warning(
+                "%s:%d: this row has no id or no score, and is not read.", source.name, number
+            )
+            continue
+        warn_if_totals(row, source.name)
         at = locate(record, source.name, number)
         if any(cells[width:]):
             raise at.error(
