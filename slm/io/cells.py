@@ -98,7 +98,7 @@ class _Lookahead:
         for offset in range(MAX_ROW_LINES):
             if (line := self.peek(offset)) is None:
                 return
-            if (size := size + len(line)) > MAX_LINE_LENGTH:
+            if (size := size + len(line) + 1) > MAX_LINE_LENGTH:
                 break
             yield f"{line}\n"
         raise _EndlessRow(f"it runs past {MAX_ROW_LINES:,} lines or {MAX_LINE_LENGTH:,} characters")

@@ -1,7 +1,6 @@
 """Reads CSV and TSV as people save them. The header is the row that has the wanted columns."""
 
 import logging
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from slm.io.cells import Row, split_cells, split_plainly, split_rows
 from slm.io.errors import InputError
-from slm.io.numbers import read_number, with_decimal_point
+from slm.io.numbers import read_number
 from slm.io.tsv import unguarded
 
 HEADER_SEARCH_LINES = 40
@@ -214,41 +213,3 @@ def _rows(lines: Sequence[str], header: Header, name: str) -> list[Row]:
         if not any(any(row.cells[width:]) for row in plain):
             return plain
     return rows
-
-
-_LABEL = re.compile(r"(?=[A-Z])(?i:(grand |sub-?)?totals?|sum|summe|mean|average|gesamt):?")
-_NUMBER = re.compile(r"[-+−]?\d[\d.,]*%?")
-
-
-def has_total_label(cells: Sequence[str]) -> bool:
-    return _LABEL.fullmatch(next(filter(None, map(str.strip, cells)), "")) is not None
-
-
-def is_total(cells: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
-    """`Total` may be a word of the data, so the row must also be unlike those above, or add up."""
-    kinds = list(map(_kind, cells))
-    if not above or not has_total_label(cells) or kinds.count("text") > 1:
-        return False
-    for at, kind in enumerate(kinds):
-        column = [row[at] for row in above if at < len(row)]
-        if kind not in map(_kind, column):
-            return True
-        if kind == "number" and _adds_up(column, cells[at]):
-            return True
-    return False
-
-
-def warn_of_total(name: str, line: int) -> None:
-    logger.warning("%s:%d: this looks like a row of totals, and is not read.", name, line)
-
-
-def _kind(cell: str) -> str:
-    return "number" if _NUMBER.fullmatch(cell.strip()) else "text" if cell.strip() else "empty"
-
-
-def _adds_up(column: Sequence[str], cell: str) -> bool:
-    try:
-        total, *values = (float(with_decimal_point(each.strip()) or 0) for each in (cell, *column))
-    except ValueError:
-        return False
-    return total not in values and math.isclose(total, sum(values), rel_tol=1e-4)

@@ -77,6 +77,10 @@ def input_encoding(name: str | None) -> Iterator[None]:
         _given_encoding.reset(token)
 
 
+def given_encoding() -> str | None:
+    return _given_encoding.get()
+
+
 @contextmanager
 def uncomposed() -> Iterator[None]:
     """Within the block, `read_lines` and `composed` leave each word spelled as it is."""
@@ -121,7 +125,7 @@ def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     """Every line, blank ones too, without its ending and with accents composed. `-` is stdin."""
     if isinstance(path, HeldStream):
         return (line for line in path.lines)
-    return _lines(path, None if is_resource(path) else _given_encoding.get(), _composing.get())
+    return _lines(path, None if is_resource(path) else given_encoding(), _composing.get())
 
 
 @contextmanager
@@ -133,7 +137,7 @@ def open_bytes(path: str | PathLike[str]) -> Iterator[io.BufferedReader]:
             file = (
                 sys.stdin.buffer if path == STDIN else opened.enter_context(Path(path).open("rb"))
             )
-        stream = io.BufferedReader(_Source(file, name))
+        stream: io.BufferedReader = io.BufferedReader(_Source(file, name))
         # No compressed file is UTF-8, and importing xopen would slow every command's start.
         if _SURROGATE.search(stream.peek().decode(errors="surrogateescape")[:_SAMPLE_LENGTH]):
             from xopen import xopen
