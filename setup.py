@@ -36,7 +36,7 @@ extensions = [
         extra_link_args=["-pthread", *SANITISER],
     )
     # The slowest to compile come first.
-    for name in ["kernels", "nn", "search", "ngram", "text"]
+    for name in ["kernels", "search", "nn", "ngram", "text"]
 ]
 
 setup(
@@ -52,8 +52,9 @@ setup(
         build_dir=f"build/{MODE}",
         compiler_directives={
             "language_level": 3,
+            "auto_pickle": False,
+            "binding": False,
             "boundscheck": DEBUG,
-            "initializedcheck": DEBUG,
             "wraparound": False,
             "cdivision": True,
         },

@@ -1,6 +1,7 @@
 # The Python boundary: checks an array's type, shape and ids, and borrows its memory.
 #
-# The caller keeps the array alive for as long as it uses the pointer.
+# The caller keeps the array alive for as long as it uses the pointer. Cython's typed memoryviews
+# would do the same, but double the time that a small extension takes to compile.
 
 cdef enum:
     CACHE_LINE = 64
@@ -36,7 +37,7 @@ cdef void* contiguous(object array, const char* format, Py_ssize_t count) except
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
     try:
-        if strcmp(view.format, format) or view.len != 4 * count:
+        if strcmp(view.format, format) or view.len != view.itemsize * count:
             raise ValueError(f"expected {count} values of type {format.decode()!r}")
         if not PyBuffer_IsContiguous(&view, b"C"):
             raise ValueError("expected a contiguous array")
@@ -49,9 +50,17 @@ cdef float* floats_of(object array, Py_ssize_t count) except? NULL:
     return <float*>contiguous(array, "f", count)
 
 
+cdef double* doubles_of(object array, Py_ssize_t count) except? NULL:
+    return <double*>contiguous(array, "d", count)
+
+
+cdef int* ints_of(object array, Py_ssize_t count) except? NULL:
+    return <int*>contiguous(array, "i", count)
+
+
 cdef int* ids_of(object array, Py_ssize_t count, int first, int last) except? NULL:
     """`count` int32 values, each in [first, last)."""
-    cdef int* ids = <int*>contiguous(array, "i", count)
+    cdef int* ids = ints_of(array, count)
     cdef Py_ssize_t i
     for i in range(count):
         if not first <= ids[i] < last:
@@ -63,7 +72,7 @@ cdef object ids_from(const vector[int]& values):
     """A copy, as an array."""
     ids = np.empty(values.size(), np.int32)
     if not values.empty():
-        memcpy(contiguous(ids, "i", values.size()), values.data(), values.size() * sizeof(int))
+        memcpy(ints_of(ids, values.size()), values.data(), values.size() * sizeof(int))
     return ids
 
 

@@ -136,8 +136,8 @@ cdef class BackoffTable:
         cdef const int* context = ids_of(contexts, rows * self.width, -1, INT_MAX)
         cdef const int* outcome = ids_of(outcomes, rows, 0, self.outcomes)
         logprobs, lengths = np.empty(rows, np.float32), np.empty(rows, np.int32)
-        cdef float[::1] out = logprobs
-        cdef int[::1] matched = lengths
+        cdef float* out = floats_of(logprobs, rows)
+        cdef int* matched = ints_of(lengths, rows)
         with nogil:
             while first < rows:
                 self.look_up(
@@ -164,14 +164,14 @@ def histories(words, int width):
     cdef const int* word = ids_of(words, rows, 0, INT_MAX)
     cdef int back
     contexts = np.empty((rows, width), np.int32)
-    cdef int[:, ::1] out = contexts
+    cdef int* out = ints_of(contexts, rows * width)
     with nogil:
         for row in range(rows):
             for back in range(width):
                 if back < row - start:
-                    out[row, back] = word[row - 1 - back]
+                    out[row * width + back] = word[row - 1 - back]
                 else:
-                    out[row, back] = START if back == row - start else -1
+                    out[row * width + back] = START if back == row - start else -1
             if word[row] == END_WORD:
                 start = row + 1
     return contexts

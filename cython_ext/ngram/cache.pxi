@@ -127,39 +127,39 @@ cdef class Cache:
             total += mass
         return probabilities / total
 
-    def score(self, const int[::1] text, const double[::1] logprobs):
+    def score(self, text, logprobs):
         """`text` has END_WORD after each sentence."""
         cdef Tokens tokens
-        cdef Py_ssize_t at
-        if text.shape[0] != logprobs.shape[0]:
-            raise ValueError("each token needs one score")
-        adjusted = np.empty(text.shape[0])
-        cdef double[::1] out = adjusted
+        cdef Py_ssize_t length = len(text), at
+        cdef const int* word = ints_of(text, length)
+        cdef const double* logprob = doubles_of(logprobs, length)
+        adjusted = np.empty(length)
+        cdef double* out = doubles_of(adjusted, length)
         with nogil:
             start_sentence(tokens)
-            for at in range(text.shape[0]):
-                out[at] = self.adjusted(tokens, text[at], logprobs[at])
-                add_token(tokens, text[at], logprobs[at])
+            for at in range(length):
+                out[at] = self.adjusted(tokens, word[at], logprob[at])
+                add_token(tokens, word[at], logprob[at])
         return adjusted
 
 
-def cache_entries(const int[::1] text, const double[::1] logprobs):
+def cache_entries(text, logprobs):
     """For fitting. Each entry's position in the text, its word, and its features."""
     cdef Tokens tokens
     cdef vector[int] positions, words
     cdef vector[float] features
-    cdef Py_ssize_t position
+    cdef Py_ssize_t length = len(text), position
+    cdef const int* word = ints_of(text, length)
+    cdef const double* logprob = doubles_of(logprobs, length)
     cdef size_t at
-    if text.shape[0] != logprobs.shape[0]:
-        raise ValueError("each token needs one score")
     start_sentence(tokens)
-    for position in range(text.shape[0]):
+    for position in range(length):
         for at in range(first_entry(tokens), tokens.size()):
             positions.push_back(position)
             words.push_back(tokens[at].word)
             features.resize(features.size() + FEATURES)
             describe(tokens, at, &features[features.size() - FEATURES])
-        add_token(tokens, text[position], logprobs[position])
+        add_token(tokens, word[position], logprob[position])
     table = np.empty((positions.size(), FEATURES), np.float32)
     cdef float* out = floats_of(table, features.size())
     for at in range(features.size()):

@@ -54,8 +54,7 @@ cdef class PairIndex:
         cdef size_t i, old_capacity = self.capacity
         # NumPy asks for huge pages, which halve the time of a look-up in a large table.
         memory = np.zeros(6 * pairs, np.int32)
-        cdef int[::1] view = memory
-        self.slots, self.capacity = <Slot*>&view[0], 2 * pairs
+        self.slots, self.capacity = <Slot*>ints_of(memory, 6 * pairs), 2 * pairs
         for i in range(old_capacity):
             if old[i].number:
                 probe(self, home_of(self, old[i].first, old[i].second), -1, -1)[0] = old[i]
@@ -73,7 +72,8 @@ cdef class PairIndex:
     def pairs(self):
         """The firsts and the seconds, by number."""
         firsts, seconds = np.empty(self.count, np.int32), np.empty(self.count, np.int32)
-        cdef int[::1] first = firsts, second = seconds
+        cdef int* first = ints_of(firsts, self.count)
+        cdef int* second = ints_of(seconds, self.count)
         cdef size_t i
         for i in range(self.capacity):
             if self.slots[i].number:
@@ -88,7 +88,7 @@ cdef object numbers_of(PairIndex index, firsts, seconds, bint inserting):
     cdef const int* second = ids_of(seconds, rows, -1, INT_MAX)
     cdef Slot* slot
     numbers = np.empty(rows, np.int32)
-    cdef int[::1] out = numbers
+    cdef int* out = ints_of(numbers, rows)
     for row in range(rows):
         if row % ROWS_BETWEEN_SIGNALS == 0:
             PyErr_CheckSignals()
@@ -112,7 +112,8 @@ def grouped(labels, int count):
     cdef Py_ssize_t rows = len(labels), row
     cdef const int* label = ids_of(labels, rows, 0, count)
     positions, starts = np.empty(rows, np.int32), np.zeros(count + 2, np.int32)
-    cdef int[::1] position = positions, start = starts
+    cdef int* position = ints_of(positions, rows)
+    cdef int* start = ints_of(starts, count + 2)
     for row in range(rows):
         start[label[row] + 2] += 1
     for row in range(count):
@@ -156,7 +157,7 @@ cdef class Counts:
         other.counts, other.doubts = self.counts, self.doubts
         return other
 
-    def add(self, ids, const double[::1] totals=None):
+    def add(self, ids, totals=None):
         """Rows are independent, and those with the id -1 are skipped.
 
         A total t is ⌊t⌋ certain occurrences and one of probability t - ⌊t⌋. The default is 1.
@@ -164,17 +165,17 @@ cdef class Counts:
         cdef Py_ssize_t rows = len(ids), row
         cdef const int* at = ids_of(ids, rows, -1, INT_MAX)
         cdef double total = 1, whole
-        cdef bint weighted = totals is not None
-        if weighted and totals.shape[0] != rows:
-            raise ValueError("each id needs a total")
+        cdef const double* given = NULL
+        if totals is not None:
+            given = doubles_of(totals, rows)
         self.counts.resize(max(self.counts.size(), ids.max(initial=-1) + 1))
         for row in range(rows):
             if row + AHEAD < rows:
                 prefetch(self.counts.data() + at[row + AHEAD])
             if at[row] < 0:
                 continue
-            if weighted:
-                total = totals[row]
+            if given:
+                total = given[row]
                 if not 0 <= total < 4e9:
                     raise ValueError(f"{total} is not a count")
             whole = floor(total + ROUNDING)
@@ -201,7 +202,7 @@ cdef class Counts:
     def means(self):
         """E[c]."""
         means = np.empty(self.counts.size())
-        cdef double[::1] out = means
+        cdef double* out = doubles_of(means, len(means))
         cdef size_t i
         for i in range(self.counts.size()):
             out[i] = self.counts[i].certain + self.doubts[self.counts[i].doubt].mean
@@ -210,7 +211,7 @@ cdef class Counts:
     def discounted(self, double one, double two, double more):
         """E[D(c)], given D(1), D(2) and D(3 or more). With all three 1, it is P(c > 0)."""
         masses = np.empty(self.counts.size())
-        cdef double[::1] out = masses
+        cdef double* out = doubles_of(masses, len(masses))
         cdef size_t i
         for i in range(self.counts.size()):
             out[i] = (

@@ -6,7 +6,7 @@ from libc.math cimport exp, expf, floor, log, log1p, logf
 from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from slm._core.kernels cimport active, allocate, floats_of, ids_from, ids_of
+from slm._core.kernels cimport active, allocate, doubles_of, floats_of, ids_from, ids_of, ints_of
 from slm._core.search cimport END_WORD, START, Component, ContextReader, Legal, Scorer
 
 import numpy as np

@@ -61,7 +61,7 @@ cdef object cells_of(Table* table, contexts, words, logprobs=None):
     if logprobs is not None:
         logprob = floats_of(logprobs, rows)
     places = np.empty(rows, np.int32)
-    cdef int[::1] place = places
+    cdef int* place = ints_of(places, rows)
     for row in range(rows):
         if row + BUCKETS_AHEAD < rows:
             prefetch(bucket_of(table, context[row + BUCKETS_AHEAD], word[row + BUCKETS_AHEAD]))
@@ -131,7 +131,7 @@ cdef class NgramTrie:
             rest = shorter.parents.take(rest)
         cdef Cell* cells = self.tables[length - 2].cells if length > 1 else self.unigrams.data()
         cdef const float* backoff = floats_of(level.backoffs, count)
-        cdef const int[::1] context = contexts
+        cdef const int* context = ints_of(contexts, count)
         for at in range(count):
             cells[context[at]].backoff = backoff[at]
         is_context = np.zeros(contexts.max(initial=0) + 1, bool)
@@ -147,8 +147,8 @@ cdef class NgramTrie:
         cdef Py_ssize_t rows = len(words), first = 0, end
         cdef const int* word = ids_of(words, rows, END_WORD, self.unigrams.size())
         logprobs, orders = np.empty(rows), np.empty(rows, np.int32)
-        cdef double[::1] out = logprobs
-        cdef int[::1] order = orders
+        cdef double* out = doubles_of(logprobs, rows)
+        cdef int* order = ints_of(orders, rows)
         cdef vector[Query] queries
         while first < rows:
             end = min(first + TRIE_ROWS, rows)

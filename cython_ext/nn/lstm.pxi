@@ -239,16 +239,15 @@ cdef class LstmReader:
         """
         cdef vector[Reading] readings
         cdef Reading reading
-        cdef double[::1] place
         cdef int shared, last_length = 0
         for words, place, shared in zip(
             sentences, places, shared_lengths(sentences).tolist(), strict=True
         ):
             reading.length = len(words)
-            reading.words = ids_of(words, place.shape[0], END_WORD, self.lstm.word_vectors.rows)
+            reading.words = ids_of(words, reading.length, END_WORD, self.lstm.word_vectors.rows)
             if not reading.length:
                 raise ValueError("a sentence has no end")
-            reading.logprobs, reading.row = &place[0], 0
+            reading.logprobs, reading.row = doubles_of(place, reading.length), 0
             reading.shared = min(shared, reading.length - 1, last_length - 1)
             last_length = reading.length
             readings.push_back(reading)

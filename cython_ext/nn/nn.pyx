@@ -7,8 +7,9 @@ from libcpp.vector cimport vector
 
 from slm._core.kernels cimport (
     BENN, IDENTITY, PANEL, RECURSIVE, WNN, Activation, AdamStep, Cell, Matrix, Poller, Products,
-    ThreadPool, activation_named, active, allocate, block, count_work, cut, dense, floats_of,
-    halves, ids_of, matrix_of, padded, product_alone, row_of, rows_from, strided_of, transposed,
+    ThreadPool, activation_named, active, allocate, block, count_work, cut, dense, doubles_of,
+    floats_of, halves, ids_of, matrix_of, padded, product_alone, row_of, rows_from, strided_of,
+    transposed,
 )
 from slm._core.search cimport (
     END_WORD, MAX_ROWS, NEW_WORD, PHRASE, RECENT_LEAF, START, WORD, Component, ContextReader, Item,

@@ -120,7 +120,7 @@ cdef class Derivations:
         """For each sentence."""
         return np.diff(self.starts[ROLE_NUMBERS[role]])
 
-    def read_events(self, str role, ContextReader reader not None, sentences, const int[::1] words):
+    def read_events(self, str role, ContextReader reader not None, sentences, words):
         """The sentences' contexts, outcomes, legal ranges (None if all are legal) and weights.
 
         Last come the children of the phrases that the contexts read.
@@ -133,15 +133,14 @@ cdef class Derivations:
         cdef Phrases phrases = Phrases()
         cdef int* child
         cdef size_t place
-        if words.shape[0] != self.tokens:
-            raise ValueError("the words are not those of these derivations")
+        cdef const int* word = ints_of(words, self.tokens)
         for s in range(chosen):
             count += starts[picked[s] + 1] - starts[picked[s]]
         contexts, outcomes = np.zeros((count, reader.width), np.int32), np.zeros(count, np.int32)
         ranges, weights = np.zeros((count, 2), np.int32), np.empty(count, np.float32)
-        cdef int* symbols = ids_of(contexts, count * reader.width, 0, INT_MAX)
-        cdef int* outcome = ids_of(outcomes, count, 0, INT_MAX)
-        cdef Legal* legal = <Legal*>ids_of(ranges, 2 * count, 0, INT_MAX)
+        cdef int* symbols = ints_of(contexts, count * reader.width)
+        cdef int* outcome = ints_of(outcomes, count)
+        cdef Legal* legal = <Legal*>ints_of(ranges, 2 * count)
         cdef float* weight = floats_of(weights, count)
         for s in range(chosen):
             sentence = picked[s]
@@ -153,9 +152,9 @@ cdef class Derivations:
                     phrases.identify(reader, self.nodes, symbols)
                 for i in range(reader.width):
                     if reader.items[i].field in (WORD, PHRASE) and symbols[i] >= 0:
-                        symbols[i] = words[symbols[i]]
+                        symbols[i] = word[symbols[i]]
                 if which == PREDICTOR:
-                    event.outcome = words[event.token] - END_WORD
+                    event.outcome = word[event.token] - END_WORD
                 outcome[row] = event.outcome
                 legal[row] = legal_moves(self.moves, self.nodes, event.top)
                 weight[row] = event.weight
@@ -164,6 +163,6 @@ cdef class Derivations:
         for place in range(phrases.children.size()):
             child = &phrases.children[place]
             if child[0] >= 0:
-                child[0] = words[child[0]]
+                child[0] = word[child[0]]
         children = ids_from(phrases.children).reshape(-1, 2)
         return contexts, outcomes, ranges if which == CONSTRUCTOR else None, weights, children

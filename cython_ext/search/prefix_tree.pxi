@@ -21,7 +21,7 @@ def shared_lengths(list sentences not None):
     cdef const int* words
     cdef Py_ssize_t last_length = 0, shared
     for sentence in sentences:
-        words, shared = ids_of(sentence, len(sentence), 0, INT_MAX), 0
+        words, shared = ints_of(sentence, len(sentence)), 0
         last_length = min(last_length, len(sentence))
         while shared < last_length and words[shared] == last[shared]:
             shared += 1
@@ -44,17 +44,16 @@ cdef class PrefixTree:
         cdef Branch* branch
         cdef Branch* parent
         cdef const int* ids
-        cdef const int[::1] shared = shared_lengths(sentences)
-        cdef int number
+        cdef int number, shared
         self.predictors = predictors
         self.of_sentence.resize(len(sentences))
-        for number, sentence in enumerate(sentences):
-            branch = &self.of_sentence[number]
+        for number, shared in enumerate(shared_lengths(sentences).tolist()):
+            sentence, branch = sentences[number], &self.of_sentence[number]
             branch.position = branch.first = -1
             if number:
                 ids = ids_of(sentence, len(sentence), END_WORD + 1, words)
-                branch.position = shared[number]
-                branch.word = ids[shared[number]] if shared[number] < len(sentence) else END_WORD
+                branch.position = shared
+                branch.word = ids[shared] if shared < len(sentence) else END_WORD
                 while self.of_sentence[path.back()].position >= branch.position:
                     path.pop_back()
                 # A later sentence branches no further on, so this keeps the list in order.

@@ -2,14 +2,15 @@
 
 cimport cython
 from cython.operator cimport dereference
-from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, exp, log, log1p
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.algorithm cimport copy, max_element, nth_element, reverse
 from libcpp.vector cimport vector
 
-from slm._core.kernels cimport Poller, active, count_work, floats_of, ids_from, ids_of
+from slm._core.kernels cimport (
+    Poller, active, count_work, doubles_of, floats_of, ids_from, ids_of, ints_of,
+)
 
 import numpy as np
 
@@ -80,7 +81,7 @@ cdef class Search:
         cdef Branch* own = &tree.of_sentence[number]
         cdef int branch = own.first, word
         logprobs = np.empty(length + 1)
-        cdef double[::1] out = logprobs
+        cdef double* out = doubles_of(logprobs, length + 1)
         with nogil:
             if number:
                 first = own.position
@@ -223,7 +224,7 @@ cdef class Search:
         cdef vector[double] shares
         cdef const float* logprobs
         probabilities = np.zeros(outcomes)
-        cdef double[::1] out = probabilities
+        cdef double* out = doubles_of(probabilities, outcomes)
         self.take_up(beam)
         with nogil:
             self.predictors.share_among_contexts(predictor, self.workspace.nodes, self.pool, shares)

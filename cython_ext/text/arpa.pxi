@@ -49,9 +49,8 @@ cdef class SectionReader:
             if order == 1:
                 self.borrowed.append(text)
             self.parse(order, words, values)
-        pairs = np.zeros((0, 2), np.float32)
-        if values.size():
-            pairs = np.array(<float[:values.size()]>values.data()).reshape(-1, 2)
+        pairs = np.empty((values.size() // 2, 2), np.float32)
+        copy(values.begin(), values.end(), floats_of(pairs, values.size()))
         return ids_from(words).reshape(-1, order), pairs[:, 0], pairs[:, 1], closing
 
     cdef int split(self, str text) except -1:
@@ -130,8 +129,8 @@ cdef class LineWriter:
         cdef size_t room = rows * (2 * LONGEST_NUMBER + order + 2) + STRIDE
         for at in range(rows * order):
             room += start[word[at] + 1] - start[word[at]]
-        cdef unsigned char[::1] buffer = np.empty(room, np.uint8)
-        cdef char* text = <char*>&buffer[0]
+        cdef list memory = []
+        cdef char* text = <char*>allocate(memory, room // sizeof(float) + 1)
         cdef char* out = text
         for row in range(rows):
             out = put_number(out, min(logprob10[row], 0))
