@@ -16,36 +16,40 @@ from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.io.resources import check_installed
 from slm.parallel.jobs import InProcess, Runner
-from slm.parallel.shards import Merger, PartWritten, Share, ShareWriter
+from slm.parallel.shards import PartWritten, Shard, ShardMerger, ShardWriter
 
 _LOCAL = "local"
 _ADDRESS = re.compile(r"(?:\w+://)?(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):([0-9]{1,5})")
-_SHARE = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
+_SHARD = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
 
 
 @dataclass(frozen=True)
 class Scale:
     cluster: str | None
-    share: Share | None
+    shard: Shard | None
     parts: Path | None
     common: Common
 
+    @property
+    def share(self) -> Shard | None:
+        return self.shard
+
     @contextmanager
     def runner(self, model_paths: Sequence[str]) -> Iterator[Runner]:
-        """For a share, the block ends as soon as its main job's part is written."""
+        """For a shard, the block ends as soon as its main job's part is written."""
         with ExitStack() as opened:
             runner: Runner = InProcess(self.common.threads)
             if self.cluster:
                 check_installed("distributed", "--cluster", "dask[distributed]")
-                from slm.parallel.dask_runner import dask_runner
+                from slm.parallel.cluster import dask_runner
 
                 address = None if self.cluster == _LOCAL else self.cluster
                 runner = opened.enter_context(dask_runner(address, runner.threads, __version__))
-            if self.parts and self.share:
+            if self.parts and self.shard:
                 progress = Ticker(self.common.quiet).tick
-                runner = ShareWriter(runner, self.parts, model_paths, self.share, progress)
+                runner = ShardWriter(runner, self.parts, model_paths, self.shard, progress)
             elif self.parts:
-                runner = Merger(runner, self.parts, model_paths)
+                runner = ShardMerger(runner, self.parts, model_paths)
             yield runner
 
 
@@ -57,12 +61,12 @@ def _address(ctx: click.Context, param: click.Parameter, value: str | None) -> s
     return value
 
 
-def _share(ctx: click.Context, param: click.Parameter, value: str | None) -> Share | None:
+def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Shard | None:
     if value is None:
         return None
-    if not (found := _SHARE.fullmatch(value)) or not 1 <= int(found[1]) <= int(found[2]):
+    if not (found := _SHARD.fullmatch(value)) or not 1 <= int(found[1]) <= int(found[2]):
         raise click.BadParameter("give I/N with I from 1 to N, such as 3/8.")
-    return Share(int(found[1]), int(found[2]))
+    return Shard(int(found[1]), int(found[2]))
 
 
 def scale_options(command: Command) -> Command:
@@ -76,26 +80,25 @@ def scale_options(command: Command) -> Command:
     )
     @click.option(
         "--shard",
-        "share",
         metavar="I/N",
-        callback=_share,
-        help="Search only share I of N, counting from 1, and write it into --parts.",
+        callback=_shard,
+        help="Search only shard I of N, counting from 1, and write it into --parts.",
     )
     @click.option(
         "--parts",
         metavar="DIR",
-        help="The shares' folder. Without --shard, merge them and give the usual result.",
+        help="The shards' folder. Without --shard, merge them and give the usual result.",
     )
     @functools.wraps(command)
     def run(
-        cluster: str | None, share: Share | None, parts: str | None, common: Common, **others: Any
+        cluster: str | None, shard: Shard | None, parts: str | None, common: Common, **others: Any
     ) -> None:
-        if parts == "" or (share and not parts):
+        if parts == "" or (shard and not parts):
             raise click.UsageError(
                 "Give --parts DIR, the folder that each --shard job writes into. "
                 "The same command without --shard then merges the parts."
             )
-        scale = Scale(cluster, share, Path(parts) if parts else None, common)
+        scale = Scale(cluster, shard, Path(parts) if parts else None, common)
         try:
             command(scale=scale, common=common, **others)
         except PartWritten as part:

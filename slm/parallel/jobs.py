@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, ClassVar, Generic, TypeVar
 
-from slm.data.blocks import Entry, TextBlock, blocks
+from slm.data.blocks import Entry, TextBlock, blocks, recut
 from slm.lm.base import LanguageModel
 from slm.lm.stored_forms import Stored
 
@@ -28,9 +28,9 @@ class Job(ABC, Generic[Piece, Answer]):
     def run(self, models: Models, piece: Piece, threads: int) -> Answer:
         """No answer depends on the threads, or on the pieces before it."""
 
-    @abstractmethod
     def content(self, piece: Piece) -> Any:
         """All that `run` reads of the piece, as JSON."""
+        return piece
 
     @abstractmethod
     def stored(self, answer: Answer) -> Stored: ...
@@ -59,7 +59,7 @@ class Runner(ABC):
 
     @property
     def live(self) -> "Runner":
-        """For the rest of a command's work. Shares and parts serve only its main job."""
+        """For the rest of a command's work. Shards serve only its main job."""
         return self
 
     def cores(self) -> int:
@@ -78,8 +78,7 @@ class Runner(ABC):
         return (list(piece) for _, piece in groupby(entries, piece_of))
 
     def cut_text(self, text: Iterable[TextBlock]) -> Iterable[TextBlock]:
-        sentences = (sentence for block in text for sentence in block.sentences())
-        return map(TextBlock.of, self.cut(sentences, len))
+        return recut(text, self.cut)
 
     def _piece_at(self, tokens: int) -> int:
         """A number that changes where a piece ends."""

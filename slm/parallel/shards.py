@@ -1,29 +1,111 @@
-"""`--shard` answers every Nth piece into a part. The merge reads each answer from its part."""
+"""`--shard` answers every Nth piece into a part. The merge reads each answer from its part.
+
+A part is a header, a record for each piece, and a checksum. It is streamed both ways.
+"""
 
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from safetensors.numpy import load, save
+
 from slm._core.kernels import instruction_set
-from slm.io import check_writable, is_stream, make_folder
+from slm.io import atomic_output, check_writable, is_stream, make_folder
 from slm.io.errors import InputError
 from slm.lm.references import file_digest
+from slm.lm.stored_forms import Stored
 from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
-from slm.parallel.part_file import PartReader, Record, write_part
 
+FORMAT_VERSION = 1
+_MAGIC = b"slm part\n"
+_CHECKSUM_BYTES = 65  # a line of hex digits
+_CHUNK_BYTES = 1 << 20
 _SUFFIX = ".part"
 _MOST_LISTED = 20
 _REPEAT = "Give the jobs and the merge the same model, input and flags"
 
+Record = tuple[str, Stored]  # a digest of the piece, and its answer
+
 logger = logging.getLogger(__name__)
 
 
-class Share(NamedTuple):
+def write_part(path: Path, header: Mapping[str, Any], records: Iterable[Record]) -> int:
+    """The number of records."""
+    checksum, count = hashlib.sha256(), 0
+    with atomic_output(path) as stream:
+
+        def write(content: bytes) -> None:
+            checksum.update(content)
+            stream.write(content)
+
+        write(_MAGIC + _line({"format_version": FORMAT_VERSION, **header}))
+        for piece, (fields, arrays) in records:
+            content = save(dict(arrays))
+            write(_line({"piece": piece, "fields": fields, "bytes": len(content)}) + content)
+            count += 1
+        stream.write(f"{checksum.hexdigest()}\n".encode())
+    return count
+
+
+def _line(value: Mapping[str, Any]) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+
+
+class PartReader:
+    """Making one checks the whole file. It holds none open, as there may be thousands."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._end = path.stat().st_size - _CHECKSUM_BYTES
+        with path.open("rb") as stream:
+            is_part = stream.read(len(_MAGIC)) == _MAGIC
+            try:
+                self.header: dict[str, Any] = json.loads(stream.readline() if is_part else b"")
+                is_later = self.header["format_version"] > FORMAT_VERSION
+            except (ValueError, LookupError, TypeError):
+                raise self._damaged() from None
+            self._position = stream.tell()
+        if is_later:
+            raise InputError(
+                f"the part has format version {self.header['format_version']}, "
+                f"and this slm reads up to {FORMAT_VERSION}",
+                "Upgrade slm",
+                path,
+            )
+        if not self._is_whole():
+            raise self._damaged()
+
+    @property
+    def is_spent(self) -> bool:
+        return self._position >= self._end
+
+    def read(self) -> Record:
+        with self.path.open("rb") as stream:
+            stream.seek(self._position)
+            record = json.loads(stream.readline())
+            arrays = load(stream.read(record["bytes"]))
+            self._position = stream.tell()
+        return record["piece"], Stored(record["fields"], arrays)
+
+    def _is_whole(self) -> bool:
+        checksum = hashlib.sha256()
+        with self.path.open("rb") as stream:
+            for start in range(0, self._end, _CHUNK_BYTES):
+                checksum.update(stream.read(min(_CHUNK_BYTES, self._end - start)))
+            return stream.read() == f"{checksum.hexdigest()}\n".encode()
+
+    def _damaged(self) -> InputError:
+        return InputError(
+            "this part is truncated or damaged", "Copy it again, or run its job again", self.path
+        )
+
+
+class Shard(NamedTuple):
     number: int  # from 1
     of: int
 
@@ -67,18 +149,18 @@ def _digest(job: Job[Piece, Any], piece: Piece) -> str:
     return hashlib.sha256(json.dumps(job.content(piece)).encode()).hexdigest()
 
 
-class ShareWriter(_WithParts):
+class ShardWriter(_WithParts):
     def __init__(
         self,
         live: Runner,
         folder: Path,
         model_paths: Sequence[str],
-        share: Share,
+        shard: Shard,
         progress: Callable[[str], None],
     ) -> None:
         super().__init__(live, folder, model_paths)
-        self._share, self._progress = share, progress
-        self._path = folder / f"{share.number}-of-{share.of}{_SUFFIX}"
+        self._shard, self._progress = shard, progress
+        self._path = folder / f"{shard.number}-of-{shard.of}{_SUFFIX}"
         make_folder(folder)
         check_writable(self._path)
 
@@ -86,18 +168,18 @@ class ShareWriter(_WithParts):
         self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
     ) -> Iterator[tuple[Key, Answer]]:
         def records() -> Iterator[Record]:
-            mine = islice(pieces, self._share.number - 1, None, self._share.of)
+            mine = islice(pieces, self._shard.number - 1, None, self._shard.of)
             named = ((_digest(job, piece), piece) for _, piece in mine if piece is not None)
             for count, (digest, answer) in enumerate(self.live.map(job, models, named), 1):
                 yield digest, job.stored(answer)
-                self._progress(f"Share {self._share}: {count:,} pieces done")
+                self._progress(f"Shard {self._shard}: {count:,} pieces done")
 
-        header = {"share": self._share, "isa": instruction_set(), **self._origin(job, models)}
+        header = {"share": self._shard, "isa": instruction_set(), **self._origin(job, models)}
         raise PartWritten(self._path, write_part(self._path, header, records()))
 
 
-class Merger(_WithParts):
-    """Making one checks that the folder has each share once, and whole."""
+class ShardMerger(_WithParts):
+    """Making one checks that the folder has each shard once, and whole."""
 
     def __init__(self, live: Runner, folder: Path, model_paths: Sequence[str]) -> None:
         super().__init__(live, folder, model_paths)
@@ -152,36 +234,36 @@ def _difference(field: str, theirs: Any, ours: Any) -> str:
 
 
 def _whole_set(folder: Path) -> list[PartReader]:
-    """By share."""
+    """By shard."""
     parts = list(map(PartReader, sorted(folder.glob(f"[!.]*{_SUFFIX}"))))
     if not parts:
         raise InputError(
             "there are no parts here", "Run this command with --shard I/N first", folder
         )
-    found: dict[Share, PartReader] = {}
-    shares = parts[0].header["share"][1]
+    found: dict[Shard, PartReader] = {}
+    shards = parts[0].header["share"][1]
     for part in parts:
-        share = Share(*part.header["share"])
-        if share.of != shares:
+        shard = Shard(*part.header["share"])
+        if shard.of != shards:
             raise InputError(
-                f"{parts[0].path.name} is one of {shares}, and {part.path.name} of {share.of}",
+                f"{parts[0].path.name} is one of {shards}, and {part.path.name} of {shard.of}",
                 "Keep each run's parts in a folder of their own",
                 folder,
             )
-        if (first := found.setdefault(share, part)) is not part:
+        if (first := found.setdefault(shard, part)) is not part:
             raise InputError(
-                f"{first.path.name} and {part.path.name} are both share {share}",
+                f"{first.path.name} and {part.path.name} are both shard {shard}",
                 "Remove one",
                 folder,
             )
-    wanted = [Share(number, shares) for number in range(1, shares + 1)]
-    if missing := [str(share) for share in wanted if share not in found]:
+    wanted = [Shard(number, shards) for number in range(1, shards + 1)]
+    if missing := [str(shard) for shard in wanted if shard not in found]:
         raise InputError(
             f"there is no part for --shard {_listed(missing)}",
             "Run those jobs, or wait for them",
             folder,
         )
-    return [found[share] for share in wanted]
+    return [found[shard] for shard in wanted]
 
 
 def _listed(names: Sequence[str]) -> str:

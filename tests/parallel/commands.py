@@ -37,9 +37,9 @@ def outcome(line, folder):
     out = folder / "out"
     out.unlink(missing_ok=True)
     printed = run(line.replace("OUT", str(out))).stdout
-    return _TIME.sub("", printed).replace(
-        str(out), "OUT"
-    ), out.read_bytes() if "OUT" in line else None
+    written = out.read_bytes() if "OUT" in line else None
+    assert printed and written != b""
+    return _TIME.sub("", printed).replace(str(out), "OUT"), written
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from slm.data.synthetic import generate_treebank
-from slm.parallel import jobs as runner
+from slm.parallel import jobs
 from slm.train import shards
 from tests.parallel.commands import SMALL, run
 from tests.parallel.pool import Pool
@@ -52,7 +52,7 @@ def _lattice(words, rng):
 def among_the_inputs(folder, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(shards, "SHARD_TOKENS", 600)
-    monkeypatch.setattr(runner, "PIECE_TOKENS", 800)
+    monkeypatch.setattr(jobs, "PIECE_TOKENS", 800)
 
 
 @pytest.fixture(scope="package")

@@ -17,7 +17,7 @@ from slm.data.blocks import TextBlock
 from slm.io.errors import ClusterError
 from slm.lm import references
 from slm.lm.storage import load_model
-from slm.parallel import jobs as runner
+from slm.parallel import jobs
 from slm.tasks.perplexity import Scoring
 from slm.train.checkpoint import Checkpoint
 from tests.parallel import watch
@@ -27,7 +27,7 @@ from tests.tasks.rescoring.samples import SAMPLES, write
 
 dask = pytest.importorskip("dask")
 psutil = pytest.importorskip("psutil")
-dask_runner = pytest.importorskip("slm.parallel.dask_runner")
+cluster = pytest.importorskip("slm.parallel.cluster")
 
 TUNING = "rescore m.slm lattices --tune lattices lattices.ref --json -o OUT"
 BLOCK = TextBlock.of(["the contract ends"])
@@ -41,7 +41,7 @@ def flag(pool):
 
 @pytest.mark.parametrize("line", [*LINES, TUNING])
 def test_a_cluster_equals_one_process(line, flag, tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "PIECE_TOKENS", 25 if "lattices" in line else 800)
+    monkeypatch.setattr(jobs, "PIECE_TOKENS", 25 if "lattices" in line else 800)
     assert outcome(f"{line} {flag}", tmp_path) == in_one_process(line)
 
 
@@ -49,11 +49,12 @@ def test_every_format_travels(pool, flag, tmp_path):
     for name in ("espnet", "kaldi ids", "srilm 3", "moses", "mlm-scoring", "jsonl nested"):
         write(tmp_path / name, SAMPLES[name])
         line = f"rescore n.slm '{tmp_path / name}'"
-        assert run(f"{line} {flag}").output == run(line).output
+        alone = run(line)
+        assert alone.stdout and run(f"{line} {flag}").output == alone.output
 
 
 def test_each_worker_gets_and_compiles_the_model_once_and_then_frees_it(pool, flag, monkeypatch):
-    monkeypatch.setattr(runner, "PIECE_TOKENS", 20)
+    monkeypatch.setattr(jobs, "PIECE_TOKENS", 20)
     pool.client.run(watch.start)
     run(f"{TUNING.replace('OUT', os.devnull)} {flag}")
     for counts in pool.client.run(watch.stop).values():
@@ -62,20 +63,20 @@ def test_each_worker_gets_and_compiles_the_model_once_and_then_frees_it(pool, fl
     wait_until(lambda: not pool.holders() and not pool.scheduler.tasks)
 
 
-def test_few_pieces_are_in_flight(pool, flag):
+def test_few_pieces_are_held_at_once(pool, flag):
     read = []
     pieces = ((read.append(number) or number, BLOCK) for number in range(40))
-    with dask_runner.dask_runner(pool.address, 1, __version__) as cluster:
-        ahead = [len(read) - at for at, _ in cluster.map(Scoring(), [load_model("n.slm")], pieces)]
-    assert (len(ahead), max(ahead)) == (40, 2 * dask_runner.PIECES_FOR_EACH_THREAD)
+    with cluster.dask_runner(pool.address, 1, __version__) as runner:
+        ahead = [len(read) - at for at, _ in runner.map(Scoring(), [load_model("n.slm")], pieces)]
+        assert len(runner._client.scheduler_comm.recent_message_log) == 2
+    assert (len(ahead), max(ahead)) == (40, 2 * cluster.PIECES_FOR_EACH_THREAD)
 
 
-def test_dask_keeps_no_log_of_the_pieces_and_later_ones_are_larger(pool):
-    with dask_runner.dask_runner(pool.address, 1, __version__) as cluster:
-        assert cluster._client.scheduler_comm.recent_message_log.maxlen < 10
-        pieces = list(cluster.cut(range(400), lambda _: runner.PIECE_TOKENS - 1))
-    assert [entry for piece in pieces for entry in piece] == list(range(400))
-    assert len(pieces[0]) == 1 < len(pieces[-1])
+def test_the_pieces_after_the_first_hundred_are_five_times_as_large(pool):
+    with cluster.dask_runner(pool.address, 1, __version__) as runner:
+        pieces = list(runner.cut(range(400), lambda _: jobs.PIECE_TOKENS - 1))
+    small = [[entry] for entry in range(100)]
+    assert pieces == small + [list(range(first, first + 5)) for first in range(100, 400, 5)]
 
 
 def test_training_survives_a_killed_worker_and_uses_a_late_one(pool, flag, tmp_path, monkeypatch):
@@ -112,11 +113,11 @@ def test_with_no_workers_it_says_so_and_waits(pool):
 
 def test_a_worker_with_another_slm_or_none_is_named(pool, flag, monkeypatch):
     worker = next(iter(pool.scheduler.workers))
-    with dask_runner.dask_runner(pool.address, 1, __version__) as cluster:
+    with cluster.dask_runner(pool.address, 1, __version__) as runner:
         pool.client.run(watch.hide_slm, True)
         try:
             with pytest.raises(ClusterError, match="cannot import slm"):
-                list(cluster.map(Scoring(), [load_model("n.slm")], [(0, BLOCK)]))
+                list(runner.map(Scoring(), [load_model("n.slm")], [(0, BLOCK)]))
             assert "cannot import slm" in run(f"ppl m.slm dev {flag}", 1).stderr
         finally:
             pool.client.run(watch.hide_slm, False)
@@ -127,7 +128,7 @@ def test_a_worker_with_another_slm_or_none_is_named(pool, flag, monkeypatch):
 
 
 def test_other_kernels_get_one_warning(flag, monkeypatch):
-    monkeypatch.setattr(dask_runner, "instruction_set", lambda: "others")
+    monkeypatch.setattr(cluster, "instruction_set", lambda: "others")
     assert run(f"ppl m.slm text {flag}").stderr.count("SLM_ISA") == 1
 
 
@@ -135,12 +136,16 @@ def test_a_large_arpa_file_is_read_by_the_workers_and_their_errors_are_ours(
     flag, tmp_path, monkeypatch
 ):
     run(f"ngram dev -o {tmp_path}/large.arpa")
-    line, packed = f"ppl {tmp_path}/large.arpa dev --json", dask_runner.packed
+    line, plugin = f"ppl {tmp_path}/large.arpa dev --json", cluster.models_plugin
     monkeypatch.setattr(references, "MOST_NGRAMS_INSIDE", 0)
     assert outcome(f"{line} {flag}", tmp_path) == outcome(line, tmp_path)
-    monkeypatch.setattr(
-        dask_runner, "packed", lambda models: (packed(models), Path(models[0].path).unlink())[0]
-    )
+
+    def plugin_without_its_file(name, models):
+        made = plugin(name, models)
+        Path(models[0].path).unlink()
+        return made
+
+    monkeypatch.setattr(cluster, "models_plugin", plugin_without_its_file)
     (message,) = run(f"{line} {flag}", 1).stderr.splitlines()
     assert "on the worker" in message and "large.arpa is missing" in message
 

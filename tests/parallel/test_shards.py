@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from slm.parallel import jobs as runner
-from slm.parallel import shards as shares
+from slm.parallel import jobs, shards
 from slm.train.checkpoint import Checkpoint
 from tests.parallel.commands import LINES, SMALL, in_one_process, outcome, run
 from tests.parallel.pool import ROOT
@@ -27,13 +26,13 @@ def write_parts(line, folder, count):
 
 @pytest.mark.parametrize("line", LINES)
 def test_merged_parts_equal_one_process(line, tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "PIECE_TOKENS", 25 if "lattices" in line else 800)
+    monkeypatch.setattr(jobs, "PIECE_TOKENS", 25 if "lattices" in line else 800)
     assert all(write_parts(line, tmp_path, 3))
     assert [path.name for path in tmp_path.iterdir()] == ["parts"]
     assert outcome(f"{line} --parts {tmp_path}/parts", tmp_path) == in_one_process(line)
 
 
-def test_the_merge_searches_nothing_and_a_share_may_be_empty(tmp_path, monkeypatch):
+def test_the_merge_searches_nothing_and_a_shard_may_be_empty(tmp_path, monkeypatch):
     expected = outcome("ppl m.slm dev", tmp_path)
     assert write_parts("ppl m.slm dev", tmp_path, 3) == [1, 0, 0]
     monkeypatch.delattr("slm.lm.structured.StructuredModel.prepare")
@@ -42,11 +41,11 @@ def test_the_merge_searches_nothing_and_a_share_may_be_empty(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("name", ["moses", "tsv costs", "mlm-scoring", "jsonl nested"])
-def test_a_share_prints_no_list_and_the_merge_keeps_its_format(name, tmp_path):
+def test_a_shard_prints_no_list_and_the_merge_keeps_its_format(name, tmp_path):
     write(tmp_path / "in", SAMPLES[name])
     line = f"rescore n.slm {tmp_path}/in --write-list -"
-    share = run(f"{line} --parts {tmp_path}/parts --shard 1/1").stdout
-    assert [row.split()[0] for row in share.splitlines()] == ["part", "pieces"]
+    shard = run(f"{line} --parts {tmp_path}/parts --shard 1/1").stdout
+    assert [row.split()[0] for row in shard.splitlines()] == ["part", "pieces"]
     merged, whole = run(f"{line} --parts {tmp_path}/parts"), run(line)
     assert (merged.stdout, merged.stderr) == (whole.stdout, whole.stderr)
     assert merged.stderr.count("n.slm does not know") == 1
@@ -72,7 +71,7 @@ def test_a_stopped_merge_of_parses_resumes(tmp_path, monkeypatch):
 def written(folder, tmp_path_factory):
     place = tmp_path_factory.mktemp("written")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "PIECE_TOKENS", 800)
+        patch.setattr(jobs, "PIECE_TOKENS", 800)
         write_parts(f"ppl {folder}/m.slm {folder}/text", place, 3)
     return place / "parts"
 
@@ -97,7 +96,7 @@ class TestRefusals:
 
     def test_repeated(self, parts):
         shutil.copy(parts / "1-of-3.part", parts / "2-of-3.part")
-        assert "1-of-3.part and 2-of-3.part are both share 1/3" in self.error(parts)
+        assert "1-of-3.part and 2-of-3.part are both shard 1/3" in self.error(parts)
 
     def test_another_count(self, parts):
         run(f"ppl m.slm dev --parts {parts} --shard 2/2")
@@ -131,7 +130,7 @@ class TestRefusals:
         assert "longer input" in self.error(parts, f"ppl m.slm {tmp_path}/empty")
 
     def test_other_kernels_get_a_warning(self, parts, monkeypatch):
-        monkeypatch.setattr(shares, "instruction_set", lambda: "others")
+        monkeypatch.setattr(shards, "instruction_set", lambda: "others")
         assert "SLM_ISA" in run(f"ppl m.slm text --parts {parts}").stderr
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from slm.nn.network import Network
-from slm.parallel import dask_worker as shipment
+from slm.parallel import worker
 
 # Logs each address that a process binds, looks up or connects to, and stops any but loopback.
 ADDRESS_GUARD = """
@@ -46,8 +46,8 @@ def _count(owner, name, label):
 
 def start(dask_worker):
     _counts.clear()
-    _count(shipment, "answer", "pieces")
-    _count(shipment, "restore", "restored")
+    _count(worker, "run_piece", "pieces")
+    _count(worker, "restore", "restored")
     _count(Network, "compile", "compiled")
     add = dask_worker.handlers["plugin-add"]
 
@@ -65,6 +65,6 @@ def stop():
 
 def hide_slm(hidden):
     if hidden:
-        _patch.setitem(sys.modules, "slm.parallel.dask_worker", None)
+        _patch.setitem(sys.modules, "slm.parallel.worker", None)
     else:
         _patch.undo()

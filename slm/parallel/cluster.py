@@ -3,24 +3,27 @@
 import asyncio
 import logging
 import pickle
+import signal
 import time
 import uuid
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from multiprocessing import resource_tracker
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import dask.config
 import distributed
 
 from slm._core.kernels import instruction_set
 from slm.io.errors import ClusterError, SlmError
 from slm.lm.base import LanguageModel
-from slm.parallel import dask_plugins as envoys
-from slm.parallel.connection import connected
-from slm.parallel.dask_worker import packed
 from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
+from slm.parallel.worker import cleanup_plugin, models_plugin, piece_task, version_check
 
 # Answers are taken in order, so a slow piece must leave the other threads something to do.
 PIECES_FOR_EACH_THREAD = 4
@@ -28,6 +31,12 @@ _SECONDS_BETWEEN_COUNTS = 1.0
 _SENDING_RETRIES = 2
 # Each piece costs this process some milliseconds, so later ones are larger.
 _SMALL_PIECES, _GROWTH = 100, 5
+# Without a host, Dask looks for the interface that leads to the internet.
+_LOOPBACK = "127.0.0.1"
+_SILENT = logging.CRITICAL + 1
+# By default Dask keeps its last thousand messages for debugging, pieces and all.
+_SHORT_LOGS = {"distributed.admin.low-level-log-length": 2}
+_LIBRARIES = ("distributed", "tornado", "asyncio")
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +44,17 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def dask_runner(address: str | None, threads: int, version: str) -> Iterator[Runner]:
     """Without an address, it starts a worker process for each thread. `version` is slm's."""
-    with (
-        connected(address, threads) as client,
-        closing(DaskRunner(client, threads, version)) as runner,
-    ):
-        yield runner
+    with _silence(), dask.config.set(_SHORT_LOGS), ExitStack() as opened:
+        address = address or _start_local_cluster(threads, opened)
+        try:
+            client = distributed.Client(address, set_as_default=False)
+        except (OSError, RuntimeError, TypeError) as error:
+            raise ClusterError(
+                f"no Dask scheduler answers at {address} ({str(error).rstrip('.')})",
+                "Check the address, and that `dask scheduler` is running there",
+            ) from None
+        with closing(client), closing(DaskRunner(client, threads, version)) as runner:
+            yield runner
 
 
 class DaskRunner(Runner):
@@ -48,14 +63,14 @@ class DaskRunner(Runner):
         self._client, self._version = client, version
         self._address = client.scheduler.address
         self._name = f"slm-{uuid.uuid4().hex}"
-        self._courier = ""
-        self._shipped: list[weakref.ref[LanguageModel]] = []
+        self._plugin = ""
+        self._sent: list[weakref.ref[LanguageModel]] = []
         self._cores: int | None = None
         self._next_count = 0.0
         self._kernels = {instruction_set()}
         with self._cluster_errors():
-            client.register_plugin(envoys.caretaker(self._name, client.id), name=self._name)
-            faults = client.run(envoys.inspector(version), on_error="ignore")
+            client.register_plugin(cleanup_plugin(self._name, client.id), name=self._name)
+            faults = client.run(version_check(version), on_error="ignore")
         for worker, fault in faults.items():
             if fault:
                 raise self._unfit(worker, fault)
@@ -63,21 +78,21 @@ class DaskRunner(Runner):
     def map(
         self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
     ) -> Iterator[tuple[Key, Answer]]:
-        flying: deque[tuple[Key, Any]] = deque()
+        pending: deque[tuple[Key, Any]] = deque()
         for number, (key, piece) in enumerate(pieces):
             if piece is None:
                 continue
-            question = pickle.dumps((job, piece))
-            self._ship(models)
-            errand = envoys.errand(self._courier, self._version)
+            request = pickle.dumps((job, piece))
+            self._send(models)
+            task = piece_task(self._plugin, self._version)
             with self._cluster_errors():
-                future = self._client.submit(errand, question, pure=False, priority=-number)
-            flying.append((key, future))
+                future = self._client.submit(task, request, pure=False, priority=-number)
+            pending.append((key, future))
             # Workers may join during the wait, and then there is room for more.
-            while len(flying) >= PIECES_FOR_EACH_THREAD * self.cores():
-                yield from self._first_if_ready(flying)
-        while flying:
-            yield from self._first_if_ready(flying)
+            while len(pending) >= PIECES_FOR_EACH_THREAD * self.cores():
+                yield from self._first_if_ready(pending)
+        while pending:
+            yield from self._first_if_ready(pending)
 
     def cores(self) -> int:
         if time.monotonic() >= self._next_count:
@@ -89,32 +104,32 @@ class DaskRunner(Runner):
         return self._cores or 1
 
     def close(self) -> None:
-        """Frees the workers' memory. If this fails, the caretaker does it."""
-        if self._courier and self._client.status == "running":
+        """Frees the workers' memory. If this fails, the scheduler's plugin does it."""
+        if self._plugin and self._client.status == "running":
             with suppress(Exception):
-                self._client.unregister_worker_plugin(self._courier)
+                self._client.unregister_worker_plugin(self._plugin)
 
     def _piece_at(self, tokens: int) -> int:
         number = super()._piece_at(tokens)
         return number if number < _SMALL_PIECES else number - number % _GROWTH
 
-    def _ship(self, models: Models) -> None:
+    def _send(self, models: Models) -> None:
         """They replace any earlier ones, under a new name, so that no worker can mistake them."""
-        if [id(model()) for model in self._shipped] == list(map(id, models)):
+        if [id(model()) for model in self._sent] == list(map(id, models)):
             return
         self.close()
-        self._shipped = list(map(weakref.ref, models))
-        self._courier = f"{self._name}-{uuid.uuid4().hex}"
-        courier = envoys.courier(self._courier, packed(models))
+        self._sent = list(map(weakref.ref, models))
+        self._plugin = f"{self._name}-{uuid.uuid4().hex}"
+        plugin = models_plugin(self._plugin, models)
         with self._cluster_errors():
             for _ in range(_SENDING_RETRIES):
                 with suppress(OSError):  # a worker died just then
-                    self._client.register_plugin(courier)
+                    self._client.register_plugin(plugin)
                     return
-            self._client.register_plugin(courier)
+            self._client.register_plugin(plugin)
 
-    def _first_if_ready(self, flying: deque[tuple[Key, Any]]) -> Iterator[tuple[Key, Any]]:
-        key, future = flying[0]
+    def _first_if_ready(self, pending: deque[tuple[Key, Any]]) -> Iterator[tuple[Key, Any]]:
+        key, future = pending[0]
         self.cores()
         with self._cluster_errors():
             try:
@@ -123,7 +138,7 @@ class DaskRunner(Runner):
             except (asyncio.TimeoutError, TimeoutError):
                 return
             worker, outcome = future.result()
-        flying.popleft()
+        pending.popleft()
         if isinstance(outcome, str):
             raise self._unfit(worker, outcome)
         if isinstance(outcome, SlmError):
@@ -165,3 +180,47 @@ class DaskRunner(Runner):
     def _unfit(self, worker: str, fault: str) -> ClusterError:
         remedy = f"Install slm {self._version} on every worker, and restart it"
         return ClusterError(f"the worker {worker} {fault}", remedy)
+
+
+def _start_local_cluster(workers: int, opened: ExitStack) -> str:
+    scratch = opened.enter_context(TemporaryDirectory())
+    # The workers inherit the blocked signal, so Ctrl-C reaches only this process, which ends them.
+    resource_tracker.ensure_running()  # starting it would unblock the signal
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        cluster = distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",  # its HTTP server runs even with no dashboard
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=_SILENT,
+            memory_limit=0,
+            local_directory=scratch,
+        )
+        opened.callback(cluster.close)
+    except (OSError, RuntimeError) as error:
+        raise ClusterError(
+            f"the local cluster did not start ({error})", "Leave out --cluster, or lower --threads"
+        ) from None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return str(cluster.scheduler_address)
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """Whatever goes wrong reaches the user as one of our errors."""
+    names = {*_LIBRARIES, *logging.root.manager.loggerDict}
+    loggers = [logging.getLogger(name) for name in names if name.startswith(_LIBRARIES)]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(_SILENT)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="distributed|dask")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
