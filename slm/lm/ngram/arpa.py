@@ -1,16 +1,12 @@
 """N-gram models in ARPA files."""
 
-import bz2
-import gzip
 import logging
-import lzma
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +16,17 @@ from slm._core.text import LineWriter
 from slm.data.text.characters import NO_BREAK_SPACE
 from slm.data.text.normaliser import AS_TYPED
 from slm.data.text.vocabulary import END_ID, START_ID
-from slm.io import STDIN, atomic_output, display_name, read_lines
+from slm.io import (
+    STDIN,
+    NotTextError,
+    compressed_output,
+    display_name,
+    input_encoding,
+    is_stream,
+    read_lines,
+)
 from slm.io.errors import OutputError
+from slm.io.output import COMPRESSION_LEVELS
 from slm.lm.base import OutsideModel
 from slm.lm.ngram.arpa_reader import read_arpa
 from slm.lm.ngram.backoff import LN_10, Backoff, Level
@@ -29,14 +34,10 @@ from slm.lm.ngram.counts import ContextTree
 from slm.lm.ngram.model import NgramModel
 
 KENLM_HIGHEST_ORDER = 6
+_START_LOGPROB10 = -99.0
+_CHUNK_LINES = 1 << 16
 _SEPARATOR = re.compile(r"[\s\0]", re.ASCII)
-# By the file name's ending. Fast levels: the best would take longer than estimating the model.
-_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".arpa": nullcontext,
-    ".arpa.gz": lambda stream: gzip.GzipFile("", "wb", 1, stream, mtime=0),
-    ".arpa.bz2": lambda stream: bz2.BZ2File(stream, "wb", compresslevel=1),
-    ".arpa.xz": lambda stream: lzma.LZMAFile(stream, "wb", preset=0),  # noqa: SIM115
-}
+_ENDINGS = (".arpa", *(f".arpa{suffix}" for suffix in COMPRESSION_LEVELS))
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,16 @@ class ArpaModel(NgramModel, OutsideModel):
 
 
 def load_arpa(path: str | PathLike[str]) -> ArpaModel:
+    """`--encoding` names the text's encoding, so it holds only for a model that is not UTF-8."""
+    if is_stream(path):
+        with input_encoding(None):
+            return _load(path)
+    with suppress(NotTextError), input_encoding("utf-8"):
+        return _load(path)
+    return _load(path)
+
+
+def _load(path: str | PathLike[str]) -> ArpaModel:
     with closing(read_lines(path)) as lines:
         vocabulary, backoff, has_unknown = read_arpa(lines, display_name(path))
     place = str(Path(path).resolve()) if path != STDIN and Path(path).is_file() else None
@@ -56,7 +67,7 @@ def load_arpa(path: str | PathLike[str]) -> ArpaModel:
 
 def arpa_ending(path: str | PathLike[str]) -> str | None:
     """None if the name is not an ARPA file's."""
-    return next(filter(Path(path).name.lower().endswith, _COMPRESSORS), None)
+    return next(filter(Path(path).name.lower().endswith, _ENDINGS), None)
 
 
 def save_arpa(model: NgramModel, path: str | PathLike[str]) -> None:
@@ -68,9 +79,9 @@ def save_arpa(model: NgramModel, path: str | PathLike[str]) -> None:
             "Save the model as an .slm file",
             path,
         )
-    with atomic_output(path) as stream, _COMPRESSORS[arpa_ending(path) or ".arpa"](stream) as out:
+    with compressed_output(path) as stream:
         for text in arpa_text(model.backoff, spellings):
-            out.write(text)
+            stream.write(text)
     _warn_of_losses(model, spellings)
 
 
@@ -92,10 +103,6 @@ def _warn_of_losses(model: NgramModel, spellings: list[str]) -> None:
         logger.warning("White space inside a word is written as a no-break space.")
     if model.knows("<UNK>"):
         logger.warning("<UNK> is an ordinary word here, but KenLM will read it as <unk>.")
-
-
-_START_LOGPROB10 = -99.0
-_CHUNK_LINES = 1 << 16
 
 
 def arpa_text(backoff: Backoff, spellings: Sequence[str]) -> Iterator[bytes]:

@@ -15,22 +15,22 @@ class Shares(NamedTuple):
     passed_down: Doubles  # γ, by context
 
 
-def by_context(level: CountLevel, values: Doubles) -> Doubles:
+def _by_context(level: CountLevel, values: Doubles) -> Doubles:
     """Sums the entries' values."""
     return np.asarray(np.bincount(level.contexts, values, len(level.parents)), np.float64)
 
 
-def ratio(parts: Doubles, totals: Doubles, otherwise: float = 0.0) -> Doubles:
+def _ratio(parts: Doubles, totals: Doubles, otherwise: float = 0.0) -> Doubles:
     ratios: Doubles = np.divide(parts, totals, out=np.full(len(parts), otherwise), where=totals > 0)
     return ratios
 
 
-def picked(values: Doubles, at: Ids) -> Doubles:
+def _picked(values: Doubles, at: Ids) -> Doubles:
     """0 where `at` is -1."""
     return np.append(values, 0.0)[at]
 
 
-def interpolate(levels: Sequence[CountLevel], shares: Iterable[Shares], outcomes: int) -> Backoff:
+def _interpolate(levels: Sequence[CountLevel], shares: Iterable[Shares], outcomes: int) -> Backoff:
     """The last level mixes with the uniform distribution."""
     below = np.full(1, 1 / outcomes)
     table: list[Level] = []
@@ -56,22 +56,20 @@ SAFE_DISCOUNTS = (0.5, 1.0, 1.5)
 # A held-out discount stays inside these, so that no outcome is ever impossible or uncounted.
 _LEAST, _MOST = 0.01, 0.999
 _USUAL = 0.75
-_MOST_SWEEPS = 20
-_DISCOUNT_TOLERANCE = 2e-4
 
 
 def kneser_ney(
     levels: Sequence[CountLevel], discounts: Sequence[Discounts], outcomes: int
 ) -> Backoff:
-    return interpolate(levels, map(_discounted_shares, levels, discounts), outcomes)
+    return _interpolate(levels, map(_discounted_shares, levels, discounts), outcomes)
 
 
 def _discounted_shares(level: CountLevel, discounts: Discounts) -> Shares:
     counts, taken = level.counts.means(), level.counts.discounted(*discounts)
-    totals = by_context(level, counts)
+    totals = _by_context(level, counts)
     counts -= taken
-    own = ratio(counts.clip(0, out=counts), totals[level.contexts])
-    return Shares(own, ratio(by_context(level, taken), totals, 1.0))
+    own = _ratio(counts.clip(0, out=counts), totals[level.contexts])
+    return Shares(own, _ratio(_by_context(level, taken), totals, 1.0))
 
 
 def modified_discounts(levels: Sequence[CountLevel]) -> tuple[list[Discounts], list[int]]:
@@ -92,50 +90,30 @@ def _from_counts_of_counts(t: Sequence[float]) -> Discounts | None:
 def held_out_discounts(
     levels: Sequence[CountLevel], held_out: Sequence[Trace], outcomes: int
 ) -> list[Discounts]:
-    """One for each level, by coordinate ascent on the likelihood, which is concave in each."""
+    """One for each level, which together maximise the held-out likelihood."""
+    from scipy.optimize import minimize
+
     terms = list(map(_held_out_terms, levels, held_out))
-    discounts = np.full(len(levels), _USUAL)
 
-    def probabilities(changed: int, value: float) -> Doubles:
-        result = np.full(len(held_out[0].contexts), 1 / outcomes)
-        for at, (frequency, presence, variety, unseen) in enumerate(terms):
-            discount = value if at == changed else discounts[at]
-            result = frequency - discount * presence + (discount * variety + unseen) * result
-        return result
+    def loss(discounts: Doubles) -> float:
+        below = np.full(len(held_out[0].contexts), 1 / outcomes)
+        for discount, (frequency, presence, variety, unseen) in zip(discounts, terms, strict=True):
+            below = frequency - discount * presence + (discount * variety + unseen) * below
+        return float(-np.log(below).sum())
 
-    for _ in range(_MOST_SWEEPS):
-        before = discounts.copy()
-        for at in reversed(range(len(levels))):
-            base = probabilities(at, 0.0)
-            discounts[at] = _best_discount(base, probabilities(at, 1.0) - base)
-        if np.abs(discounts - before).max() < _DISCOUNT_TOLERANCE:
-            break
-    return [(discount,) * 3 for discount in discounts.tolist()]
+    best = minimize(loss, [_USUAL] * len(levels), bounds=[(_LEAST, _MOST)] * len(levels), tol=1e-11)
+    return [(discount,) * 3 for discount in best.x.tolist()]
 
 
 def _held_out_terms(level: CountLevel, trace: Trace) -> tuple[Doubles, ...]:
     counts, present = level.counts.means(), level.counts.discounted(1, 1, 1)
-    totals = picked(by_context(level, counts), trace.contexts)
+    totals = _picked(_by_context(level, counts), trace.contexts)
     return (
-        ratio(picked(counts, trace.entries), totals),
-        ratio(picked(present, trace.entries), totals),
-        ratio(picked(by_context(level, present), trace.contexts), totals),
+        _ratio(_picked(counts, trace.entries), totals),
+        _ratio(_picked(present, trace.entries), totals),
+        _ratio(_picked(_by_context(level, present), trace.contexts), totals),
         (totals == 0).astype(np.float64),
     )
-
-
-def _best_discount(base: Doubles, slope: Doubles) -> float:
-    """Maximises Σ log(base + discount · slope)."""
-    matters = np.abs(slope) > 1e-12 * base
-    if not matters.any():
-        return _USUAL
-    base, slope = base[matters], slope[matters]
-    low, high = _LEAST, _MOST
-    while high - low > _DISCOUNT_TOLERANCE / 2:
-        middle = (low + high) / 2
-        rising = (slope / (base + middle * slope)).sum() > 0
-        low, high = (middle, high) if rising else (low, middle)
-    return (low + high) / 2
 
 
 # Bucket 0 is an unseen context. Fractional counts need the buckets below 1.
@@ -148,14 +126,14 @@ def deleted_interpolation(
     levels: Sequence[CountLevel], weights: Sequence[Doubles], outcomes: int
 ) -> Backoff:
     """`weights` has, for each level and bucket, the weight of the level's own frequencies."""
-    return interpolate(levels, map(_weighted_shares, levels, weights), outcomes)
+    return _interpolate(levels, map(_weighted_shares, levels, weights), outcomes)
 
 
 def _weighted_shares(level: CountLevel, weights: Doubles) -> Shares:
     counts = level.counts.means()
-    totals = by_context(level, counts)
+    totals = _by_context(level, counts)
     own = weights[_buckets(totals)]
-    return Shares(counts * ratio(own, totals)[level.contexts], 1 - own)
+    return Shares(counts * _ratio(own, totals)[level.contexts], 1 - own)
 
 
 def _buckets(totals: Doubles) -> Ids:
@@ -169,8 +147,8 @@ def held_out_weights(
     frequencies, buckets = [], []
     for level, trace in zip(levels, held_out, strict=True):
         counts = level.counts.means()
-        totals = picked(by_context(level, counts), trace.contexts)
-        frequencies.append(ratio(picked(counts, trace.entries), totals))
+        totals = _picked(_by_context(level, counts), trace.contexts)
+        frequencies.append(_ratio(_picked(counts, trace.entries), totals))
         buckets.append(_buckets(totals))
     size = len(_BUCKET_EDGES) + 1
     weights = np.full((len(levels), size), 0.5)
