@@ -1,15 +1,16 @@
 """The `slm` command: finds the subcommand, and turns errors into messages."""
 
+import gc
 import io
 import os
 import sys
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
 from slm import __version__
 from slm._core.kernels import enforce_ctrl_c
-from slm.cli.completion import complete_paths
 from slm.io.errors import SlmError
 
 COMMANDS = (
@@ -32,6 +33,13 @@ COMMANDS = (
     "experiment",
     "info",
 )
+# Any other command has the module of its own name.
+_SHARED_MODULES = {"next": "generate", "sample": "generate"}
+# The shell completes these as paths.
+_PATH_METAVARS = {
+    *("DEV", "DEV_INPUT", "DIR", "FILE", "HYP", "INPUT", "MIXTURE", "MODEL", "OUT", "PATH"),
+    *("REF", "TOML", "TREES"),
+}
 _INTERRUPTED = 130
 
 
@@ -44,8 +52,9 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"slm.cli.{cmd_name}").command
-        complete_paths(command)
+        names = vars(import_module(f"slm.cli.{_SHARED_MODULES.get(cmd_name, cmd_name)}"))
+        command: click.Command = names.get(f"{cmd_name}_command") or names["command"]
+        _complete_paths(command)
         return command
 
     def invoke(self, ctx: click.Context) -> None:
@@ -72,6 +81,24 @@ class LazyGroup(click.Group):
             ctx.exit(_INTERRUPTED)
 
 
+class _PathName(click.types.StringParamType):
+    """Unlike click.Path it checks nothing: our readers give better errors."""
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        return [CompletionItem(incomplete, type="file")]
+
+
+def _complete_paths(command: click.Command) -> None:
+    for parameter in command.params:
+        names = (parameter.metavar or "").replace("...", "").split()
+        if parameter.type is click.STRING and _PATH_METAVARS.intersection(names):
+            parameter.type = _PathName()
+    for inner in command.commands.values() if isinstance(command, click.Group) else ():
+        _complete_paths(inner)
+
+
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def slm() -> None:
@@ -79,6 +106,8 @@ def slm() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, so frequent collections only slow the start.
+    gc.set_threshold(50_000)
     enforce_ctrl_c()
     if sys.stdout is None:  # after `>&-`
         sys.stdout = io.StringIO()
@@ -86,6 +115,7 @@ def main() -> None:
         slm(prog_name="slm")
     finally:
         _drop_unwritable_output()
+        gc.freeze()  # spares Python's exit a walk over every object
 
 
 def _drop_unwritable_output() -> None:

@@ -3,8 +3,7 @@
 import click
 
 from slm.cli import options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
+from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
 from slm.data.corpus import Corpus, read_blocks
 from slm.io import check_apart, expand_paths

@@ -2,9 +2,9 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,12 @@ from slm._core.machine import available_cores, obey_forced_instruction_set
 from slm.data.corpus import FORMATS, Corpus
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.heads import HeadRules
-from slm.train.settings import DEFAULT_SEED
+from slm.io import input_encoding
+
+if TYPE_CHECKING:
+    from slm.lm.base import LanguageModel
+    from slm.lm.mixture import MixtureModel
+    from slm.lm.structured import StructuredModel
 
 Command = Callable[..., None]
 
@@ -26,13 +31,18 @@ class Common:
 
     @property
     def seed_or_default(self) -> int:
-        return DEFAULT_SEED if self.seed is None else self.seed
+        return 1 if self.seed is None else self.seed
 
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         click.echo(prefix + record.getMessage(), err=True)
+
+
+def _use_encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
+    # The root's context is closed even if a later argument is refused.
+    ctx.find_root().with_resource(input_encoding(name))
 
 
 def common_options(command: Command) -> Command:
@@ -45,6 +55,14 @@ def common_options(command: Command) -> Command:
     )
     @click.option(
         "--seed", type=click.IntRange(0), metavar="N", help="Seeds any random choice. Default: 1."
+    )
+    @click.option(
+        "--encoding",
+        metavar="NAME",
+        is_eager=True,  # since other flags read files
+        expose_value=False,
+        callback=_use_encoding,
+        help="Of the text that is read, such as cp1251. Default: by content.",
     )
     @functools.wraps(command)
     def run(
@@ -132,3 +150,56 @@ model_argument = click.argument("model_path", metavar="MODEL")
 words_option = click.option(
     "--words", metavar="FILE", help="The words of a KenLM binary, which cannot list its own."
 )
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    """Not yet loaded, so that a command can check its other arguments first.
+
+    The models' code is imported late, since some commands need none of it.
+    """
+
+    path: str
+    depth: int | None
+    threshold: float | None
+    words: str | None
+
+    def load(self, other_path: str | None = None) -> "LanguageModel":
+        """The flags hold for a command's other models too."""
+        from slm.lm.storage import load_model
+
+        model = load_model(self.path if other_path is None else other_path, self.words)
+        return model.with_search(self.depth, self.threshold)
+
+    def load_parser(self) -> "StructuredModel":
+        from slm.lm.storage import load_parser
+
+        return load_parser(self.path).with_search(self.depth, self.threshold)
+
+    def load_mixed(self, others: Sequence[str], weights: Sequence[float] | None) -> "MixtureModel":
+        from slm.lm.storage import load_mixture
+
+        mixture = load_mixture([self.path, *others], weights, self.words)
+        return mixture.with_search(self.depth, self.threshold)
+
+
+def model_options(with_words: bool = True) -> Callable[[Command], Command]:
+    """MODEL, and the flags that say how to load it. Gives `named`.
+
+    It goes above a command's other arguments.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(
+            model_path: str,
+            depth: int | None,
+            threshold: float | None,
+            words: str | None = None,
+            **others: Any,
+        ) -> None:
+            command(named=NamedModel(model_path, depth, threshold, words), **others)
+
+        return model_argument(search_options(words_option(run) if with_words else run))
+
+    return decorate

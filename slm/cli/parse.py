@@ -1,14 +1,12 @@
 """`slm parse`."""
 
 from collections.abc import Iterator
-from itertools import chain
 from operator import attrgetter
 
 import click
 
 from slm.cli import options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
+from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
@@ -19,7 +17,7 @@ from slm.io import check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
 from slm.lm.structured import StructuredModel
 from slm.parallel.jobs import Runner
-from slm.tasks.parse_page import MOST_SENTENCES, PARSES, write_parse_page
+from slm.tasks.parse_page import PARSES, page_sentences, write_parse_page
 from slm.tasks.parsing import RankedTree, evaluate_parser, parse_sentences
 
 
@@ -65,13 +63,9 @@ def command(
         sentences = watched(
             sentences, attrgetter("tokens"), model.knows, f"{corpus.name}: the model"
         )
-        shown = []
-        if html is not None and not scale.share:
-            first = _first_sentences(sentences)
-            shown = [sentence for sentence in first if sentence.tokens]
-            if not shown:
-                raise InputError("there are no words to show", "Give text or trees", corpus.name)
-            sentences = chain(first, sentences)
+        shown: list[Sentence] = []
+        if html is not None and not scale.shard:
+            shown, sentences = page_sentences(sentences, corpus.name)
         lists = parse_sentences(model, sentences, nbest or 1, binarised, runner)
         closed_pipe = None
         try:
@@ -103,15 +97,6 @@ def _check_page(page: str, inputs: list[str]) -> None:
         raise click.UsageError("The parses go to standard output: give --html a file's name.")
     check_writable(page)
     check_apart([page], inputs)
-
-
-def _first_sentences(sentences: Iterator[Sentence]) -> list[Sentence]:
-    """Enough to fill the page, and to tell whether there are more."""
-    first, with_words = [], 0
-    while with_words <= MOST_SENTENCES and (sentence := next(sentences, None)):
-        first.append(sentence)
-        with_words += bool(sentence.tokens)
-    return first
 
 
 def _evaluate(model: StructuredModel, corpus: Corpus, runner: Runner, common: Common) -> None:

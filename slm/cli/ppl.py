@@ -7,11 +7,10 @@ from typing import Any
 
 import click
 
+from slm._core.kernels import instruction_set
 from slm.cli import options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
-from slm.cli.output import print_json
-from slm.cli.ppl_report import json_fields, print_report
+from slm.cli.options import Common, NamedModel, model_options
+from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.data.blocks import TextBlock
@@ -19,12 +18,15 @@ from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.mismatch import watched
 from slm.io import expand_paths
 from slm.io.errors import InputError, SettingError
-from slm.lm.base import Scores
+from slm.lm.base import LanguageModel, Scores
 from slm.lm.mixture import WEIGHT_TOLERANCE, MixtureModel
 from slm.lm.ngram.backoff import LN_10
-from slm.tasks.mixing import Comparison, compare_members, tune_mixture
+from slm.tasks.mixing import Comparison, Member, compare_members, tune_mixture
 from slm.tasks.perplexity import Perplexity, measure_perplexity
 from slm.tasks.srilm_report import SrilmReport
+
+_COUNTS = ("sentences", "skipped", "words", "oovs", "tokens")
+_FIGURES = ("logprob10", "ppl", "ppl_no_oov", "seconds")
 
 logger = logging.getLogger(__name__)
 
@@ -78,34 +80,31 @@ def command(
     ticker, srilm = Ticker(common.quiet), SrilmReport(model)
     scored: list[Any] = []
 
-    def tick(so_far: Perplexity) -> None:
-        ticker.tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}")
-
-    def show_words(block: TextBlock, scores: Scores) -> None:
-        if common.as_json:
+    def observe(block: TextBlock, scores: Scores, so_far: Perplexity) -> None:
+        if per_word and common.as_json:
             pairs = zip(block.sentences(), block.by_sentence(scores.logprobs / LN_10), strict=True)
             scored.extend({"words": each, "logprobs10": row.tolist()} for each, row in pairs)
-        else:
+        elif per_word:
             print("\n".join(srilm.sentences(block, scores)))
+        ticker.tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}")
 
-    hooks = tick, show_words if per_word else None
     with scale.runner([named.path, *mix]) as runner:
         if isinstance(model, MixtureModel):
             # A part has each member's own scores, so only the merge needs the weights.
-            if tune is not None and not scale.share:
+            if tune is not None and not scale.shard:
                 dev = replace(corpus, paths=(tune,))
                 model = tune_mixture(model, read(dev), runner.live, dev.name)
-            result = compare_members(model, read(corpus), runner, common.seed_or_default, *hooks)
+            result = compare_members(model, read(corpus), runner, common.seed_or_default, observe)
         else:
-            result = Comparison(measure_perplexity(model, read(corpus), runner, *hooks), [])
+            result = Comparison(measure_perplexity(model, read(corpus), runner, observe), [])
     if not result.mixture.sentences:
         raise InputError("there are no words to score", "Give text or trees", corpus.name)
     if common.as_json:
-        print_json(json_fields(model, result, raw) | ({"per_word": scored} if per_word else {}))
+        print_json(_json_fields(model, result, raw) | ({"per_word": scored} if per_word else {}))
     elif per_word:
         print(srilm.summary(corpus.name))
     else:
-        print_report(model, result, raw)
+        _print_report(model, result, raw)
 
 
 def _all_weights(mix_weights: tuple[float, ...]) -> list[float]:
@@ -118,3 +117,78 @@ def _all_weights(mix_weights: tuple[float, ...]) -> list[float]:
             "Make them sum to 1 at most: the first model has the rest",
         )
     return [max(0.0, 1 - sum(mix_weights)), *mix_weights]
+
+
+def _json_fields(model: LanguageModel, result: Comparison, raw: bool) -> dict[str, Any]:
+    fields = _usual_fields(model, result.mixture, raw)
+    if isinstance(model, MixtureModel):
+        fields["members"] = [
+            {
+                "model": name,
+                "weight": weight,
+                **_usual_fields(member, figures.alone, raw),
+                **({"ppl_union": figures.ppl_union} if model.vocabularies_differ else {}),
+                "difference": figures.difference,
+                "interval": figures.interval,
+            }
+            for name, weight, member, figures in zip(
+                model.names, model.weights, model.members, result.members, strict=True
+            )
+        ]
+    return fields
+
+
+def _usual_fields(model: LanguageModel, total: Perplexity, raw: bool) -> dict[str, Any]:
+    return {
+        **{name: getattr(total, name) for name in _COUNTS + _FIGURES},
+        "weights": model.weights if isinstance(model, MixtureModel) else [1.0],
+        "signature": _signature(model, raw),
+        "isa": instruction_set(),
+    }
+
+
+def _signature(model: LanguageModel, raw: bool) -> str:
+    return f"{model.signature}|raw:{'yes' if raw else 'no'}"
+
+
+def _print_report(model: LanguageModel, result: Comparison, raw: bool) -> None:
+    total = result.mixture
+    if isinstance(model, MixtureModel):
+        _print_members(model, total, result.members)
+    skipped = f" ({total.skipped:,} more had no words)" if total.skipped else ""
+    speed = f"{total.tokens / total.seconds:,.0f} tokens/s, {instruction_set()}"
+    print_fields(
+        {
+            "perplexity": f"{_figure(total.ppl)} (over all tokens, unknown words as <unk>)",
+            "without unknown words": _figure(total.ppl_no_oov),
+            "sentences": f"{total.sentences:,}{skipped}",
+            "words": f"{total.words:,}",
+            "unknown words": f"{total.oovs:,} ({total.oovs / total.words:.1%}; OOVs and any <unk>)",
+            "tokens": f"{total.tokens:,} (words and sentence ends)",
+            "log10 probability": f"{total.logprob10:.2f}",
+            "scoring time": f"{total.seconds:.2f} s ({speed})",
+            "signature": _signature(model, raw),
+        }
+    )
+
+
+def _print_members(model: MixtureModel, total: Perplexity, members: list[Member]) -> None:
+    columns = {
+        "model": [*model.names, "mixture"],
+        "weight": [*(f"{weight:.3f}" for weight in model.weights), ""],
+        "unknown": [f"{each.oovs:,}" for each in (*(member.alone for member in members), total)],
+        "perplexity": [_figure(each.ppl) for each in (*(m.alone for m in members), total)],
+    }
+    if model.vocabularies_differ:
+        columns["over the union"] = [*(_figure(m.ppl_union) for m in members), _figure(total.ppl)]
+    columns["above the mixture"] = [*(_figure(member.difference) for member in members), ""]
+    columns["95% interval"] = [*(" to ".join(map(_figure, m.interval)) for m in members), ""]
+    widths = [max(map(len, [heading, *cells])) for heading, cells in columns.items()]
+    for name, *figures in [tuple(columns), *zip(*columns.values(), strict=True)]:
+        print("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip())
+    print()
+
+
+def _figure(value: float) -> str:
+    """A model with no `<unk>` can have a perplexity of a hundred digits."""
+    return f"{value:.2f}" if abs(value) < 1e9 else f"{value:.3g}"

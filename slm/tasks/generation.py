@@ -1,7 +1,7 @@
-"""Draws sentences from a model, a word at a time."""
+"""Goes on from the start of a sentence: the next word, or whole random sentences."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +29,7 @@ def sample_sentences(
 ) -> Iterator[Sample]:
     """Each has a generator of its own, so that none depends on the count or on the threads."""
     outcomes = model.vocabulary.symbols[END_ID:]
-    start = model.start()
-    for word in prefix:
-        start, _ = model.advance(start, word)
+    start = _state_after(model, prefix)
 
     def draw(number: int) -> Sample:
         random = np.random.default_rng([seed, number])
@@ -53,7 +51,11 @@ def sample_sentences(
 
 def predict_next(model: LanguageModel, prefix: Iterable[str]) -> list[tuple[str, float]]:
     """Every word with its probability, most probable first."""
+    return model.next_words(_state_after(model, prefix))
+
+
+def _state_after(model: LanguageModel, prefix: Iterable[str]) -> Any:
     state = model.start()
     for word in prefix:
         state, _ = model.advance(state, word)
-    return model.next_words(state)
+    return state

@@ -1,7 +1,7 @@
 """Fits a mixture's weights, and sets it beside its members. Each member scores a text once."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from slm._core.arrays import Doubles
 from slm.data.blocks import TextBlock
 from slm.io.errors import InputError
-from slm.lm.base import Scores
 from slm.lm.mixture import MixtureModel, fit_weights
 from slm.parallel.jobs import Workers
-from slm.tasks.perplexity import Perplexity, ScoreObserver, scored_blocks
+from slm.tasks.bootstrap import bootstrap_intervals
+from slm.tasks.perplexity import Observer, Perplexity, scored_blocks
 
+# The bootstrap resamples groups of sentences, so that its memory is bounded.
 _MOST_GROUPS = 10_000
 _RESAMPLES = 1000
 
@@ -50,58 +51,40 @@ def compare_members(
     text: Iterable[TextBlock],
     workers: Workers,
     seed: int,
-    after_block: Callable[[Perplexity], None] | None = None,
-    observe: ScoreObserver | None = None,
+    observe: Observer | None = None,
 ) -> Comparison:
     """As `measure_perplexity`, with a paired bootstrap over sentences. No text gives no members."""
     total, alone = Perplexity(), [Perplexity() for _ in mixture.members]
-    over_union = [Perplexity() for _ in mixture.members]
-    bootstrap = _Bootstrap(1 + len(alone))
+    # For each group: its tokens, the mixture's log probability, and then each member's.
+    groups = np.zeros((_MOST_GROUPS, 2 + len(alone)))
     for block, timed in scored_blocks(mixture.members, text, workers, total):
         for own, each in zip(alone, timed, strict=True):
             own.add(block, *each)
-        scores = [each.scores for each in timed]
-        start = time.perf_counter()
-        mixed, shared = mixture.combine(scores), mixture.over_union(scores)
-        total.seconds += time.perf_counter() - start
-        total.add(block, mixed)
-        for own, logprobs in zip(over_union, shared, strict=True):
-            own.add(block, Scores(logprobs, mixed.unknown))
-        bootstrap.add(block, np.vstack([mixed.logprobs, shared]))
+        scores, start = [each.scores for each in timed], time.perf_counter()
+        mixed = mixture.combine(scores)
+        rows = np.vstack([np.ones(len(block.tokens)), mixed.logprobs, mixture.over_union(scores)])
+        by_sentence = np.add.reduceat(rows, block.ends - block.lengths, axis=1).T
+        np.add.at(groups, (total.sentences + np.arange(len(block))) % _MOST_GROUPS, by_sentence)
+        total.add(block, mixed, time.perf_counter() - start + sum(each.seconds for each in timed))
         if observe:
-            observe(block, mixed)
-        if after_block:
-            after_block(total)
+            observe(block, mixed, total)
     if not total.sentences:
         return Comparison(total, [])
-    members = []
-    for own, union, interval in zip(alone, over_union, bootstrap.intervals(seed), strict=True):
+    for own in alone:
         own.skipped = total.skipped
-        total.seconds += own.seconds
-        members.append(Member(own, union.ppl, union.ppl - total.ppl, interval))
-    return Comparison(total, members)
+    intervals = bootstrap_intervals(groups[: total.sentences], _differences, _RESAMPLES, seed)
+    sums = groups.sum(axis=0, keepdims=True)
+    over_union, differences = _perplexities(sums)[0, 1:].tolist(), _differences(sums)[0].tolist()
+    return Comparison(total, list(map(Member, alone, over_union, differences, intervals)))
 
 
-class _Bootstrap:
-    """Sentences are dealt in turn to a bounded number of groups, and the groups are resampled."""
+def _perplexities(sums: Doubles) -> Doubles:
+    with np.errstate(over="ignore"):
+        return np.exp(-sums[:, 1:] / sums[:, :1])
 
-    def __init__(self, models: int) -> None:
-        self._sums = np.zeros((_MOST_GROUPS, 1 + models))  # tokens, then each model's logprob
-        self._sentences = 0
 
-    def add(self, block: TextBlock, logprobs: Doubles) -> None:
-        sums = np.add.reduceat(logprobs, block.ends - block.lengths, axis=1)
-        groups = (self._sentences + np.arange(len(block))) % _MOST_GROUPS
-        np.add.at(self._sums, groups, np.vstack([block.lengths, sums]).T)
-        self._sentences += len(block)
-
-    def intervals(self, seed: int) -> list[tuple[float, float]]:
-        """Of each later model's perplexity less the first one's."""
-        random, sums = np.random.default_rng(seed), self._sums[: self._sentences].T.copy()
-        groups = sums.shape[1]
-        draws = (random.integers(groups, size=groups) for _ in range(_RESAMPLES))
-        totals = np.array([sums.take(draw, axis=1).sum(axis=1) for draw in draws])
-        with np.errstate(over="ignore", invalid="ignore"):
-            perplexities = np.exp(-totals[:, 1:] / totals[:, :1])
-            bounds = np.percentile(perplexities[:, 1:] - perplexities[:, :1], [2.5, 97.5], axis=0)
-        return [(float(low), float(high)) for low, high in bounds.T]
+def _differences(sums: Doubles) -> Doubles:
+    """Each member's perplexity less the mixture's."""
+    perplexities = _perplexities(sums)
+    with np.errstate(invalid="ignore"):
+        return perplexities[:, 1:] - perplexities[:, :1]

@@ -3,7 +3,8 @@
 import json
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -13,8 +14,9 @@ from slm._core.machine import map_in_threads
 from slm.data.corpus import Sentence
 from slm.data.moves import build
 from slm.data.text.vocabulary import END, START, UNKNOWN
-from slm.data.trees.headed import HeadedTree
+from slm.data.trees.tree import HeadedTree
 from slm.io import atomic_output
+from slm.io.errors import InputError
 from slm.io.resources import resource_path
 from slm.lm.structured import Parse, StructuredModel
 from slm.tasks.surprisal.measures import LN_2, measure_words
@@ -30,6 +32,21 @@ Node = tuple[str, int, int, tuple[int, ...]]
 logger = logging.getLogger(__name__)
 
 
+def page_sentences(
+    sentences: Iterator[Sentence], name: str
+) -> tuple[list[Sentence], Iterator[Sentence]]:
+    """Enough to fill the page and to tell whether there are more; and the whole stream again."""
+    read: list[Sentence] = []
+    shown: list[Sentence] = []
+    while len(shown) <= MOST_SENTENCES and (sentence := next(sentences, None)):
+        read.append(sentence)
+        if sentence.tokens:
+            shown.append(sentence)
+    if not shown:
+        raise InputError("there are no words to show", "Give text or trees", name)
+    return shown, chain(read, sentences)
+
+
 def write_parse_page(
     path: str | PathLike[str],
     model: StructuredModel,
@@ -42,8 +59,8 @@ def write_parse_page(
     shown = sentences[:MOST_SENTENCES]
     if any(len(sentence.tokens) > MOST_WORDS for sentence in shown):
         logger.warning("The page shows the first %d words of a sentence.", MOST_WORDS)
-    stories = map_in_threads(lambda sentence: _story(model, sentence, parses), shown, threads)
-    data = json.dumps({"signature": model.signature, "sentences": stories}, separators=(",", ":"))
+    drawn = map_in_threads(lambda sentence: _steps(model, sentence, parses), shown, threads)
+    data = json.dumps({"signature": model.signature, "sentences": drawn}, separators=(",", ":"))
     page = resource_path("pages/parse.html").read_text("utf-8")
     for name in ("parse.css", "parse.js"):
         page = page.replace(f"/*{name}*/", resource_path(f"pages/{name}").read_text("utf-8"))
@@ -52,7 +69,7 @@ def write_parse_page(
         stream.write(page.replace("/*data*/", data.replace("<", "\\u003c")).encode())
 
 
-def _story(model: StructuredModel, sentence: Sentence, count: int) -> dict[str, Any]:
+def _steps(model: StructuredModel, sentence: Sentence, count: int) -> dict[str, Any]:
     """A step for `<s>`, for each word, and for `</s>`. All steps share one list of nodes."""
     words = sentence.tokens[:MOST_WORDS]
     nodes: dict[Node, int] = {}

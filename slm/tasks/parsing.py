@@ -4,17 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from slm.data.corpus import Sentence
 from slm.data.moves import build
 from slm.data.trees.binarisation import as_tree, unbinarise
 from slm.data.trees.brackets import format_tree
-from slm.data.trees.headed import Forest
+from slm.data.trees.tree import TOP, Forest, Tree
 from slm.lm.stored_forms import Stored
 from slm.lm.structured import Parse, StructuredModel, parser_in
 from slm.parallel.jobs import Job, Models, Workers, runner_of
-from slm.tasks.bracket_scores import BracketScores
+
+_PUNCTUATION_TAGS = frozenset({",", ":", ".", "``", "''"})
+_SAME_LABEL = {"PRT": "ADVP"}
 
 
 class RankedTree(NamedTuple):
@@ -41,34 +44,11 @@ class _Parsing(Job[list[Sentence], list[list[RankedTree]]]):
             for (_, typed), parses in zip(piece, found, strict=True)
         ]
 
-    def content(self, piece: list[Sentence]) -> list[Sentence]:
-        return piece
-
     def stored(self, answer: list[list[RankedTree]]) -> Stored:
         return Stored({"trees": answer}, {})
 
     def restored(self, stored: Stored) -> list[list[RankedTree]]:
         return [[RankedTree(*each) for each in trees] for trees in stored.fields["trees"]]
-
-
-@dataclass(frozen=True)
-class _BestDerivations(Job[list[list[str]], list[list[int]]]):
-    """Each sentence's tags and moves, as the model numbers them."""
-
-    NAME = "parse --evaluate"
-
-    def run(self, models: Models, piece: list[list[str]], threads: int) -> list[list[int]]:
-        model = parser_in(models)
-        return [model.inventory.encode(best.steps) for (best,) in model.parse(piece, 1, threads)]
-
-    def content(self, piece: list[list[str]]) -> list[list[str]]:
-        return piece
-
-    def stored(self, answer: list[list[int]]) -> Stored:
-        return Stored({"derivations": answer}, {})
-
-    def restored(self, stored: Stored) -> list[list[int]]:
-        return list(stored.fields["derivations"])
 
 
 def parse_sentences(
@@ -96,6 +76,89 @@ def _distinct_trees(
         if len(trees) == count:
             break
     return [RankedTree(*entry) for entry in trees.items()]
+
+
+@dataclass
+class BracketScores:
+    """Labelled brackets of cleaned trees, by the conventions of EVALB's COLLINS.prm.
+
+    Every score is from 0 to 1, and 0 before any pair of trees.
+    """
+
+    sentences: int = 0
+    gold: int = 0
+    predicted: int = 0
+    matched: int = 0
+    tags: int = 0
+    correct_tags: int = 0
+
+    def add(self, gold: Tree, predicted: Tree) -> None:
+        gold_tags = [leaf.label for leaf in gold.leaves()]
+        predicted_tags = [leaf.label for leaf in predicted.leaves()]
+        if len(gold_tags) != len(predicted_tags):
+            raise ValueError("the two trees are not over the same tokens")
+        # The gold tags say what is punctuation in both trees, so a mistagged comma shifts nothing.
+        counted = [tag not in _PUNCTUATION_TAGS for tag in gold_tags]
+        positions = [0, *accumulate(counted)]
+        gold_spans, predicted_spans = _spans(gold, positions), _spans(predicted, positions)
+        self.sentences += 1
+        self.gold += gold_spans.total()
+        self.predicted += predicted_spans.total()
+        self.matched += (gold_spans & predicted_spans).total()
+        self.tags += sum(counted)
+        self.correct_tags += sum(
+            counts and tag == guess
+            for counts, tag, guess in zip(counted, gold_tags, predicted_tags, strict=True)
+        )
+
+    @property
+    def precision(self) -> float:
+        return self.matched / max(self.predicted, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.matched / max(self.gold, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.matched / max(self.gold + self.predicted, 1)
+
+    @property
+    def tagging(self) -> float:
+        return self.correct_tags / max(self.tags, 1)
+
+
+def _spans(tree: Tree, positions: list[int]) -> Counter[tuple[str, int, int]]:
+    """`positions[i]` is the number of counted words before leaf i."""
+    spans: Counter[tuple[str, int, int]] = Counter()
+    starts: list[int] = []  # of the finished nodes that await their parent
+    leaves = 0
+    for node in tree.bottom_up():
+        if node.word:
+            starts.append(positions[leaves])
+            leaves += 1
+        elif node.children:
+            del starts[len(starts) - len(node.children) + 1 :]
+            if node.label != TOP and starts[-1] < positions[leaves]:
+                spans[_SAME_LABEL.get(node.label, node.label), starts[-1], positions[leaves]] += 1
+    return spans
+
+
+@dataclass(frozen=True)
+class _BestDerivations(Job[list[list[str]], list[list[int]]]):
+    """Each sentence's tags and moves, as the model numbers them."""
+
+    NAME = "parse --evaluate"
+
+    def run(self, models: Models, piece: list[list[str]], threads: int) -> list[list[int]]:
+        model = parser_in(models)
+        return [model.inventory.encode(best.steps) for (best,) in model.parse(piece, 1, threads)]
+
+    def stored(self, answer: list[list[int]]) -> Stored:
+        return Stored({"derivations": answer}, {})
+
+    def restored(self, stored: Stored) -> list[list[int]]:
+        return list(stored.fields["derivations"])
 
 
 def evaluate_parser(

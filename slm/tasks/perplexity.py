@@ -1,4 +1,4 @@
-"""The job of scoring text with each of several models."""
+"""Perplexity, over a stream of text that may be scored anywhere."""
 
 import math
 import time
@@ -49,9 +49,6 @@ class Scoring(Job[TextBlock, list[Timed]]):
         ]
 
 
-ScoreObserver = Callable[[TextBlock, Scores], None]
-
-
 @dataclass
 class Perplexity:
     sentences: int = 0
@@ -87,6 +84,10 @@ class Perplexity:
         return _perplexity(self.logprob - self.oov_logprob, self.tokens - self.oovs)
 
 
+# Is told each block's scores, and the totals so far.
+Observer = Callable[[TextBlock, Scores, Perplexity], None]
+
+
 def _summed_in_order(total: float, values: Doubles) -> float:
     """So that no total depends on where blocks were cut."""
     return float(np.cumsum(np.append(total, values))[-1])
@@ -119,15 +120,12 @@ def measure_perplexity(
     model: LanguageModel,
     text: Iterable[TextBlock],
     workers: Workers,
-    after_block: Callable[[Perplexity], None] | None = None,
-    observe: ScoreObserver | None = None,
+    observe: Observer | None = None,
 ) -> Perplexity:
     """Streams normalised sentences. Sums are taken in their order, whatever the workers."""
     total = Perplexity()
     for block, ((scores, seconds),) in scored_blocks([model], text, workers, total):
         total.add(block, scores, seconds)
         if observe:
-            observe(block, scores)
-        if after_block:
-            after_block(total)
+            observe(block, scores, total)
     return total

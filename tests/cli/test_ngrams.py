@@ -154,3 +154,14 @@ def test_a_refusal_spares_every_file(command, status, message):
 @pytest.mark.parametrize("name", ["ptb_mikolov/ptb.valid.txt", "book_text/dev.txt"])
 def test_tokenised_corpora_draw_no_advice(data_dir, name):
     assert run("ngram", data_dir / name, "-o", "out").stderr == ""
+
+
+@pytest.mark.parametrize("model_encoding", ["utf-8", "koi8-r"])
+def test_the_named_encoding_reads_the_text_and_spares_a_utf_8_model(tmp_path, model_encoding):
+    text, model = tmp_path / "text", tmp_path / "model.arpa"
+    text.write_text("кот спит дома\n", "koi8-r")
+    run("ngram", text, "--encoding", "koi8-r", "-o", model)
+    model.write_text(model.read_text("utf-8"), model_encoding)
+    scored = fields("ppl", model, text, "--encoding", "koi8-r", "--per-word")
+    assert (scored["oovs"], scored["per_word"][0]["words"]) == (0, ["кот", "спит", "дома"])
+    assert "'koi9' is not an encoding" in run("text", text, "--encoding", "koi9", status=1).stderr

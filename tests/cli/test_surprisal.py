@@ -14,7 +14,7 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from slm.cli import pairs, parse, sample, surprisal
+from slm.cli import generate, pairs, parse, surprisal
 from slm.data.text.tokeniser import Tokeniser
 from slm.io.errors import SlmError
 from slm.lm.storage import save_model
@@ -137,7 +137,9 @@ def test_bad_input_is_refused(module, text, message):
 
 def test_samples_depend_on_the_seed_alone():
     def lines(*flags):
-        return run(sample, "m.slm", "--prefix", "W3,", *flags).stdout.splitlines()
+        result = CliRunner().invoke(generate.sample_command, ["m.slm", "--prefix", "W3,", *flags])
+        assert result.exit_code == 0, result.output
+        return result.stdout.splitlines()
 
     first = lines("-n", "40", "--threads", "1")
     assert len(first) == 40

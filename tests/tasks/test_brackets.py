@@ -3,7 +3,7 @@ from hypothesis import given
 
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.tree import Tree
-from slm.tasks.bracket_scores import BracketScores
+from slm.tasks.parsing import BracketScores
 from tests.oracles.treebank import cleaned, parse, treebank_trees
 
 

@@ -1,4 +1,4 @@
-"""`slm sample`."""
+"""`slm next` and `slm sample`."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -6,13 +6,37 @@ from collections.abc import Iterable, Iterator
 import click
 
 from slm.cli import options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
-from slm.cli.output import print_lines
-from slm.tasks.generation import Sample, sample_sentences
-from slm.tasks.surprisal.losses import read_prefix
+from slm.cli.options import Common, NamedModel, model_options
+from slm.cli.output import print_json, print_lines
+from slm.tasks.generation import Sample, predict_next, sample_sentences
+from slm.tasks.surprisal.diagnostics import read_prefix
 
 logger = logging.getLogger(__name__)
+
+
+@click.command("next", epilog='Example: slm next my.slm "the contract that the lawyers signed"')
+@model_options()
+@click.argument("prefix")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=10,
+    metavar="N",
+    help="0 lists every word. Default: 10.",
+)
+@options.raw_option(default=True)
+@options.common_options
+def next_command(named: NamedModel, prefix: str, top: int, raw: bool, common: Common) -> None:
+    """Predict the word after the start of a sentence."""
+    model = named.load()
+    model.prepare(common.threads)
+    tokens = read_prefix(model, prefix, raw)
+    ranked = predict_next(model, tokens)[: top or None]
+    if common.as_json:
+        print_json({"prefix": tokens, "words": ranked})
+    else:
+        for word, probability in ranked:
+            print(f"{word}\t{probability:.6g}")
 
 
 @click.command("sample", epilog='Example: slm sample my.slm --prefix "the lawyers" -n 5')
@@ -29,7 +53,7 @@ logger = logging.getLogger(__name__)
 @click.option("--no-unk", is_flag=True, help="Never draw <unk>.")
 @options.raw_option(default=True)
 @options.common_options
-def command(
+def sample_command(
     named: NamedModel,
     prefix: str,
     count: int,
