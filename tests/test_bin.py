@@ -140,6 +140,14 @@ def test_only_a_change_of_content_or_mode_rebuilds(root):
     assert core(root) == "second"
 
 
+def test_a_rebuild_leaves_no_extension_of_earlier_sources(root):
+    stale = root / "slm/moved/search.so"
+    stale.parent.mkdir()
+    stale.touch()
+    core(root)
+    assert list(root.glob("slm/**/*.so")) == [root / "slm/_core/core.so"]
+
+
 def test_failed_steps_show_their_output_and_are_tried_again(root):
     offline = run(root / "bin/slm", OFFLINE="1")
     assert (offline.returncode, offline.stdout) == (1, "")

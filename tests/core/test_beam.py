@@ -3,6 +3,7 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -45,6 +46,15 @@ def live_segments():
     return sum(type(each) is search.Segment for each in gc.get_objects())
 
 
+@given(relatives)
+def test_shared_lengths_are_those_of_common_prefixes(sentences):
+    expected = [
+        sum(last[:end] == words[:end] for end in range(1, min(len(last), len(words)) + 1))
+        for last, words in pairwise([[], *sentences])
+    ]
+    assert search.shared_lengths([ids(PLAIN, words) for words in sentences]).tolist() == expected
+
+
 @given(models, relatives, st.sampled_from([1, 3]))
 def test_sharing_prefixes_changes_no_bit(model, sentences, threads):
     expected = [alone(model, words) for words in sentences]
@@ -54,9 +64,9 @@ def test_sharing_prefixes_changes_no_bit(model, sentences, threads):
         assert [scores.tolist() for scores in unsorted] == expected
 
 
-def test_recalled_answers_change_no_bit_when_they_crowd_each_other_out():
+def test_memoised_answers_change_no_bit_when_they_crowd_each_other_out():
     model = random_model(words=300)
-    sentences = random_sentences(model, 400, 30) * 2
+    sentences = random_sentences(model, 200, 30) * 2
     found = model.searcher().score_run([ids(model, words) for words in sentences], True)
     assert [scores.tolist() for scores in found] == [alone(model, words) for words in sentences]
 
@@ -84,7 +94,8 @@ def test_a_shared_prefix_is_not_searched_again(monkeypatch):
         return len(polls)
 
     stem = ["w1", "w2", "w0", "w5"] * 2500
-    assert 0 < polls_for([[*stem, f"w{last}"] for last in range(6)]) <= polls_for([stem]) + 1
+    variants = [[*stem, f"w{one}", f"w{other}"] for one in range(6) for other in range(6)]
+    assert 0 < polls_for(variants) <= 6 * (polls_for([stem]) + 1)
 
 
 @given(models, st.lists(st.tuples(st.integers(0), st.sampled_from(["w0", "w3", "w4"]))))

@@ -128,20 +128,23 @@ class TestAgainstNumPy:
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "cause"),
     [
-        lambda: THREADS.matmul(normal(2, 3), normal(4, 5), normal(2, 5)),
-        lambda: THREADS.matmul(normal(2, 3), normal(3, 5), normal(2, 4)),
-        lambda: THREADS.matmul(normal(2, 3).astype(float), normal(3, 5), normal(2, 5)),
-        lambda: THREADS.matmul(normal(2, 3), normal(3, 5), normal(5, 2).T),
-        lambda: nn.embed_forward(THREADS, normal(4, 2), ids([[4]]), normal(1, 2)),
-        lambda: nn.embed_forward(THREADS, normal(4, 2), ids([[-1]]), normal(1, 2)),
-        lambda: softmax_loss(THREADS, normal(1, 4), ids([0]), ids([[1, 4]]), normal(1)),
-        lambda: Classes(ids([0, 2, 2])),
+        (lambda: THREADS.matmul(normal(2, 3), normal(4, 5), normal(2, 5)), "do not fit"),
+        (lambda: THREADS.matmul(normal(2, 3), normal(3, 5), normal(2, 4)), "expected shape"),
+        (lambda: THREADS.matmul(normal(2, 3).astype(float), normal(3, 5), normal(2, 5)), "float32"),
+        (lambda: THREADS.matmul(normal(2, 3), normal(3, 5), normal(5, 2).T), "contiguous"),
+        (lambda: nn.embed_forward(THREADS, normal(4, 2), ids([[4]]), normal(1, 2)), "is outside"),
+        (lambda: nn.embed_forward(THREADS, normal(4, 2), ids([[-1]]), normal(1, 2)), "is outside"),
+        (
+            lambda: softmax_loss(THREADS, normal(1, 4), ids([0]), ids([[1, 4]]), normal(1)),
+            "not legal",
+        ),
+        (lambda: Classes(ids([0, 2, 2])), "class is empty"),
     ],
 )
-def test_bad_shapes_and_ids_are_refused(call):
-    with pytest.raises(ValueError):
+def test_bad_shapes_and_ids_are_refused(call, cause):
+    with pytest.raises(ValueError, match=cause):
         call()
 
 

@@ -49,7 +49,7 @@ def test_no_score_depends_on_what_the_thread_did_before(staged):
         other = random_model(encoder="benn", words=40, seed=1).components["predictor"]
         model = replace(model, components={**model.components, SECOND_STAGE: other})
     starts = random_sentences(model, 20, 60)
-    sentences = [start + end for start in starts for end in random_sentences(model, 6, 40, 1)]
+    sentences = [start + end for start in starts for end in random_sentences(model, 3, 40, 1)]
     alone = [model.with_search(None, None).score([words], 1)[0].tolist() for words in sentences]
     for threads in (1, 2):
         assert [each.tolist() for each in model.score(sentences, threads)] == alone

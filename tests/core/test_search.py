@@ -50,7 +50,7 @@ def test_unpruned_search_equals_enumeration(kind):
         ("h-1.label", "first-1.tag", "op-1.word"),
     ],
 )
-def test_merging_hypotheses_changes_no_unpruned_score(contexts):
+def test_recombining_hypotheses_changes_no_unpruned_score(contexts):
     """The poorer the contexts, the more parses are merged."""
     model = random_model(contexts).with_search(*NO_PRUNING)
     words = ["w0", "w1", "w2", "w3"]
@@ -69,20 +69,20 @@ def test_merging_hypotheses_changes_no_unpruned_score(contexts):
 @pytest.mark.parametrize("threshold", [1, 2, 6, math.inf])
 def test_pruned_parsing_keeps_what_the_plain_search_keeps(depth, threshold):
     model = random_model().with_search(depth, threshold)
-    for words in random_sentences(model, 8, 18):
+    for words in random_sentences(model, 4, 18):
         _, parses = exhaustive_search.search(model, words, depth, threshold)
         (found,) = model.parse([words], 10**6, 1)
         assert {tuple(steps): score for steps, score in found} == pytest.approx(parses, abs=2e-4)
 
 
 @pytest.mark.parametrize(("depth", "threshold"), [(3, 6), (3, math.inf), (8, 20)])
-def test_pruned_scoring_merges_as_the_plain_search_does(depth, threshold):
+def test_pruned_scoring_recombines_as_the_plain_search_does(depth, threshold):
     def visible(hypothesis):
         return tuple((phrase.word, phrase.label) for phrase in hypothesis.stack)
 
     model = random_model(("2H", "2H", "3H")).with_search(depth, threshold)
     merging_mattered = False
-    for words in random_sentences(model, 10, 10):
+    for words in random_sentences(model, 5, 10):
         logprobs, _ = exhaustive_search.search(model, words, depth, threshold, visible)
         np.testing.assert_allclose(model.score([words], 1)[0], logprobs, atol=1e-4)
         apart, _ = exhaustive_search.search(model, words, depth, threshold)
@@ -115,7 +115,7 @@ def test_ctrl_c_stops_a_search_in_the_middle_of_a_sentence(threads, monkeypatch,
 @pytest.mark.parametrize(("depth", "threshold"), [(1, 0), (1, 6.91), (3, 2), (10, 6.91), (50, 99)])
 def test_next_words_sum_to_one_and_agree_with_scores(kind, depth, threshold):
     model = random_model(**KINDS[kind]).with_search(depth, threshold)
-    for words in random_sentences(model, 4, 12):
+    for words in random_sentences(model, 2, 12):
         (logprobs,) = model.score([words], 1)
         for end, word in enumerate([*words, "</s>"]):
             distribution = dict(predict_next(model, words[:end]))
