@@ -153,7 +153,7 @@ core_is_current() {
 
 build_core() (
     sources=$(core_sources)
-    say "compiling the core (a minute or two)"
+    say "compiling the core (about a minute)"
     cd "$root" || exit
     # From scratch: setuptools goes by file times, so it misses new flags and half-written files.
     rm -rf "$stamps/sources" build/debug build/release build/lib.* build/temp.*
