@@ -5,8 +5,7 @@ import sys
 import click
 
 from slm.cli import options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
+from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
 from slm.io import display_name
 from slm.io.errors import InputError

@@ -7,8 +7,7 @@ from itertools import chain
 import click
 
 from slm.cli import options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
+from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker
 from slm.data.corpus import Corpus

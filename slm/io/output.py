@@ -18,7 +18,7 @@ COMPRESSION_LEVELS = {".gz": 1, ".bz2": 1, ".xz": 0, ".zst": 1}
 @contextmanager
 def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A stream that replaces `path` if the block ends well, and leaves no trace otherwise."""
-    with _output_errors(path):
+    with output_errors(path):
         if _is_device_or_pipe(path):
             with Path(path).open("wb") as stream:
                 yield stream
@@ -50,7 +50,7 @@ def compressed_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Raises now the OutputError that `atomic_output` would raise after the work."""
-    with _output_errors(path):
+    with output_errors(path):
         if not _is_device_or_pipe(path):
             with _scratch_beside(_target(path)) as scratch:
                 scratch.touch()
@@ -100,7 +100,7 @@ def _scratch_beside(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _output_errors(path: str | os.PathLike[str]) -> Iterator[None]:
+def output_errors(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
