@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile
 from typing import BinaryIO
 
 from slm.io.errors import OutputError
@@ -24,14 +24,18 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = _target(path)
-        with _scratch_beside(target) as scratch:
-            with scratch.open("wb") as stream:
+        scratch = _free_name_beside(target)
+        try:
+            with scratch.open("xb") as stream:
+                with suppress(OSError):  # there is no old file, or the file system has no modes
+                    shutil.copymode(target, scratch)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            with suppress(OSError):  # there is no old file, or the file system has no modes
-                shutil.copymode(target, scratch)
             scratch.replace(target)
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
 
 
 @contextmanager
@@ -52,8 +56,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     """Raises now the OutputError that `atomic_output` would raise after the work."""
     with output_errors(path):
         if not _is_device_or_pipe(path):
-            with _scratch_beside(_target(path)) as scratch:
-                scratch.touch()
+            _free_name_beside(_target(path))
 
 
 def check_apart(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -91,12 +94,12 @@ def _target(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-@contextmanager
-def _scratch_beside(target: Path) -> Iterator[Path]:
-    """In a folder of its own, since a temporary file would be readable by its owner alone."""
-    prefix = f".{target.name[:40]}."
-    with TemporaryDirectory(".tmp", prefix, target.parent, ignore_cleanup_errors=True) as folder:
-        yield Path(folder, "unfinished")
+def _free_name_beside(target: Path) -> Path:
+    """Only the name is kept, since the temporary file is readable by its owner alone."""
+    with NamedTemporaryFile(
+        prefix=f".{target.name[:40]}.", suffix=".tmp", dir=target.parent
+    ) as file:
+        return Path(file.name)
 
 
 @contextmanager
