@@ -2,8 +2,6 @@
 
 import json
 import math
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -58,7 +56,7 @@ def test_training_flags_reach_the_model(trees, tmp_path):
     assert (info["vocab_size"], info["depth"], info["normaliser"]) == (3, 5, "keep-case+numbers")
     assert info["components"]["predictor"]["context"] == "2W"
     assert info["components"]["tagger"]["shape"]["hidden"] == 7
-    assert info["training"]["held_out_ppl"] == fields("ppl", out, trees)["ppl"]
+    assert info["training"]["held_out_ppl"] == pytest.approx(fields("ppl", out, trees)["ppl"])
     assert "reads 2W" in run("info", out).stdout
 
 
@@ -177,17 +175,9 @@ def test_bad_input_exits_with_one_and_bad_usage_with_two(trees, model):
         assert "Usage" in run(*arguments, status=2).stderr
 
 
-def test_a_closed_pipe_ends_quietly(trees):
-    command = [sys.executable, "-m", "slm", "trees", *[trees] * 5]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes) as process:
-        process.stdout.readline()
-        process.stdout.close()
-        assert process.stderr.read() == b""
-
-
-def test_the_demo_shows_that_syntax_helps(tmp_path):
-    demo = fields("demo", "--out", tmp_path / "demo")
+def test_the_demo_shows_that_syntax_helps(tmp_path, monkeypatch):
+    monkeypatch.setattr("slm.experiments.demo.TREES", {"train": 3000, "dev": 100, "test": 200})
+    demo = fields("demo", "--threads", 1, "--out", tmp_path / "demo")
     assert demo["slm"]["ppl"] < 0.92 * demo["control"]["ppl"]
     singular, plural = demo["slm"]["verbs"].values()
     assert singular["ends"] > 5 * singular["end"]

@@ -1,12 +1,13 @@
 """Kills, full disks, closed pipes and rival runs, with real processes."""
 
+import io
 import os
 import resource
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import pytest
@@ -130,22 +131,37 @@ def test_a_save_that_meets_a_rival_or_ctrl_c_leaves_a_whole_file(name, fault, mo
     assert set(Path().iterdir()) == before
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_a_closed_pipe_ends_quietly(name):
+@contextmanager
+def closed_pipe():
     reading, writing = os.pipe()
     os.close(reading)
-    with start(name, *PRINTERS.get(name, ["--help"]), stdout=writing) as run:
-        os.close(writing)
+    with suppress(BrokenPipeError), os.fdopen(writing, "w") as stream:
+        yield stream
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_closed_pipe_ends_each_command_quietly(name):
+    arguments = [name, *map(str, PRINTERS.get(name, ["--help"])), "--threads", "1", "-q"]
+    with (
+        closed_pipe() as pipe,
+        redirect_stdout(pipe),
+        redirect_stderr(io.StringIO()) as errors,
+        pytest.raises(SystemExit) as ending,
+    ):
+        slm.main(arguments)
+    assert (ending.value.code, errors.getvalue()) == (1, "")
+
+
+def test_a_closed_pipe_ends_the_process_quietly():
+    with closed_pipe() as pipe, start("text", "text", stdout=pipe) as run:
         assert run.stderr.read() == ""
     assert run.returncode == 1
 
 
 def test_the_parse_page_outlives_a_closed_pipe():
     Path("long").write_text("w1 w2 w0\n" * 2000)
-    reading, writing = os.pipe()
-    os.close(reading)
-    with start("parse", MODEL, "long", "--html", "page.html", "--quiet", stdout=writing):
-        os.close(writing)
+    with closed_pipe() as pipe:
+        start("parse", MODEL, "long", "--html", "page.html", stdout=pipe).communicate()
     assert "w2" in Path("page.html").read_text()
 
 

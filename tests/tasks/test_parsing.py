@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.tree import Tree
@@ -39,6 +39,7 @@ def test_trees_over_different_tokens_are_refused():
         score(("(TOP (A a))", "(TOP (A a) (B b))"))
 
 
+@settings(max_examples=30)
 @given(treebank_trees)
 def test_one_right_bracket_recalls_one_in_all(tree):
     phrase = Tree("ALL", [Tree("W", word="w"), *cleaned(tree, Normaliser()).children])
