@@ -14,19 +14,20 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.peer import ONEDNN_CHOICES
+from slm._core.kernels import ThreadPool
 from slm.data.corpus import Corpus
 from slm.data.text.vocabulary import END_ID
 from slm.lm.storage import load_parser
 from slm.lm.structured import ROLES
-from slm.nn.backpropagation import Events
+from slm.nn.layers import Events
 from slm.nn.optimisers import AdamW
 from slm.tasks.perplexity import measure_perplexity
-from slm.train.checkpoint import Checkpoint
-from slm.train.parse_trainer import ParseTrainer
-from slm.train.presets import PRESETS
-from slm.train.progress import Progress
-from slm.train.supervised import treebank_data, treebank_workshop
-from slm.train.treebank import Treebank, words_of
+from slm.training.components import ParseTrainer
+from slm.training.inputs import Treebank, words_of
+from slm.training.loop import fit
+from slm.training.presets import PRESETS
+from slm.training.progress import Progress
+from slm.training.stages.supervised import treebank_training
 
 _PROBE_STEPS = 20
 
@@ -130,22 +131,22 @@ def compare_convergence(model_path: str, train: str, dev: str, threads: int) -> 
     model = load_parser(model_path)
     treebank = Treebank.read(Corpus((train,)), Corpus((dev,)), model.normaliser, model.head_rules)
     settings = PRESETS["default"](treebank.word_counts().total())
-    examples, data = treebank_data(treebank, settings, model.vocabulary, model.inventory)
-    workshop = treebank_workshop(examples, settings, model.vocabulary, model.inventory, threads)
+    symbols = model.vocabulary, model.inventory
+    training = treebank_training(treebank, settings, *symbols, ThreadPool(threads))
 
     def probe(role: str, onednn: bool, by_class: bool) -> float:
-        trainer = workshop.trainer(role, data)
+        trainer = training.trainer(role)
         steps = PeerSteps(trainer, onednn, by_class)
-        for number, events in enumerate(islice(trainer.batches(examples), _PROBE_STEPS)):
+        for number, events in enumerate(islice(trainer.batches(0), _PROBE_STEPS)):
             steps.seconds *= number > 2  # the first ones warm it up
             steps(events, 0.0)
         return steps.seconds
 
     def check(role: str) -> None:
         plain = replace(settings.network(role), dropout=0, input_dropout=0)
-        shop = replace(workshop, settings=replace(settings, **{role: plain}))
-        ours, peer = shop.trainer(role, data), shop.trainer(role, data)
-        batches = list(islice(ours.batches(examples), _PROBE_STEPS))
+        same = replace(training, settings=replace(settings, **{role: plain}))
+        ours, peer = same.trainer(role), same.trainer(role)
+        batches = list(islice(ours.batches(0), _PROBE_STEPS))
         one, other = (
             sum(learn(events, plain.rate / 4) for events in batches)
             for learn in (ours.learn, PeerSteps(peer, False, True))
@@ -159,14 +160,13 @@ def compare_convergence(model_path: str, train: str, dev: str, threads: int) -> 
     seconds = {"slm": 0.0, "PyTorch": 0.0}
     networks = {name: {} for name in seconds}
     for role, name in product(ROLES, seconds):
-        trainer, steps = workshop.trainer(role, data), None
+        trainer, steps = training.trainer(role), None
         if name == "PyTorch":
             choice = min(product(ONEDNN_CHOICES, (False, True)), key=lambda c: probe(role, *c))
             trainer.learn = steps = PeerSteps(trainer, *choice)
         start = time.perf_counter()
-        trainer.fit(
-            role, trainer.steps_per_epoch * trainer.settings.epochs, Progress(), Checkpoint()
-        )
+        epochs = trainer.settings.epochs
+        fit(trainer, trainer.settings, epochs * trainer.steps_per_epoch, role, Progress())
         seconds[name] += steps.seconds if steps else time.perf_counter() - start
         networks[name][role] = trainer.network
     for name, components in networks.items():

@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from slm.experiments.cells import kept_result
-from slm.lm.storage import load_trained
-from slm.train.assembly import Trained
-from slm.train.pipeline import train_model
-from slm.train.progress import Progress
-from slm.train.request import Request
+from slm.lm.base import LanguageModel
+from slm.lm.storage import load_model
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.request import Request
 
 
-def kept_training(request: Request, path: Path, threads: int) -> tuple[Trained, float]:
+def kept_training(request: Request, path: Path, threads: int) -> tuple[LanguageModel, float]:
     def train() -> dict[str, float]:
         start = time.perf_counter()
         train_model(replace(request, output=str(path)), threads, Progress())
         return {"seconds": time.perf_counter() - start}
 
     seconds = kept_result(path.with_suffix(".json"), train)["seconds"]
-    return load_trained(path), seconds
+    return load_model(path), seconds

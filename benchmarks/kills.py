@@ -22,9 +22,9 @@ from slm.cli import train
 from slm.data.corpus import Corpus, read_sentences
 from slm.data.synthetic import generate_treebank
 from slm.data.text.normaliser import Normaliser
-from slm.train import checkpoint, pipeline, shards
+from slm.training import checkpoint, pipeline, shards
 
-SETTINGS = ("word_width=12", "label_width=8", "hidden=24", "epochs=3", "memory.members=1")
+SETTINGS = ("word_width=12", "label_width=8", "hidden=24", "epochs=3", "lstm.members=1")
 PROCESSES = multiprocessing.get_context("fork")
 
 

@@ -19,8 +19,8 @@ from benchmarks.timing import seconds_of
 from slm._core.arrays import Ids
 from slm.data.text.vocabulary import END_ID, UNKNOWN_ID
 from slm.nn.optimisers import AdamW
-from slm.train.shards import split_sentences
-from slm.train.unknown_words import counts_by_stretch, hide_words, hiding_chances, unknown_rate
+from slm.training.shards import split_sentences
+from slm.training.word_statistics import counts_by_stretch, hide_words, hiding_chances, unknown_rate
 
 _BATCH_TOKENS = 600
 _POOL = 200  # sentences that are sorted by length together

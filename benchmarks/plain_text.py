@@ -15,8 +15,8 @@ from slm._core.machine import obey_forced_instruction_set
 from slm.data.corpus import Corpus, read_blocks
 from slm.lm.mixture import MixtureModel
 from slm.tasks.mixing import compare_members, tune_mixture
-from slm.train.ngrams import train_ngram
-from slm.train.request import Request
+from slm.training.ngrams import train_ngram
+from slm.training.request import Request
 
 
 @click.command(help=__doc__)

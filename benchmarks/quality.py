@@ -19,16 +19,15 @@ from benchmarks.lstm import Design, Lstm, fastest_scoring, make_batch
 from benchmarks.lstm_training import perplexity, sentences_of, train_lstm
 from benchmarks.timing import best_seconds
 from slm._core.arrays import Doubles, Ids
-from slm._core.kernels import ThreadPool
 from slm._core.machine import obey_forced_instruction_set
-from slm._core.ngram import Repeats
+from slm._core.ngram import Cache
 from slm.data.corpus import Corpus, read_blocks
 from slm.experiments.cells import key_of
-from slm.experiments.plots import Line, Plot, check_plotting, draw
+from slm.experiments.report import Line, Plot, check_plotting, draw
 from slm.tasks.perplexity import measure_perplexity
-from slm.train.ngrams import train_ngram
-from slm.train.repeats import fit_repeats
-from slm.train.request import Request
+from slm.training.ngrams import train_ngram
+from slm.training.request import Request
+from slm.training.stages.cache import fit_cache
 
 DEPTHS = {"fast": (2, 3, 5), "default": (2, 4, 10), "best": (2, 5, 10)}
 SMALL = Design(dropout=0.15, rate=0.01, weight_decay=0.06)
@@ -51,16 +50,16 @@ def kept_lstm(
     return lstm
 
 
-def with_repeats(lstm: Lstm, dev: Ids, test: Ids) -> float:
-    """The peer's test perplexity, were it given slm's repeats."""
+def with_cache(lstm: Lstm, dev: Ids, test: Ids) -> float:
+    """The peer's test perplexity, were it given slm's cache."""
 
     @torch.inference_mode()
     def logprobs(text: Ids) -> Doubles:
         scores = [lstm.logprobs(make_batch([ids])) for ids in sentences_of(text)]
         return torch.cat(scores).double().numpy()
 
-    repeats = Repeats(fit_repeats(dev, logprobs(dev), ThreadPool(1)))
-    return float(np.exp(-repeats.score(test, logprobs(test)).mean()))
+    cache = Cache(fit_cache(dev, logprobs(dev)))
+    return float(np.exp(-cache.score(test, logprobs(test)).mean()))
 
 
 @click.command(help=__doc__)
@@ -130,7 +129,7 @@ def main(
         )
     print("\nTraining:", ", ".join(f"{name} {each / 60:.1f} min" for name, each in taken.items()))
     print(f"The tuned LSTM is {tuned.design}.")
-    print(f"With slm's repeats it would have {with_repeats(tuned, dev_ids, test_ids):.1f}.")
+    print(f"With slm's cache it would have {with_cache(tuned, dev_ids, test_ids):.1f}.")
     lines = [
         Line(name, *([of[point] for point in ppls if point[0] == name] for of in (rates, ppls)))
         for name in dict.fromkeys(name for name, _ in ppls)

@@ -16,7 +16,7 @@ from benchmarks.large_text import run, write_inputs
 from slm.data.corpus import Corpus, read_blocks
 from slm.io.settings import flatten
 from slm.lm.storage import load_parser
-from slm.train.recipe import Recipe
+from slm.training.request import Request
 
 SIZES = (100_000_000, 1_000_000_000)
 EMPTY_SHARE = "999999/999999"
@@ -46,7 +46,7 @@ def main() -> None:
         whole, tenth, dev = folder / "whole", folder / "tenth", folder / "dev"
         dev.write_text("\n".join(tenth.read_text().splitlines()[:100]))
         train = ["train", "--init", options.model, "--dev", dev, "--em", 1, "-o", folder / "m.slm"]
-        for key, value in flatten(asdict(Recipe().settings(SIZES[0]))):
+        for key, value in flatten(asdict(Request().settings(SIZES[0]))):
             if "." in key:
                 shown = str(value).lower() if isinstance(value, bool) else value
                 train += ["--set", f"{key}={shown}"]

@@ -1,4 +1,4 @@
-"""slm beside itself: threads, instruction sets, sentence length, start-up and memory."""
+"""slm beside itself: threads, instruction sets, sentence length, start-up and lstm."""
 
 import subprocess
 import sys

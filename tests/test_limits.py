@@ -13,10 +13,10 @@ from slm.cli.main import slm as root_command
 from slm.data.synthetic import generate_treebank
 from slm.io.errors import InputError, SettingError
 from slm.lm import structured
-from slm.train import lengths, pipeline
+from slm.training import inputs
 from tests.tiny import random_model
 from tests.tiny_ngrams import FIXTURES
-from tests.train.small import trained
+from tests.training.small import trained
 
 LONG = " ".join(f"w{number}" for number in np.random.default_rng(0).integers(7, size=10_000))
 PARSERS = ["structured", "encoder", "counts", "second-stage", "ensemble"]
@@ -68,7 +68,7 @@ def test_too_deep_a_search_and_too_large_a_vocabulary_are_refused(tmp_path, monk
     (tmp_path / "trees").write_text("\n".join(generate_treebank(10, 0)))
     with pytest.raises(SettingError, match="1,000,000"):
         slm.train(tmp_path / "trees", vocab_size=1_000_001)
-    monkeypatch.setattr(pipeline, "MAX_VOCABULARY", 2)
+    monkeypatch.setattr(inputs, "MAX_VOCABULARY", 2)
     (tmp_path / "words").write_text("a\nb\nc\n")
     with pytest.raises(InputError, match=r"words: .*up to 2 words"):
         slm.train(tmp_path / "trees", vocab=tmp_path / "words")
@@ -94,7 +94,7 @@ def test_a_search_can_be_stopped_within_a_word_and_used_again(monkeypatch):
 
 
 def test_an_overlong_tree_or_held_out_line_is_skipped_and_counted(tmp_path, caplog):
-    trees, words = "\n".join(generate_treebank(30, 0)), lengths.LONGEST_KEPT + 1
+    trees, words = "\n".join(generate_treebank(30, 0)), inputs.LONGEST_KEPT + 1
     held_out = "the lawyers signed\n"
     contents = {
         "trees": trees,

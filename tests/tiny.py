@@ -8,11 +8,12 @@ from slm.data.moves import Inventory, Move, MoveKind
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import Vocabulary
-from slm.data.trees.headed import Label
 from slm.data.trees.heads import HeadRules
-from slm.lm.lstm import RecurrentModel
+from slm.data.trees.tree import Label
+from slm.lm.lstm import LstmModel
 from slm.lm.structured import ROLES, SearchSettings, StructuredModel, outcome_counts
-from slm.nn.network import LSTM, MEMORY_CONTEXT, Network, Shape
+from slm.nn.lstm import Lstm, LstmShape
+from slm.nn.network import Network, Shape
 
 RICH_CONTEXTS = ("3H-2T-1OP-2W-2P-1F", "2H-1W-1P", "3H-2OP-2F")
 INVENTORY = Inventory(
@@ -68,13 +69,14 @@ def random_model(
     )
 
 
-def random_memory(words=6, hidden=7, word_width=5, seed=0):
-    vocabulary = Vocabulary([f"w{number}" for number in range(words)])
-    symbols = len(vocabulary.symbols)
-    shape = Shape(symbols, 1, symbols - 2, word_width, 1, hidden, LSTM, True, 3)
-    network = random_network(MEMORY_CONTEXT, shape, np.random.default_rng(seed))
+def random_lstm(words=6, hidden=7, word_width=5, seed=0):
+    vocabulary, random = Vocabulary([f"w{n}" for n in range(words)]), np.random.default_rng(seed)
+    classes = Classes(random.permutation(words + 2) % 3)
+    network = Lstm(LstmShape(words + 4, word_width, hidden, 3), classes)
+    for values in network.parameters.values():
+        values[...] = random.normal(0, 0.4, values.shape)
     network.parameters["recurrent_weights"] *= 2.5 / np.sqrt(hidden)
-    return RecurrentModel(Normaliser(), Tokeniser.learn({}), vocabulary, network)
+    return LstmModel(Normaliser(), Tokeniser.learn({}), vocabulary, network)
 
 
 def random_sentences(model, count, longest, seed=0):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from slm.data.blocks import text_blocks
-from slm.train.ngrams import train_ngram
+from slm.training.ngrams import train_ngram
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -165,7 +165,3 @@ def cache_entries(text, logprobs):
     for at in range(features.size()):
         out[at] = features[at]
     return ids_from(positions), ids_from(words), table
-
-
-Repeats, History, USUAL_WEIGHTS = Cache, CacheState, DEFAULT_CACHE_WEIGHTS
-list_offers = cache_entries

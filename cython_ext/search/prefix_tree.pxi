@@ -30,10 +30,6 @@ def shared_lengths(list sentences not None):
     return ids_from(lengths)
 
 
-def common_length(one, other):
-    return int(shared_lengths([one, other])[1])
-
-
 cdef class PrefixTree:
     cdef Predictors predictors
     cdef vector[Branch] of_sentence

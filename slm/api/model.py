@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -20,14 +21,14 @@ from slm.data.blocks import blocks
 from slm.data.corpus import words_by_chunk
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import END, END_ID, START
+from slm.io import input_encoding
 from slm.io.errors import SettingError
 from slm.lm.base import LanguageModel
-from slm.lm.container import check_destination
+from slm.lm.container import Stored, check_destination
 from slm.lm.ngram.arpa import ArpaModel, arpa_ending, save_arpa
 from slm.lm.ngram.backoff import LN_10
 from slm.lm.ngram.model import NgramModel
-from slm.lm.storage import load_model, save_model
-from slm.lm.stored_forms import Stored, restore, stored_form
+from slm.lm.storage import load_model, restore, save_model, stored_form
 
 File = str | PathLike[str]
 Sentence = TypeVar("Sentence")
@@ -50,7 +51,7 @@ class Model:
     """An slm model file, an ARPA file or a KenLM binary. Threads may share it, and it pickles.
 
     `raw` runs the model's tokeniser on all text. `depth` and `threshold` override its search.
-    `words` is a file that lists a KenLM binary's words.
+    `words` is a file that lists a KenLM binary's words. `encoding` is its, or an ARPA file's.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class Model:
         depth: int | None = None,
         threshold: float | None = None,
         words: File | None = None,
+        encoding: str | None = None,
     ) -> None:
         if (depth is not None and depth < 1) or (threshold is not None and not threshold >= 0):
             raise SettingError(
@@ -68,7 +70,8 @@ class Model:
                 "Give a depth of 1 or more, and a threshold of 0 or more",
             )
         obey_forced_instruction_set()
-        model = load_model(os.fsdecode(path), None if words is None else os.fsdecode(words))
+        with input_encoding(encoding):
+            model = load_model(os.fsdecode(path), None if words is None else os.fsdecode(words))
         self._adopt(model.with_search(depth, threshold), raw)
 
     def _adopt(self, model: LanguageModel, raw: bool) -> None:
@@ -204,9 +207,10 @@ def load(
     depth: int | None = None,
     threshold: float | None = None,
     words: File | None = None,
+    encoding: str | None = None,
 ) -> Model:
     """The same as `Model(path)`."""
-    return Model(path, raw=raw, depth=depth, threshold=threshold, words=words)
+    return Model(path, raw=raw, depth=depth, threshold=threshold, words=words, encoding=encoding)
 
 
 def wrapped(model: LanguageModel, raw: bool = True) -> Model:
@@ -225,6 +229,10 @@ def checked_sentences(sentences: Iterable[Sentence]) -> Iterable[Sentence]:
     if isinstance(sentences, str):
         raise SettingError("this is one string, and sentences are needed", "Give a list of them")
     return sentences
+
+
+# A Model that version 0.1 pickled looks for `Stored` under this name.
+sys.modules["slm.models.stored_forms"] = sys.modules[Stored.__module__]
 
 
 def _unpickled(stored: Stored, folder: Path, raw: bool) -> Model:

@@ -10,11 +10,12 @@ from slm.api.model import File, Model, checked_sentences, checked_threads, wrapp
 from slm.data.blocks import text_blocks
 from slm.data.text.normaliser import AS_TYPED, Normaliser
 from slm.data.text.tokeniser import Tokeniser
+from slm.io import input_encoding
 from slm.io.settings import Override, flatten
-from slm.train import ngrams
-from slm.train.pipeline import train_model
-from slm.train.progress import Epoch, Progress
-from slm.train.request import Request
+from slm.training import ngrams
+from slm.training.pipeline import train_model
+from slm.training.progress import Epoch, Progress
+from slm.training.request import Request
 
 Files = File | Iterable[File]
 
@@ -25,8 +26,8 @@ class _LoggedProgress(Progress):
     def note(self, message: str) -> None:
         logger.info("%s", message)
 
-    def epoch(self, stage: str, epoch: Epoch) -> None:
-        logger.info("%s epoch %d: held-out loss %.4f", stage, epoch.number, epoch.held_out_loss)
+    def epoch(self, name: str, epoch: Epoch) -> None:
+        logger.info("%s epoch %d: held-out loss %.4f", name, epoch.number, epoch.held_out_loss)
 
 
 def train(
@@ -59,6 +60,7 @@ def train(
     skip_bad: bool = False,
     seed: int | None = None,
     threads: int | None = None,
+    encoding: str | None = None,
 ) -> Model:
     """Trains a structured model. The arguments are the flags of `slm train`; `settings` is `--set`.
 
@@ -95,7 +97,8 @@ def train(
         seed=seed,
     )
     obey_forced_instruction_set()
-    return wrapped(train_model(request, checked_threads(threads), _LoggedProgress()))
+    with input_encoding(encoding):
+        return wrapped(train_model(request, checked_threads(threads), _LoggedProgress()))
 
 
 def train_ngram(

@@ -21,7 +21,7 @@ from slm.io.settings import Override
 from slm.lm.storage import load_parser
 from slm.tasks.classify.parsing import default_cache_folder
 from slm.tasks.classify.reading import ExampleReader
-from slm.train.request import Request
+from slm.training.request import Request
 
 _POSITIVE = click.IntRange(1)
 _output_option = click.option(

@@ -1,5 +1,6 @@
 """`slm info`."""
 
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -8,16 +9,16 @@ from slm.cli.facts import print_facts
 from slm.cli.options import Common, common_options, model_argument, words_option
 from slm.cli.output import print_json
 from slm.lm.base import LanguageModel, OutsideModel
-from slm.lm.container import FORMAT_VERSION
-from slm.lm.ensemble import Ensemble, parser_of
-from slm.lm.mixture import MixtureModel
+from slm.lm.cache import CacheModel
+from slm.lm.container import format_version
+from slm.lm.lstm import LstmModel
+from slm.lm.mixture import Ensemble, MixtureModel
 from slm.lm.ngram.arpa import ArpaModel
 from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.model import NgramModel
 from slm.lm.references import referenced_path
 from slm.lm.storage import ClassifierGivenError, load_model
-from slm.lm.structured import StructuredModel
-from slm.tasks.classify.model import WORDS, Classifier
+from slm.lm.structured import StructuredModel, parser_of
 from slm.tasks.classify.storage import kind_of, load_classifier
 
 
@@ -30,31 +31,32 @@ def command(model_path: str, words: str | None, common: Common) -> None:
     try:
         model = load_model(model_path, words)
     except ClassifierGivenError:
-        _describe_classifier(load_classifier(model_path), common.as_json)
+        _describe_classifier(model_path, common.as_json)
         return
     facts = _facts(model)
     if not isinstance(model, OutsideModel):
-        facts = {"kind": facts["kind"], "format_version": FORMAT_VERSION, **facts}
+        facts = {"kind": facts["kind"], "format_version": format_version(model_path), **facts}
     if common.as_json:
         print_json(facts)
         return
     if parser := parser_of(model):
         facts |= {role: component.description for role, component in parser.components.items()}
-    for number, network in enumerate(model.memories if isinstance(model, Ensemble) else (), 1):
-        facts[f"memory {number}"] = network.description
+        for number, lstm in enumerate(model.find(LstmModel), 1):
+            facts[f"lstm {number}"] = lstm.network.description
     for number, member in enumerate(facts.get("members", ()), 1):
         place = f", kept in {member['path']}" if member["path"] else ""
         facts[f"member {number}"] = f"{member['model']} ({member['kind']}{place})"
     print_facts(facts | {k: v for k, v in facts.get("training", {}).items() if k not in facts})
 
 
-def _describe_classifier(model: Classifier, as_json: bool) -> None:
+def _describe_classifier(model_path: str, as_json: bool) -> None:
+    model = load_classifier(model_path)
     facts = {
         "kind": kind_of(model),
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version(model_path),
         "classes": model.classes,
         "encoder": model.settings.encoder,
-        "width": model.tables[WORDS].shape[1],
+        "width": model.width,
         "vocab_size": model.vocabulary.size,
         "parameters": sum(values.size for values in model.values.values()),
         "parser": model.parser and model.parser.signature,
@@ -78,11 +80,14 @@ def _facts(model: LanguageModel) -> dict[str, Any]:
 
 
 def _own_facts(model: LanguageModel) -> dict[str, Any]:
-    if isinstance(model, Ensemble):
-        facts = _own_facts(model.parser)
-        facts["parameters"] += sum(network.size for network in model.memories)
-        memories = [network.to_json() for network in model.memories]
-        return facts | {"memories": memories, "weights": model.weights, "repeats": model.repeats}
+    if (parser := parser_of(model)) and model.members:
+        facts, lstms = _own_facts(parser), [each.network for each in model.find(LstmModel)]
+        return facts | {
+            "parameters": facts["parameters"] + sum(each.size for each in lstms),
+            "memories": [{"shape": asdict(each.shape)} for each in lstms],
+            "weights": next((each.weights for each in model.find(Ensemble)), [1.0]),
+            "repeats": next((each.weights for each in model.find(CacheModel)), None),
+        }
     if isinstance(model, StructuredModel):
         return {
             "kind": "structured",
@@ -104,7 +109,8 @@ def _own_facts(model: LanguageModel) -> dict[str, Any]:
         }
     if isinstance(model, KenlmModel):
         return {"kind": "kenlm", "order": model.order}
-    assert isinstance(model, MixtureModel)
+    if not isinstance(model, MixtureModel):
+        return {"kind": model.KIND}
     members = [
         {"model": name, "path": referenced_path(member), **_facts(member)}
         for name, member in zip(model.names, model.members, strict=True)

@@ -22,8 +22,8 @@ from slm.lm.container import check_destination
 from slm.lm.ngram.arpa import arpa_ending, save_arpa
 from slm.lm.storage import load_model, save_model
 from slm.tasks.perplexity import measure_perplexity
-from slm.train.ngrams import HIGHEST_ORDER, train_ngram
-from slm.train.settings import DISCOUNTS
+from slm.training.ngrams import HIGHEST_ORDER, train_ngram
+from slm.training.settings import DISCOUNTS
 
 
 @click.command("ngram", epilog="Example: slm ngram train.txt --order 5 -o 5gram.arpa")

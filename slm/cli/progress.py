@@ -2,13 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
-from slm.train.progress import Epoch, Progress, Stage
+from slm.training.progress import Epoch, Progress, Schedule
 
 if TYPE_CHECKING:
     import rich.progress
@@ -47,40 +47,40 @@ class TrainingDisplay(Progress):
     def __init__(self, bar: "rich.progress.Progress | None") -> None:
         self._bar = bar
         self._ticker = Ticker(quiet=False)
-        self._plan: Mapping[str, Stage] = {}
+        self._schedule: Schedule = {}
 
     def note(self, message: str) -> None:
         self._ticker.say(message)
 
-    def planned(self, plan: Mapping[str, Stage]) -> None:
-        self._plan = plan
-        stages = (
+    def planned(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        parts = (
             f"{name} {_counted(f'{steps:,}', 'step')} ({_counted(f'{epochs:.3g}', 'epoch')})"
             if epochs
             else f"{name} {_counted(f'{steps:,}', 'shard')}"
-            for name, (steps, epochs, _) in plan.items()
+            for name, (steps, epochs, _) in schedule.items()
         )
-        total = sum(stage.seconds for stage in plan.values())
-        self.note(f"Plan: {', '.join(stages)}.")
+        total = sum(part.seconds for part in schedule.values())
+        self.note(f"Plan: {', '.join(parts)}.")
         self.note(f"Estimated time: {duration(total)}, or less if held-out loss stops falling.")
         if self._bar:
             for task in self._bar.task_ids:
                 self._bar.remove_task(task)
             self._bar.add_task("", total=total)
 
-    def step(self, stage: str, number: int) -> None:
-        steps, _, seconds = self._plan[stage]
+    def step(self, name: str, number: int) -> None:
+        steps, _, seconds = self._schedule[name]
         if not self._bar:
-            self._ticker.tick(f"{stage}: step {number:,} of {steps:,}")
+            self._ticker.tick(f"{name}: step {number:,} of {steps:,}")
             return
-        names = list(self._plan)
-        done = sum(self._plan[earlier].seconds for earlier in names[: names.index(stage)])
+        names = list(self._schedule)
+        done = sum(self._schedule[earlier].seconds for earlier in names[: names.index(name)])
         done += seconds * number / steps
-        self._bar.update(self._bar.task_ids[-1], description=stage, completed=done)
+        self._bar.update(self._bar.task_ids[-1], description=name, completed=done)
 
-    def epoch(self, stage: str, epoch: Epoch) -> None:
+    def epoch(self, name: str, epoch: Epoch) -> None:
         self.note(
-            f"{stage} epoch {epoch.number}: loss {epoch.train_loss:.4f}, "
+            f"{name} epoch {epoch.number}: loss {epoch.train_loss:.4f}, "
             f"held-out {epoch.held_out_loss:.4f}{' (best)' if epoch.is_best else ''}"
         )
 

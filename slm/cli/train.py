@@ -16,12 +16,13 @@ from slm.data.text.normaliser import Normaliser
 from slm.io.errors import OutputError
 from slm.io.settings import Override
 from slm.nn.encoder import ENCODERS
-from slm.train.checkpoint import can_resume
-from slm.train.pipeline import train_model
-from slm.train.presets import PRESETS
-from slm.train.recipe import TYPICAL_WORDS, Recipe
-from slm.train.request import Request
-from slm.train.settings import COMPONENTS
+from slm.training.checkpoint import can_resume
+from slm.training.pipeline import dry_run, train_model
+from slm.training.presets import PRESETS
+from slm.training.progress import Progress
+from slm.training.request import TYPICAL_WORDS, Request
+from slm.training.settings import COMPONENTS, Settings, as_json
+from slm.training.stage import record_of
 
 _EXAMPLES = """\b
 Example: slm train train.mrg --dev dev.mrg -o my.slm
@@ -87,6 +88,7 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 @click.option("--config", metavar="TOML", help="A file of settings.")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
 @click.option("--list-settings", is_flag=True, help="Print the settings as TOML, and stop.")
+@click.option("--dry-run", "is_dry", is_flag=True, help="Print the stages, and write nothing.")
 @options.common_options
 @scale_options
 def command(
@@ -94,6 +96,7 @@ def command(
     normaliser: Normaliser,
     assignments: tuple[str, ...],
     list_settings: bool,
+    is_dry: bool,
     scale: Scale,
     common: Common,
     **flags: Any,
@@ -112,10 +115,13 @@ def command(
         **flags,
     )
     if list_settings:
-        _print_settings(request.recipe(), common.as_json)
+        _print_settings(request.settings(), common.as_json)
+        return
+    if is_dry:
+        _print_stages(dry_run(request, Progress()), common.as_json)
         return
     _check_scale(request, scale)
-    if scale.share:
+    if scale.shard:
         # The jobs of an array have one command line, and must not meet in its checkpoint.
         request = replace(request, output=None, resume=False)
     elif request.output is None:
@@ -123,14 +129,14 @@ def command(
     try:
         with (
             scale.runner([request.init or ""]) as runner,
-            training_progress(common.quiet or bool(scale.share)) as progress,
+            training_progress(common.quiet or bool(scale.shard)) as progress,
         ):
             model = train_model(request, runner, progress)
     except (KeyboardInterrupt, MemoryError, OutputError):
         if can_resume(request.output):
             click.echo("To go on from here, repeat the command with --resume.", err=True)
         raise
-    seconds, record = time.monotonic() - start, model.training
+    seconds, record = time.monotonic() - start, record_of(model)
     if common.as_json:
         print_json(
             {"model": request.output, **record, "seconds": seconds, "signature": model.signature}
@@ -157,10 +163,16 @@ def _check_scale(request: Request, scale: Scale) -> None:
         raise click.UsageError("The jobs cannot share a clock: use --epochs in place of --minutes.")
 
 
-def _print_settings(recipe: Recipe, as_json: bool) -> None:
-    settings = asdict(recipe.settings(TYPICAL_WORDS))
-    if as_json:
-        print_json(settings)
+def _print_settings(settings: Settings, is_json: bool) -> None:
+    if is_json:
+        print_json(as_json(settings))
         return
     print(f"# For {TYPICAL_WORDS:,} training words. A preset adapts some of these to the corpus.")
-    print_toml(settings)
+    print_toml(asdict(settings))
+
+
+def _print_stages(stages: dict[str, str], is_json: bool) -> None:
+    if is_json:
+        print_json({"stages": [{"name": name, "does": does} for name, does in stages.items()]})
+    else:
+        print_fields(stages)

@@ -16,10 +16,10 @@ from slm.tasks.generation import predict_next
 from slm.tasks.mixing import tune_mixture
 from slm.tasks.parsing import parse_sentences
 from slm.tasks.perplexity import measure_perplexity
-from slm.train.ngrams import train_ngram
-from slm.train.pipeline import train_model
-from slm.train.progress import Progress
-from slm.train.request import Request
+from slm.training.ngrams import train_ngram
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.request import Request
 
 TREES = {"train": 6000, "dev": 500, "test": 1000}
 CONTROL_CONTEXT = "4W"
@@ -66,7 +66,7 @@ def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
             context=context,
             epochs=_EPOCHS,
             seed=seed,
-            overrides=[Override("repeats", False)],  # to show what syntax alone adds
+            overrides=[Override("cache", False)],  # to show what syntax alone adds
         )
         model = train_model(request, threads, Progress())
         assert isinstance(model, StructuredModel)

@@ -6,7 +6,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -28,13 +28,13 @@ from slm.lm.base import LanguageModel
 from slm.lm.mixture import fit_weights, mixed_logprobs
 from slm.lm.storage import load_parser
 from slm.lm.structured import ROLES
-from slm.train.ngrams import train_ngram
-from slm.train.pipeline import train_model
-from slm.train.progress import Progress
-from slm.train.recipe import TYPICAL_WORDS
-from slm.train.request import Request
-from slm.train.shards import block_of
-from slm.train.unknown_words import counts_by_stretch, hide_words, hiding_chances, unknown_rate
+from slm.training.ngrams import train_ngram
+from slm.training.pipeline import train_model
+from slm.training.progress import Progress
+from slm.training.request import Request
+from slm.training.settings import as_json
+from slm.training.shards import block_of
+from slm.training.word_statistics import counts_by_stretch, hide_words, hiding_chances, unknown_rate
 
 CONTEXTS = ("2H", "3H", "3H-1OP")
 SWEEP = [step / 20 for step in range(21)]  # the trigram's weight, λ
@@ -102,7 +102,7 @@ class Xu2003:
             vocab_size=caps.vocab_size,
             most_trees=caps.most_trees,
         )
-        self._settings = self._base.recipe().settings(TYPICAL_WORDS)
+        self._settings = self._base.settings()
         self._sentences = {name: self._read(paths) for name, paths in splits._asdict().items()}
         self._splits, self._caps, self._threads, self._progress = splits, caps, threads, progress
         self._folder = folder
@@ -156,8 +156,7 @@ class Xu2003:
 
     @property
     def _epochs(self) -> int:
-        recipe = self._request(Variant("neural", CONTEXTS[0])).recipe()
-        return recipe.settings(TYPICAL_WORDS).predictor.epochs
+        return self._request(Variant("neural", CONTEXTS[0])).settings().predictor.epochs
 
     @property
     def _em_epochs(self) -> int:
@@ -221,7 +220,8 @@ class Xu2003:
 
     def _key(self, variant: Variant) -> str:
         start = self._key(variant._replace(iterations=0)) if variant.iterations else self._data_key
-        settings = asdict(self._request(variant).recipe().settings(TYPICAL_WORDS))
+        settings = as_json(self._request(variant).settings())
+        del settings["lstm"], settings["cache"]  # finished cells are named without these
         if variant.components != "neural":
             settings |= {role: settings[role]["context"] for role in ROLES}
         return key_of(start, variant, settings)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from slm.experiments.cells import Result
-from slm.experiments.plots import Line, Plot
-from slm.experiments.report import Report, Section, Table
+from slm.experiments.report import Line, Plot, Report, Section, Table
 from slm.experiments.xu2003 import CONTEXTS, SWEEP, Variant
 
 _NAMES = {"di": "DI", "kn": "KN", "neural": "neural"}

@@ -1,8 +1,9 @@
-"""All that perplexity, and whatever else uses a model, may know of it."""
+"""What every language model can do, and what those that are built from other models share."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,10 @@ from slm.data.blocks import TextBlock
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END_ID, Vocabulary
+from slm.lm.container import Stored, checked_words
+
+Kind = TypeVar("Kind", bound="LanguageModel")
+Composite = TypeVar("Composite", bound="CompositeModel")
 
 
 class Scores(NamedTuple):
@@ -28,9 +33,12 @@ class LanguageModel(ABC):
     Threads may share a model.
     """
 
+    KIND: str  # its name in a model file, and in `storage.KINDS`
     normaliser: Normaliser
     tokeniser: Tokeniser | None  # None if text is only split at spaces
     vocabulary: Vocabulary
+    members: tuple["LanguageModel", ...] = ()  # the models that it is built from
+    keeps_spellings = False  # whether it tells apart words that composing accents would merge
 
     @property
     def signature(self) -> str:
@@ -42,6 +50,17 @@ class LanguageModel(ABC):
     @abstractmethod
     def method(self) -> str:
         """The model's own part of the signature."""
+
+    def find(self, kind: type[Kind]) -> Iterator[Kind]:
+        """All models of that kind in its tree of members, itself included."""
+        if isinstance(self, kind):
+            yield self
+        for member in self.members:
+            yield from member.find(kind)
+
+    def store(self) -> Stored:
+        """Its own fields and arrays. Its members' and its normaliser's are added to them."""
+        raise TypeError(f"a {type(self).__name__} cannot be stored")
 
     def knows(self, word: str) -> bool:
         """Whether this is an ordinary word; `<unk>` is not."""
@@ -80,9 +99,9 @@ class LanguageModel(ABC):
         block = TextBlock.of(sentences)
         return block.by_sentence(self.score_block(block, threads).logprobs)
 
-    def perplexity(self, text: Iterable[TextBlock], threads: int) -> float:
-        logprobs = [self.score_block(block, threads).logprobs for block in text]
-        return float(np.exp(-np.concatenate(logprobs).mean()))
+    def logprobs(self, text: Iterable[TextBlock], threads: int) -> Doubles:
+        """Of every token of a text that fits in memory."""
+        return np.concatenate([self.score_block(block, threads).logprobs for block in text])
 
     def next_words(self, state: Any) -> list[tuple[str, float]]:
         """Every word, `</s>` and `<unk>`, with its probability, most probable first."""
@@ -97,3 +116,32 @@ class OutsideModel(LanguageModel):
 
     path: str | None  # absolute; None if there is no file to read again
     has_unknown: bool  # whether it lists `<unk>`
+
+
+class CompositeModel(LanguageModel):
+    """A model that is built from others. It reads text as its leading member does."""
+
+    def __init__(self, members: Sequence[LanguageModel], leader: int = 0) -> None:
+        self.members = tuple(members)
+        self.normaliser, self.tokeniser = members[leader].normaliser, members[leader].tokeniser
+        self.vocabulary = members[leader].vocabulary
+        is_wanted = any(member.keeps_spellings for member in members)
+        self.keeps_spellings = is_wanted and self.normaliser.as_typed
+
+    def with_search(self: Composite, depth: int | None, threshold: float | None) -> Composite:
+        model = copy.copy(self)
+        model.members = tuple(member.with_search(depth, threshold) for member in self.members)
+        return model
+
+    def prepare(self, threads: int) -> None:
+        for member in self.members:
+            member.prepare(threads)
+
+
+def restore_text_rules(
+    fields: Mapping[str, Any],
+) -> tuple[Normaliser, Tokeniser | None, Vocabulary]:
+    """The three things that turn text into a stored model's word ids."""
+    tokeniser = None if fields["tokeniser"] is None else Tokeniser.from_json(fields["tokeniser"])
+    vocabulary = Vocabulary(checked_words(fields["vocabulary"]))
+    return Normaliser.from_json(fields["normaliser"]), tokeniser, vocabulary

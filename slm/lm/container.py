@@ -5,8 +5,9 @@ import json
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -15,7 +16,7 @@ from slm.io import atomic_output, check_writable, is_stream
 from slm.io.errors import ModelFileError, OutputError
 from slm.io.text import MODEL_OPENING
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # One key: safetensors writes several in no fixed order, and equal models should be equal files.
 _KEY = "slm"
 _OPENING = MODEL_OPENING.encode()
@@ -33,7 +34,45 @@ _DAMAGE = (
     RecursionError,
 )
 
+_ID_ARRAYS = ("class_of", "parents", "symbols", "starts", "outcomes")
+
 Arrays = Mapping[str, NDArray[Any]]
+
+
+class Stored(NamedTuple):
+    """A model, or any other result, as JSON and named arrays."""
+
+    fields: dict[str, Any]
+    arrays: Arrays
+
+
+class UnknownKindError(LookupError):
+    """A later version wrote this part."""
+
+
+def prefixed(parts: Mapping[str, Arrays]) -> Arrays:
+    return {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
+
+
+def unprefixed(arrays: Arrays, part: str) -> Arrays:
+    prefix = f"{part}."
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+
+def check_array_types(arrays: Arrays) -> None:
+    for name, array in arrays.items():
+        holds_ids = name.rpartition(".")[2] in _ID_ARRAYS
+        if array.dtype != (np.int32 if holds_ids else np.float32) or (
+            holds_ids and array.ndim != 1
+        ):
+            raise TypeError(f"{name} is the wrong kind of array")
+
+
+def checked_words(words: Any) -> list[str]:
+    if not isinstance(words, list | tuple):
+        raise TypeError("the words are not a list")
+    "".join(words).encode()  # which finds out all that is not text
+    return list(words)
 
 
 def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays: Arrays) -> None:
@@ -49,7 +88,7 @@ def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays:
         stream.write(content)
 
 
-def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
+def read_container(path: str | PathLike[str]) -> Stored:
     """Refuses a file that is not whole, or is from a later version."""
     if not opens_as_model(path):
         raise ModelFileError(
@@ -77,7 +116,13 @@ def read_container(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
         ) from None
     if not intact:
         raise ModelFileError("the model is damaged: its checksum does not match", RESTORE, path)
-    return header["model"], arrays
+    return Stored(header["model"], arrays)
+
+
+def format_version(path: str | PathLike[str]) -> int:
+    """Of a file that has been read."""
+    with safe_open(path, framework="numpy") as stored:
+        return int(json.loads(stored.metadata()[_KEY])["format_version"])
 
 
 def _is_too_deep(value: Any) -> bool:

@@ -1,7 +1,8 @@
-"""The word memory: an LSTM that reads a sentence's words, as a language model of its own."""
+"""An LSTM that reads a sentence's words, as a language model."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -12,20 +13,25 @@ from slm.data.blocks import TextBlock
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
-from slm.lm.base import LanguageModel, Scores
-from slm.nn.network import Network
+from slm.lm.base import LanguageModel, Scores, restore_text_rules
+from slm.lm.container import Stored
+from slm.nn.lstm import Lstm
 
 _SENTENCES_IN_STEP = 96
 
 
 @dataclass(eq=False)
-class RecurrentModel(LanguageModel):
+class LstmModel(LanguageModel):
+    KIND = "lstm"
+
     normaliser: Normaliser
     tokeniser: Tokeniser | None
     vocabulary: Vocabulary
-    network: Network
+    network: Lstm
 
     def __post_init__(self) -> None:
+        if self.network.shape.words != len(self.vocabulary.symbols):
+            raise ValueError("an LSTM was made for other words")
         self._compiled: CompiledLstm | None = None
         self._local = threading.local()
 
@@ -64,10 +70,19 @@ class RecurrentModel(LanguageModel):
         map_in_threads(score_group, range(0, len(order), _SENTENCES_IN_STEP), threads)
         return Scores(logprobs, words == UNKNOWN_ID)
 
+    def store(self) -> Stored:
+        fields = {"vocabulary": self.vocabulary.words, "shape": asdict(self.network.shape)}
+        return Stored(fields, self.network.arrays())
+
+    @classmethod
+    def restore(cls, stored: Stored, members: Sequence[LanguageModel]) -> "LstmModel":
+        network = Lstm.restore(stored.fields["shape"], stored.arrays)
+        return cls(*restore_text_rules(stored.fields), network)
+
     def _reader(self) -> LstmReader:
         """The calling thread's own scratch space."""
         if not hasattr(self._local, "reader"):
-            self._compiled = self._compiled or self.network.compile_lstm()
+            self._compiled = self._compiled or self.network.compile()
             self._local.reader = LstmReader(self._compiled, stop_if_cancelled)
         reader: LstmReader = self._local.reader
         return reader

@@ -2,9 +2,11 @@
 
 import copy
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +15,16 @@ from slm._core.arrays import Doubles, Ids
 from slm.data.blocks import TextBlock
 from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
 from slm.io.errors import InputError, SettingError
-from slm.lm.base import LanguageModel, OutsideModel, Scores
+from slm.lm.base import CompositeModel, LanguageModel, OutsideModel, Scores
+from slm.lm.container import Stored
 
 WEIGHT_TOLERANCE = 1e-6
+_MOST_ITERATIONS = 5000
+_TOLERANCE = 1e-7  # nats a token
 _SAMPLE_WORDS = 1000
 _FEW_KNOWN = 0.5
 
+Self = TypeVar("Self", bound="Ensemble")
 States = tuple[Any, ...]  # by member
 
 logger = logging.getLogger(__name__)
@@ -31,12 +37,101 @@ def mixed_logprobs(logprobs: Doubles, weights: ArrayLike) -> Doubles:
     return mixed
 
 
-class MixtureModel(LanguageModel):
-    """Its vocabulary is the union of its members'.
+def fit_weights(logprobs: Doubles) -> list[float]:
+    """The weights of greatest likelihood, by EM.  logprobs: (members, tokens)"""
+    probabilities = np.exp(logprobs - logprobs.max(axis=0))
+    weights = np.full(len(logprobs), 1 / len(logprobs))
+    for _ in range(_MOST_ITERATIONS):
+        # Not by BLAS, whose sums depend on its threads.
+        gains = (probabilities / np.einsum("m,mt->t", weights, probabilities)).mean(axis=1)
+        weights *= gains
+        # The likelihood is concave, so this bounds what any weights could still gain.
+        if gains.max() - 1 < _TOLERANCE:
+            break
+    return list(map(float, weights / weights.sum()))
+
+
+class Ensemble(CompositeModel):
+    """Models that were trained together and share a vocabulary, such as a parser and its LSTMs."""
+
+    KIND = "ensemble"
+
+    def __init__(
+        self,
+        members: Sequence[LanguageModel],
+        weights: Sequence[float] | None = None,
+        leader: int = 0,
+    ) -> None:
+        """Without `weights`, all are equal."""
+        super().__init__(members, leader)
+        count = len(members)
+        self.weights = checked_weights([1 / count] * count if weights is None else weights, count)
+
+    def with_weights(self: Self, weights: Sequence[float]) -> Self:
+        model = copy.copy(self)
+        model.weights = checked_weights(weights, len(self.members))
+        return model
+
+    @property
+    def method(self) -> str:
+        others = Counter(member.KIND for member in self.members[1:])
+        return "|".join([self.members[0].method, *(f"{kind}s:{n}" for kind, n in others.items())])
+
+    def start(self) -> States:
+        return tuple(member.start() for member in self.members)
+
+    def advance(self, state: States, word: str) -> tuple[States, float]:
+        steps = [each.advance(own, word) for each, own in zip(self.members, state, strict=True)]
+        logprobs = np.array([logprob for _, logprob in steps]) + self._log_shares(word)
+        return tuple(own for own, _ in steps), self._mixed(logprobs)
+
+    def _log_shares(self, word: str) -> Doubles | float:
+        """How much of each member's probability for this word is the word's own."""
+        return 0.0
+
+    def finish(self, state: States) -> float:
+        ends = [member.finish(own) for member, own in zip(self.members, state, strict=True)]
+        return self._mixed(np.array(ends))
+
+    def _mixed(self, logprobs: Doubles) -> float:
+        return float(mixed_logprobs(logprobs[:, None], self.weights)[0])
+
+    def distribution(self, state: States) -> Doubles:
+        total = np.zeros(len(self.vocabulary.symbols) - END_ID)
+        for weight, member, own in zip(self.weights, self.members, state, strict=True):
+            total += weight * member.distribution(own)
+        return total
+
+    def score_block(self, block: TextBlock, threads: int) -> Scores:
+        return self.combine([member.score_block(block, threads) for member in self.members])
+
+    def over_union(self, scores: Sequence[Scores]) -> Doubles:
+        """The members' own scores as log probabilities of the whole's words: (members, tokens)"""
+        return np.array([own.logprobs for own in scores])
+
+    def combine(self, scores: Sequence[Scores]) -> Scores:
+        """The whole's scores, from each member's own."""
+        unknown = np.logical_and.reduce([own.unknown for own in scores])
+        return Scores(mixed_logprobs(self.over_union(scores), self.weights), unknown)
+
+    def store(self) -> Stored:
+        return Stored({"weights": self.weights}, {})
+
+    @classmethod
+    def restore(cls, stored: Stored, members: Sequence[LanguageModel]) -> "Ensemble":
+        if any(member.vocabulary.words != members[0].vocabulary.words for member in members):
+            raise ValueError("its members have different words")
+        return cls(members, list(stored.fields["weights"]))
+
+
+class MixtureModel(Ensemble):
+    """Any models that a user has chosen. Its vocabulary is the union of theirs.
 
     A member shares its `<unk>` probability equally between `<unk>` and the words that it lacks.
-    Without `weights`, all are equal. `names` are what messages and tables call the members.
+    `names` are what messages and tables call the members.
     """
+
+    KIND = "mixture"
 
     def __init__(
         self,
@@ -46,27 +141,23 @@ class MixtureModel(LanguageModel):
     ) -> None:
         if not members:
             raise SettingError("there is nothing to mix", "Give some models")
-        self.members = tuple(members)
-        count = len(members)
-        self.weights = checked_weights([1 / count] * count if weights is None else weights, count)
-        self.names = tuple(names or (f"model {number + 1}" for number in range(count)))
-        if len(self.names) != count:
+        self.names = tuple(names or (f"model {number + 1}" for number in range(len(members))))
+        if len(self.names) != len(members):
             raise ValueError("each member needs one name")
-        self._leader = self._choose_leader()
-        leader = self.members[self._leader]
-        self.normaliser, self.tokeniser = leader.normaliser, leader.tokeniser
+        self._leader = self._choose_leader(members)
+        super().__init__(members, weights, self._leader)
         words = dict.fromkeys(word for member in members for word in member.vocabulary.words)
         self.vocabulary = Vocabulary(list(words))
         self._sharers = np.array(
             [1 + self.vocabulary.size - member.vocabulary.size for member in members]
         )
 
-    def _choose_leader(self) -> int:
+    def _choose_leader(self, members: Sequence[LanguageModel]) -> int:
         """The member whose tokens all will read."""
-        stored = [at for at, member in enumerate(self.members) if _stores_normaliser(member)]
+        stored = [at for at, member in enumerate(members) if _stores_normaliser(member)]
         for at in stored:
-            first, other = self.members[stored[0]].normaliser, self.members[at].normaliser
-            if first != other:
+            first, other = members[stored[0]].normaliser, members[at].normaliser
+            if first.name != other.name:
                 raise InputError(
                     f"{self.names[stored[0]]} and {self.names[at]} normalise text differently "
                     f"({first.name} and {other.name}), so they cannot be mixed word by word",
@@ -100,41 +191,16 @@ class MixtureModel(LanguageModel):
                 f"{self.vocabulary.size:,}",
             )
 
-    def with_weights(self, weights: Sequence[float]) -> "MixtureModel":
-        model = copy.copy(self)
-        model.weights = checked_weights(weights, len(self.members))
-        return model
-
-    def with_search(self, depth: int | None, threshold: float | None) -> "MixtureModel":
-        model = copy.copy(self)
-        model.members = tuple(member.with_search(depth, threshold) for member in self.members)
-        return model
-
     @property
     def method(self) -> str:
         parts = zip(self.weights, self.members, strict=True)
         methods = (f"{weight:.4g}({member.method.replace('|', ',')})" for weight, member in parts)
         return f"mix:{'+'.join(methods)}"
 
-    def prepare(self, threads: int) -> None:
-        for member in self.members:
-            member.prepare(threads)
-
-    def start(self) -> States:
-        return tuple(member.start() for member in self.members)
-
-    def advance(self, state: States, word: str) -> tuple[States, float]:
-        steps = [each.advance(own, word) for each, own in zip(self.members, state, strict=True)]
+    def _log_shares(self, word: str) -> Doubles:
         lacking = np.array([not member.knows(word) for member in self.members])
-        logprobs = np.array([logprob for _, logprob in steps]) - lacking * np.log(self._sharers)
-        return tuple(own for own, _ in steps), self._mixed(logprobs)
-
-    def finish(self, state: States) -> float:
-        ends = [member.finish(own) for member, own in zip(self.members, state, strict=True)]
-        return self._mixed(np.array(ends))
-
-    def _mixed(self, logprobs: Doubles) -> float:
-        return float(mixed_logprobs(logprobs[:, None], self.weights)[0])
+        shares: Doubles = lacking * -np.log(self._sharers)
+        return shares
 
     def distribution(self, state: States) -> Doubles:
         total = np.zeros(len(self.vocabulary.symbols) - END_ID)
@@ -153,18 +219,17 @@ class MixtureModel(LanguageModel):
             for member in self.members
         ]
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        return self.combine([member.score_block(block, threads) for member in self.members])
-
     def over_union(self, scores: Sequence[Scores]) -> Doubles:
-        """The members' own scores as log probabilities of the mixture's words: (members, tokens)"""
         shares = zip(scores, np.log(self._sharers), strict=True)
         return np.array([own.logprobs - own.unknown * share for own, share in shares])
 
-    def combine(self, scores: Sequence[Scores]) -> Scores:
-        """The mixture's scores, from each member's own."""
-        unknown = np.logical_and.reduce([own.unknown for own in scores])
-        return Scores(mixed_logprobs(self.over_union(scores), self.weights), unknown)
+    def store(self) -> Stored:
+        names = [Path(name).name for name in self.names]
+        return Stored({"names": names, "weights": self.weights}, {})
+
+    @classmethod
+    def restore(cls, stored: Stored, members: Sequence[LanguageModel]) -> "MixtureModel":
+        return cls(members, stored.fields["weights"], list(map(str, stored.fields["names"])))
 
 
 def checked_weights(weights: Sequence[float], members: int) -> tuple[float, ...]:
@@ -190,23 +255,3 @@ def simple_members(model: LanguageModel) -> list[LanguageModel]:
 
 def _stores_normaliser(model: LanguageModel) -> bool:
     return not all(isinstance(member, OutsideModel) for member in simple_members(model))
-
-
-_MOST_ITERATIONS = 5000
-
-
-_TOLERANCE = 1e-7  # nats a token
-
-
-def fit_weights(logprobs: Doubles) -> list[float]:
-    """The weights of greatest likelihood, by EM.  logprobs: (members, tokens)"""
-    probabilities = np.exp(logprobs - logprobs.max(axis=0))
-    weights = np.full(len(logprobs), 1 / len(logprobs))
-    for _ in range(_MOST_ITERATIONS):
-        # Not by BLAS, whose sums depend on its threads.
-        gains = (probabilities / np.einsum("m,mt->t", weights, probabilities)).mean(axis=1)
-        weights *= gains
-        # The likelihood is concave, so this bounds what any weights could still gain.
-        if gains.max() - 1 < _TOLERANCE:
-            break
-    return list(map(float, weights / weights.sum()))

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from slm._core.arrays import Ids
-from slm._core.search import common_length
+from slm._core.search import shared_lengths
 
 # A cut repeats the words that its two sides share. This keeps those to 2% of the work.
 _WORDS_FOR_EACH_REPEATED = 50
@@ -23,8 +23,8 @@ def runs_of_relatives(sentences: Sequence[Ids], threads: int) -> Runs:
     order = sorted(range(len(sentences)), key=lambda number: sentences[number].tobytes())
     runs = [order[:1]]
     work = all_shared = 0
-    for previous, number in pairwise(order):
-        shared = common_length(sentences[previous], sentences[number])
+    lengths = shared_lengths([sentences[number] for number in order]).tolist()
+    for (previous, number), shared in zip(pairwise(order), lengths[1:], strict=True):
         all_shared += shared
         work += len(sentences[previous]) - shared
         if threads > 1 and shared * _WORDS_FOR_EACH_REPEATED <= work:

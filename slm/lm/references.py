@@ -1,15 +1,19 @@
-"""A mixture's members that stay in their own files, and are stored as a path and a checksum."""
+"""How a mixture stores other tools' models: as a path and a checksum, or whole if small."""
 
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from slm.io.errors import ModelFileError, OutputError
-from slm.lm.base import LanguageModel
+from slm.io import input_encoding
+from slm.io.errors import InputError, ModelFileError, OutputError
+from slm.lm.base import LanguageModel, OutsideModel
+from slm.lm.container import Stored, checked_words
 from slm.lm.mixture import simple_members
-from slm.lm.ngram.arpa import ArpaModel
+from slm.lm.ngram.arpa import ArpaModel, load_arpa
 from slm.lm.ngram.kenlm_binary import KenlmModel
+from slm.lm.ngram.model import NgramModel
 
 MOST_NGRAMS_INSIDE = 1_000_000
 _CHUNK_BYTES = 1 << 20
@@ -36,15 +40,41 @@ def check_not_referenced(output: str | os.PathLike[str], model: LanguageModel) -
             )
 
 
-def reference_to(path: str, folder: Path) -> dict[str, Any]:
-    """The path is relative to the mixture's folder, so that the two can move together."""
-    return {
+def store_outside(model: OutsideModel, folder: Path) -> Stored:
+    """A path is relative to the mixture's folder, so that the two can move together."""
+    if (path := referenced_path(model)) is None:
+        fields, arrays = model.store()
+        return Stored({**fields, "kind": "arpa", "has_unknown": model.has_unknown}, arrays)
+    fields = {
+        "kind": "arpa_file",
         "path": Path(os.path.relpath(path, folder)).as_posix(),
         "sha256": file_digest(Path(path)),
     }
+    if isinstance(model, KenlmModel):
+        words = model.vocabulary.words if model.has_words else None
+        fields |= {"kind": "kenlm_file", "vocabulary": words}
+    return Stored(fields, {})
 
 
-def follow_reference(reference: dict[str, Any], folder: Path) -> Path:
+def restore_arpa(stored: Stored, members: Sequence[LanguageModel]) -> ArpaModel:
+    model = NgramModel.restore(stored, members)
+    parts = model.normaliser, model.tokeniser, model.vocabulary, model.backoff
+    return ArpaModel(*parts, {}, None, bool(stored.fields["has_unknown"]))
+
+
+def restore_reference(fields: dict[str, Any], folder: Path) -> OutsideModel:
+    path = _follow(fields, folder)
+    try:
+        if fields["kind"] == "arpa_file":
+            with input_encoding(None):
+                return load_arpa(path)
+        words = fields["vocabulary"]
+        return KenlmModel(path, None if words is None else checked_words(words))
+    except InputError as error:
+        raise MemberError(f"in the mixture's member {path}, {error.cause}", error.remedy) from None
+
+
+def _follow(reference: dict[str, Any], folder: Path) -> Path:
     """The member's file, where it was or else beside the mixture."""
     places = [Path(os.path.normpath(folder / reference["path"]))]
     places.append(folder / places[0].name)

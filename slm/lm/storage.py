@@ -1,26 +1,57 @@
 """Saves a model as one file, and loads a model of any kind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from slm.data.text.characters import split_at_spaces
 from slm.io import NotTextError, display_name, is_stream, read_lines
 from slm.io.errors import InputError, ModelFileError, SlmError
-from slm.lm.base import LanguageModel
-from slm.lm.container import RESTORE, first_bytes, opens_as_model, read_container, write_container
-from slm.lm.ensemble import Ensemble
-from slm.lm.mixture import MixtureModel
+from slm.lm.base import LanguageModel, OutsideModel
+from slm.lm.cache import CacheModel
+from slm.lm.container import (
+    RESTORE,
+    Arrays,
+    Stored,
+    UnknownKindError,
+    check_array_types,
+    first_bytes,
+    opens_as_model,
+    prefixed,
+    read_container,
+    unprefixed,
+    write_container,
+)
+from slm.lm.lstm import LstmModel
+from slm.lm.mixture import Ensemble, MixtureModel
 from slm.lm.ngram import kenlm_binary
 from slm.lm.ngram.arpa import load_arpa
-from slm.lm.ngram.arpa_sections import NotArpaError
+from slm.lm.ngram.arpa_reader import NotArpaError
 from slm.lm.ngram.kenlm_binary import KenlmModel
-from slm.lm.references import MemberError, check_not_referenced
-from slm.lm.stored_forms import Stored, UnknownKindError, restore, stored_form
-from slm.lm.structured import StructuredModel
+from slm.lm.ngram.model import NgramModel
+from slm.lm.references import (
+    MemberError,
+    check_not_referenced,
+    restore_arpa,
+    restore_reference,
+    store_outside,
+)
+from slm.lm.structured import StructuredModel, parser_of
 
 File = str | PathLike[str]
+
+# A kind of model has `KIND`, `store` and `restore`, and an entry here.
+KINDS: dict[str, Callable[[Stored, Sequence[LanguageModel]], LanguageModel]] = {
+    "structured": StructuredModel.restore,
+    "lstm": LstmModel.restore,
+    "ngram": NgramModel.restore,
+    "arpa": restore_arpa,
+    "ensemble": Ensemble.restore,
+    "mixture": MixtureModel.restore,
+    "cache": CacheModel.restore,
+}
 
 # Bytes that are not text, any later than this, are damage to a text file.
 _HEADER_LINES = 5
@@ -81,7 +112,7 @@ def _load_binary(path: File, words: File | None) -> KenlmModel:
 
 
 def _load_stored(path: File) -> LanguageModel:
-    stored = Stored(*read_container(path))
+    stored = read_container(path)
     with restoring(path):
         if stored.fields["kind"] not in CLASSIFIER_KINDS:
             return restore(stored, Path(path).resolve().parent)
@@ -110,16 +141,71 @@ def restoring(path: File) -> Iterator[None]:
 
 
 def load_parser(path: File) -> StructuredModel:
-    model = load_trained(path)
-    return model.parser if isinstance(model, Ensemble) else model
+    return load_trained(path)[1]
 
 
-def load_trained(path: File) -> StructuredModel | Ensemble:
+def load_trained(path: File) -> tuple[LanguageModel, StructuredModel]:
+    """A model that `slm train` wrote, and the parser in it."""
     model = load_model(path)
-    if not isinstance(model, StructuredModel | Ensemble):
+    if (parser := parser_of(model)) is None:
         raise InputError(
             "this is not a structured model, so it has no parses",
             "Give a model that `slm train` wrote",
             path,
         )
+    return model, parser
+
+
+def stored_form(model: LanguageModel, folder: Path = Path()) -> Stored:
+    """The model's whole tree. `folder` is that of its file, from which any other file is found."""
+    if isinstance(model, OutsideModel):
+        fields, arrays = store_outside(model, folder)
+    else:
+        fields, arrays = model.store()
+        fields["kind"] = model.KIND
+    fields |= {
+        "normaliser": model.normaliser.to_json(),
+        "tokeniser": model.tokeniser and model.tokeniser.to_json(),
+    }
+    return _with_members(fields, arrays, [stored_form(member, folder) for member in model.members])
+
+
+def _with_members(fields: dict[str, Any], arrays: Arrays, members: Sequence[Stored]) -> Stored:
+    if not members:
+        return Stored(fields, arrays)
+    inner = prefixed({str(at): member.arrays for at, member in enumerate(members)})
+    return Stored({**fields, "members": [each.fields for each in members]}, {**arrays, **inner})
+
+
+def restore(stored: Stored, folder: Path = Path()) -> LanguageModel:
+    """Parts that do not fit together raise whichever built-in error finds them out."""
+    check_array_types(stored.arrays)
+    if stored.fields["kind"] == "ensemble" and "memories" in stored.fields:
+        stored = _ensemble_as_tree(stored)
+    kind = stored.fields["kind"]
+    if kind in ("arpa_file", "kenlm_file"):
+        return restore_reference(stored.fields, folder)
+    if kind not in KINDS:
+        raise UnknownKindError(kind)
+    members = [
+        restore(Stored(member, unprefixed(stored.arrays, str(at))), folder)
+        for at, member in enumerate(stored.fields.get("members", ()))
+    ]
+    return KINDS[kind](stored, members)
+
+
+def _ensemble_as_tree(stored: Stored) -> Stored:
+    """Format 1 has a parser, its LSTMs and its cache as one flat model."""
+    fields, arrays = stored
+    model = Stored({**fields, "kind": "structured"}, arrays)
+    lstms = [
+        Stored({**fields, **lstm, "kind": "lstm"}, unprefixed(arrays, f"memory{at}"))
+        for at, lstm in enumerate(fields["memories"])
+    ]
+    if lstms:
+        model = _with_members(
+            {"kind": "ensemble", "weights": fields["weights"]}, {}, [model, *lstms]
+        )
+    if fields["repeats"] is not None:
+        model = _with_members({"kind": "cache", "weights": fields["repeats"]}, {}, [model])
     return model

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from slm._core.arrays import Doubles, Ids
@@ -19,7 +20,9 @@ from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
 from slm.data.trees.heads import HeadRules
 from slm.io.errors import InputError
 from slm.io.settings import between, checked
-from slm.lm.base import LanguageModel, Scores
+from slm.lm.base import LanguageModel, Scores, restore_text_rules
+from slm.lm.container import Stored, UnknownKindError, prefixed, unprefixed
+from slm.lm.mixture import MixtureModel
 from slm.lm.ngram.component import CountComponent
 from slm.lm.prefix_tree import runs_of_relatives
 from slm.nn.network import Network
@@ -34,6 +37,7 @@ MAX_SENTENCE_WORDS = 100_000  # the search keeps some kilobytes for each
 _WORDS_QUOTED = 8
 
 Estimate = Network | CountComponent
+_COMPONENT_KINDS: dict[str, type[Estimate]] = {"neural": Network, "counts": CountComponent}
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ def _check_lengths(sentences: Sequence[Sequence[str]]) -> None:
 class StructuredModel(LanguageModel):
     """A language model that can also parse."""
 
+    KIND = "structured"
+
     normaliser: Normaliser
     tokeniser: Tokeniser
     head_rules: HeadRules
@@ -75,7 +81,7 @@ class StructuredModel(LanguageModel):
     inventory: Inventory
     components: Mapping[str, Estimate]  # by role, and perhaps a SECOND_STAGE
     search: SearchSettings
-    training: Mapping[str, Any]  # a record of how it was made, which no score depends on
+    training: dict[str, Any]  # a record of how it was made, which no score depends on
 
     def __post_init__(self) -> None:
         self._compiled: dict[str, Component] = {}
@@ -91,6 +97,9 @@ class StructuredModel(LanguageModel):
         model = replace(self, search=checked(search))
         model._compiled, model._lock = self._compiled, self._lock
         return model
+
+    def first_stage(self) -> "StructuredModel":
+        return replace(self, components={role: self.components[role] for role in ROLES})
 
     @property
     def method(self) -> str:
@@ -191,6 +200,63 @@ class StructuredModel(LanguageModel):
             )
         search: Search = self._local.search
         return search
+
+    def store(self) -> Stored:
+        fields = {
+            "head_rules": self.head_rules.to_json(),
+            "vocabulary": self.vocabulary.words,
+            "inventory": self.inventory.to_json(),
+            "components": {name: each.to_json() for name, each in self.components.items()},
+            "search": asdict(self.search),
+            "training": self.training,
+        }
+        arrays = {name: each.arrays() for name, each in self.components.items()}
+        return Stored(fields, prefixed(arrays))
+
+    @classmethod
+    def restore(cls, stored: Stored, members: Sequence[LanguageModel]) -> "StructuredModel":
+        fields, arrays = stored
+        normaliser, tokeniser, vocabulary = restore_text_rules(fields)
+        if tokeniser is None:
+            raise ValueError("it has no tokeniser")
+        inventory = Inventory.from_json(fields["inventory"])
+        outcomes, components = outcome_counts(vocabulary, inventory), {}
+        for name in dict.fromkeys([*ROLES, *fields["components"]]):
+            own, role = fields["components"][name], "predictor" if name == SECOND_STAGE else name
+            if role not in ROLES or own["kind"] not in _COMPONENT_KINDS:
+                raise UnknownKindError(own["kind"] if role in ROLES else name)
+            component = _COMPONENT_KINDS[own["kind"]].restore(role, own, unprefixed(arrays, name))
+            if not component.fits(len(vocabulary.symbols), inventory.table.labels, outcomes[role]):
+                raise ValueError(f"the {name} was made for other words or labels")
+            components[name] = component
+        msgspec.convert(fields["training"], _Record)
+        return cls(
+            normaliser,
+            tokeniser,
+            HeadRules.from_json(fields["head_rules"]),
+            vocabulary,
+            inventory,
+            components,
+            msgspec.convert({"pool": LOOSE_POOL, **fields["search"]}, SearchSettings),
+            fields["training"],
+        )
+
+
+class _Record(msgspec.Struct):
+    """The parts of a model's `training` that a run which goes on from it reads."""
+
+    preset: str = ""
+    words: Annotated[int, between(0, 1 << 62)] = 0
+    most_words: Annotated[int, between(0, 1 << 62)] = 0
+    settings: dict[str, Any] = {}
+    additions: dict[str, Any] = {}
+
+
+def parser_of(model: LanguageModel | None) -> StructuredModel | None:
+    """The parser of a model that `slm train` made."""
+    if model is None or isinstance(model, MixtureModel):
+        return None
+    return next(model.find(StructuredModel), None)
 
 
 def parser_in(models: Sequence[LanguageModel]) -> StructuredModel:

@@ -1,46 +1,129 @@
-"""A network's loss on weighted events, and its gradient."""
+"""What the feed-forward network and the LSTM share: a softmax on top, and back-propagation.
 
-from typing import NamedTuple
+    features = hidden projection if the word vectors are tied, or else hidden
+    p = softmax(features output_vectorsᵀ + output_bias)
+
+With classes, p is a softmax over the classes times one within the outcome's class.
+"""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from slm._core import nn
-from slm._core.arrays import Floats, Ids
+from slm._core.arrays import Doubles, Floats
 from slm._core.kernels import ThreadPool
-from slm._core.nn import softmax_loss
-from slm.nn.encoder import PhraseInputs
-from slm.nn.hidden_layers import Dropout, LstmUnits, PlainUnits
-from slm.nn.network import Network, output_vectors
-from slm.nn.parameters import Buffers, Parameters
+from slm._core.nn import Classes, OutputLayers
+from slm.nn.layers import Dropout, Events, Layers, Output, output_vectors
+from slm.nn.parameters import Parameters, Shapes
 
-
-class Events(NamedTuple):
-    contexts: Ids  # (events, items)
-    outcomes: Ids
-    legal: Ids | None  # (events, 2): the first and the end of the legal outcomes
-    weights: Floats
-    phrases: Ids = np.zeros((0, 2), np.int32)  # the children of those that the contexts read
-
+Self = TypeVar("Self", bound="SoftmaxNetwork")
+# Its last argument says whether the backward passes will be run.
+HiddenLayer = Callable[[Events, Dropout, bool], Output]
 
 NO_DROPOUT = Dropout()
+
+
+def softmax_shapes(hidden: int, outcomes: int, classes: int, tied_width: int | None) -> Shapes:
+    features = tied_width or hidden
+    shapes: dict[str, tuple[int, ...]] = {"output_bias": (outcomes,)}
+    if tied_width:
+        shapes["projection"] = (hidden, features)
+    else:
+        shapes["output_vectors"] = (outcomes, features)
+    if classes:
+        shapes |= {"class_vectors": (classes, features), "class_bias": (classes,)}
+    return shapes
+
+
+class SoftmaxNetwork(ABC):
+    """A subclass gives the layers under the softmax."""
+
+    word_columns: list[int]  # of an event's context
+
+    def __init__(self, shapes: Shapes, classes: Classes | None) -> None:
+        (self.outcomes,), (count,) = shapes["output_bias"], shapes.get("class_bias", [0])
+        if (count or classes) and not (
+            classes and (classes.count, classes.outcomes) == (count, self.outcomes)
+        ):
+            raise ValueError("the classes do not fit the network")
+        self.parameters = Parameters(shapes)
+        self.classes = classes
+
+    @abstractmethod
+    def hidden_layer(self, layers: Layers) -> HiddenLayer:
+        """The function from a batch to the units that the softmax reads."""
+
+    @property
+    def size(self) -> int:
+        return sum(values.size for values in self.parameters.values())
+
+    def copy(self: Self) -> Self:
+        network = copy.copy(self)
+        network.parameters = Parameters(self.parameters.shapes)
+        network.parameters.flat[:] = self.parameters.flat
+        return network
+
+    def initialise(
+        self, frequencies: Doubles, random: np.random.Generator, vector_range: float = 0.1
+    ) -> None:
+        """Uniform weights, and output biases that make the untrained network a unigram model."""
+        for name, values in self.parameters.items():
+            if name in ("word_vectors", "label_vectors"):
+                reach = vector_range
+            elif name in ("hidden_weights", "recurrent_weights", "projection"):
+                reach = math.sqrt(6 / sum(values.shape))
+            elif name in ("output_vectors", "class_vectors"):
+                reach = 1 / math.sqrt(values.shape[1])
+            else:
+                continue
+            values[...] = random.uniform(-reach, reach, values.shape)
+        smoothed = frequencies + 1
+        self.parameters["output_bias"][...] = np.log(smoothed / smoothed.sum())
+        if self.classes:
+            of_class = np.bincount(self.classes.class_of, smoothed)
+            self.parameters["class_bias"][...] = np.log(of_class / of_class.sum())
+
+    def output_layers(self, hidden: int) -> OutputLayers:
+        """For scoring."""
+        return OutputLayers(
+            hidden,
+            projection=self.parameters.get("projection"),
+            vectors=output_vectors(self.parameters),
+            bias=self.parameters["output_bias"],
+            classes=self.classes,
+            class_vectors=self.parameters.get("class_vectors"),
+            class_bias=self.parameters.get("class_bias"),
+        )
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {**self.parameters, **({"class_of": self.classes.class_of} if self.classes else {})}
+
+    def load(self: Self, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        for name, values in self.parameters.items():
+            values[...] = arrays[name]
+        return self
+
+
+def stored_classes(shapes: Shapes, arrays: Mapping[str, NDArray[Any]]) -> Classes | None:
+    """Checks a network's stored arrays, before any memory is set aside for their `shapes`."""
+    for name, size in shapes.items():
+        if arrays[name].shape != size or not np.isfinite(arrays[name]).all():
+            raise ValueError(f"a network's {name} are the wrong shape or not finite")
+    return Classes(arrays["class_of"]) if "class_bias" in shapes else None
 
 
 class Backpropagation:
     """The loss is -Σ weight · log p(outcome | context)."""
 
-    def __init__(self, network: Network, thread_pool: ThreadPool) -> None:
-        self.network = network
-        self.thread_pool = thread_pool
-        self._buffers = Buffers()
-        self._units = (LstmUnits if network.shape.is_recurrent else PlainUnits)(
-            network, thread_pool
-        )
-        self._word_columns = network.context.word_columns
-        self._label_columns = network.context.label_columns
-        cell = network.shape.cell
-        self._phrases = PhraseInputs(cell, network.parameters, thread_pool) if cell else None
-        self._symbols_width = len(network.parameters["hidden_weights"])
-        self._symbols_width -= network.shape.encoded_heads * network.shape.word_width
+    def __init__(self, network: SoftmaxNetwork, thread_pool: ThreadPool) -> None:
+        self._classes = network.classes
+        self._layers = Layers(network.parameters, thread_pool)
+        self._hidden_layer = network.hidden_layer(self._layers)
 
     def loss(
         self,
@@ -49,111 +132,21 @@ class Backpropagation:
         dropout: Dropout = NO_DROPOUT,
         scale: float = 1.0,
     ) -> float:
-        """Adds `scale` times the gradient to `gradients`, if they are given.
-
-        They may be the network's own parameters: each is read before it is added to.
-        """
-        logprobs = self.logprobs(events, gradients, dropout, scale)
-        with np.errstate(all="ignore"):  # the trainer deals with a loss that is not finite
+        """Adds `scale` times the gradient to `gradients`, if they are given."""
+        scaled = events._replace(weights=events.weights * np.float32(scale))
+        logprobs = self.logprobs(scaled, gradients, dropout)
+        with np.errstate(all="ignore"):  # the training loop deals with a loss that is not finite
             return -float((logprobs * events.weights).sum(dtype=np.float64))
 
     def logprobs(
-        self,
-        events: Events,
-        gradients: Parameters | None = None,
-        dropout: Dropout = NO_DROPOUT,
-        scale: float = 1.0,
+        self, events: Events, gradients: Parameters | None = None, dropout: Dropout = NO_DROPOUT
     ) -> Floats:
-        """As `loss`, but returns each event's log probability."""
-        values, thread_pool = self.network.parameters, self.thread_pool
-        x = self._embed_forward(events)  # (events, inputs)
-        nn.dropout(thread_pool, x, dropout.inputs, dropout.input_key)
-        logits = self._product("hidden", x, values["hidden_weights"], values["hidden_bias"])
-        hidden = self._units.forward(logits, events.contexts, dropout, gradients is not None)
-        tied = self.network.shape.tied
-        features = self._product("features", hidden, values["projection"]) if tied else hidden
-        back = self._buffers.matrix("features_gradient", *features.shape)
-        scaled = events._replace(weights=events.weights * np.float32(scale))
-        logprobs = self._output_logprobs(features, scaled, gradients, back)
+        features, passes = self._hidden_layer(events, dropout, gradients is not None)
+        if "projection" in self._layers.parameters:
+            features, backward = self._layers.dense(features, "projection")
+            passes.append(backward)
+        logprobs, back = self._layers.softmax(features, self._classes, events, gradients)
         if gradients is not None:
-            if tied:
-                back = self._dense_backward("projection", hidden, back, gradients)
-            back = self._units.backward(back, dropout, gradients)
-            nn.bias_backward(thread_pool, gradients["hidden_bias"], back)
-            back = self._dense_backward("hidden_weights", x, back, gradients)
-            nn.dropout(thread_pool, back, dropout.inputs, dropout.input_key)
-            self._embed_backward(events.contexts, back, gradients)
+            for backward in reversed(passes):
+                back = backward(back, gradients)
         return logprobs
-
-    def _dense_backward(
-        self, name: str, x: Floats, y_gradient: Floats, gradients: Parameters
-    ) -> Floats:
-        """For y = x weights. Returns the gradient of x."""
-        x_gradient = self._product(f"before {name}", y_gradient, self.network.parameters[name].T)
-        self.thread_pool.matmul(x.T, y_gradient, gradients[name], add=True)
-        return x_gradient
-
-    def _embed_forward(self, events: Events) -> Floats:
-        values, contexts = self.network.parameters, events.contexts
-        x = self._buffers.matrix("x", len(contexts), len(values["hidden_weights"]))
-        for name, symbols, part in self._lookups(contexts, x):
-            nn.embed_forward(self.thread_pool, values[name], symbols, part)
-        if self._phrases:
-            heads = contexts[:, self.network.phrase_columns]
-            self._phrases.forward(heads, events.phrases, x[:, self._symbols_width :])
-        return x
-
-    def _embed_backward(self, contexts: Ids, x_gradient: Floats, gradients: Parameters) -> None:
-        for name, symbols, part in self._lookups(contexts, x_gradient):
-            nn.embed_backward(self.thread_pool, gradients[name], symbols, part)
-        if self._phrases:
-            self._phrases.backward(x_gradient[:, self._symbols_width :], gradients)
-
-    def _lookups(self, contexts: Ids, x: Floats) -> list[tuple[str, Ids, Floats]]:
-        split = len(self._word_columns) * self.network.shape.word_width
-        x = x[:, : self._symbols_width]
-        return [
-            ("word_vectors", contexts.take(self._word_columns, axis=1), x[:, :split]),
-            ("label_vectors", contexts.take(self._label_columns, axis=1), x[:, split:]),
-        ]
-
-    def _output_logprobs(
-        self, features: Floats, events: Events, gradients: Parameters | None, back: Floats
-    ) -> Floats:
-        """Forward and backward in one, since a softmax's gradient is a by-product of its loss.
-
-        With `gradients`, `back` receives the gradient of the features.
-        """
-        values, classes, thread_pool = (
-            self.network.parameters,
-            self.network.classes,
-            self.thread_pool,
-        )
-
-        def top_layer(of: Parameters) -> tuple[Floats, Floats]:
-            if classes:
-                return of["class_vectors"], of["class_bias"]
-            return output_vectors(of), of["output_bias"]
-
-        vectors, bias = top_layer(values)
-        targets = classes.class_of[events.outcomes] if classes else events.outcomes
-        logits = self._product("logits", features, vectors.T, bias)
-        logprobs = softmax_loss(thread_pool, logits, targets, events.legal, events.weights)
-        within = None
-        if gradients is not None:
-            vectors_gradient, bias_gradient = top_layer(gradients)
-            nn.bias_backward(thread_pool, bias_gradient, logits)
-            thread_pool.matmul(logits, vectors, back)
-            thread_pool.matmul(logits.T, features, vectors_gradient, add=True)
-            within = back, output_vectors(gradients), gradients["output_bias"]
-        if classes:
-            vectors, bias = output_vectors(values), values["output_bias"]
-            logprobs += classes.loss(
-                thread_pool, features, vectors, bias, events.outcomes, events.weights, within
-            )
-        return logprobs
-
-    def _product(self, name: str, a: Floats, b: Floats, bias: Floats | None = None) -> Floats:
-        out = self._buffers.matrix(name, len(a), b.shape[1])
-        self.thread_pool.matmul(a, b, out, bias)
-        return out

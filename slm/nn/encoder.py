@@ -15,6 +15,7 @@ from slm._core import nn
 from slm._core.arrays import Floats, Ids
 from slm._core.kernels import ThreadPool
 from slm._core.nn import Composer, ForestPass
+from slm.nn.layers import Backward
 from slm.nn.parameters import Parameters, Shapes
 
 Cell = Literal["recursive", "wnn", "benn"]
@@ -104,25 +105,22 @@ class PhraseInputs:
         self._word_vectors = parameters["word_vectors"]
         self._thread_pool = thread_pool
 
-    def forward(self, heads: Ids, children: Ids, x: Floats) -> None:
-        """heads: (events, heads); children: (phrases, 2); x: (events, heads × width)"""
+    def embed(self, heads: Ids, children: Ids, x: Floats, first: int) -> Backward:
+        """Fills x from the column `first` on.  heads: (events, heads); children: (phrases, 2)"""
         symbols = np.concatenate([heads.ravel(), children.ravel()])
         is_word = symbols >= 0
         # Each mention of a word is a leaf of its own, so that the trees stay apart.
-        self._words = symbols[is_word]
-        leaves = np.cumsum(is_word, dtype=np.int32) - 1
-        nodes = np.where(is_word, leaves, len(self._words) - 1 - symbols)
-        self._heads = nodes[: heads.size].reshape(heads.shape)
-        self._vectors = self._encoder.forward(
-            self._word_vectors[self._words], nodes[heads.size :].reshape(-1, 2)
-        )
-        nn.embed_forward(self._thread_pool, self._vectors, self._heads, x)
+        words, leaves = symbols[is_word], np.cumsum(is_word, dtype=np.int32) - 1
+        nodes = np.where(is_word, leaves, len(words) - 1 - symbols)
+        heads, children = nodes[: heads.size].reshape(heads.shape), nodes[heads.size :]
+        vectors = self._encoder.forward(self._word_vectors[words], children.reshape(-1, 2))
+        nn.embed_forward(self._thread_pool, vectors, heads, x[:, first:])
 
-    def backward(self, x_gradient: Floats, gradients: Parameters) -> None:
-        of_nodes = self._vectors
-        of_nodes.fill(0)
-        nn.embed_backward(self._thread_pool, of_nodes, self._heads, x_gradient)
-        of_leaves = self._encoder.backward(of_nodes, gradients)
-        nn.embed_backward(
-            self._thread_pool, gradients["word_vectors"], self._words[:, None], of_leaves
-        )
+        def backward(back: Floats, gradients: Parameters) -> Floats:
+            vectors.fill(0)  # to hold their gradient
+            nn.embed_backward(self._thread_pool, vectors, heads, back[:, first:])
+            leaves = self._encoder.backward(vectors, gradients)
+            nn.embed_backward(self._thread_pool, gradients["word_vectors"], words[:, None], leaves)
+            return back
+
+        return backward

@@ -1,67 +1,60 @@
-"""A feed-forward component: its shape, its parameters, and its compiled form for search.
+"""The feed-forward network that serves as a predictor, a tagger or a constructor.
 
-    x = the context items' vectors, words first; then any encoder's, for the top heads
-    hidden = f(x hidden_weights + hidden_bias)
-    features = hidden projection if tied, or else hidden
-    p = softmax(features output_vectorsᵀ + output_bias)
-
-With classes, p is a softmax over the classes times one within the outcome's class.
-The word memory is such a network, with the last word as its context and an LSTM as its f.
+x = the context items' vectors, words first; then any encoder's, for the top heads
+hidden = f(x hidden_weights + hidden_bias)
 """
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from slm._core.arrays import Floats
+from slm._core.arrays import Doubles
 from slm._core.kernels import ThreadPool
-from slm._core.nn import Classes, CompiledLstm, CompiledNetwork, OutputLayers
+from slm._core.nn import Classes, CompiledNetwork
 from slm._core.search import ContextReader
 from slm.data.contexts import Context, Item
 from slm.data.text.vocabulary import END_ID
-from slm.nn.encoder import EncoderShape
-from slm.nn.parameters import Parameters, Shapes
+from slm.io.settings import between
+from slm.nn.backpropagation import HiddenLayer, SoftmaxNetwork, softmax_shapes, stored_classes
+from slm.nn.encoder import Cell, EncoderShape, PhraseInputs
+from slm.nn.layers import Dropout, Events, Layers, Output
+from slm.nn.parameters import Shapes
 
 Activation = Literal["relu", "sigmoid"]
 ACTIVATIONS: tuple[str, ...] = get_args(Activation)
+Size = Annotated[int, between(1, 1 << 30)]
+Count = Annotated[int, between(0, 1 << 30)]
+
 MAX_ENCODED_HEADS = 8
 # For one network's first-layer tables. Rarer words than fit are computed when they are read.
 TABLE_BYTES = 256 << 20
-MEMORY = "memory"
-MEMORY_CONTEXT = Context.parse("1W")
-LSTM = "lstm"
+# A label's share of the first layer is always tabled, so a small file could ask for much.
+_MOST_LABEL_TABLE_BYTES = 1 << 31
 
 
 @dataclass(frozen=True)
 class Shape:
-    words: int
-    labels: int
-    outcomes: int
-    word_width: int
-    label_width: int
-    hidden: int
-    activation: str
+    words: Size
+    labels: Size
+    outcomes: Size
+    word_width: Size
+    label_width: Size
+    hidden: Size
+    activation: Activation
     tied: bool = False
-    classes: int = 0  # 0 for a full softmax
-    encoder: str = "none"
-    encoded_heads: int = 0
-    gate_width: int = 0
+    classes: Count = 0  # 0 for a full softmax
+    encoder: Literal["none", Cell] = "none"
+    encoded_heads: Count = 0
+    gate_width: Count = 0
 
     def __post_init__(self) -> None:
-        if (
-            self.activation not in (*ACTIVATIONS, LSTM)
-            or min(self.word_width, self.label_width, self.hidden) < 1
-            or (self.tied and self.outcomes != self.words - END_ID)
-            or self.encoded_heads not in (range(1, MAX_ENCODED_HEADS + 1) if self.cell else [0])
-        ):
+        heads = range(1, MAX_ENCODED_HEADS + 1) if self.cell else range(1)
+        if self.encoded_heads not in heads or (self.tied and self.outcomes != self.words - END_ID):
             raise ValueError(f"no network has {self}")
-
-    @property
-    def is_recurrent(self) -> bool:
-        return self.activation == LSTM
 
     @property
     def cell(self) -> EncoderShape | None:
@@ -73,87 +66,61 @@ class Shape:
     def of_parameters(self, context: Context) -> Shapes:
         inputs = self.word_width * (len(context.word_columns) + self.encoded_heads)
         inputs += self.label_width * len(context.label_columns)
-        features = self.word_width if self.tied else self.hidden
-        logits = 4 * self.hidden if self.is_recurrent else self.hidden
-        shapes: dict[str, tuple[int, ...]] = {
+        tied_width = self.word_width if self.tied else None
+        return {
             "word_vectors": (self.words, self.word_width),
             "label_vectors": (self.labels, self.label_width),
-            "hidden_weights": (inputs, logits),
-            "hidden_bias": (logits,),
-            "output_bias": (self.outcomes,),
+            "hidden_weights": (inputs, self.hidden),
+            "hidden_bias": (self.hidden,),
+            **softmax_shapes(self.hidden, self.outcomes, self.classes, tied_width),
+            **(self.cell.of_parameters() if self.cell else {}),
         }
-        if self.is_recurrent:
-            shapes["recurrent_weights"] = (self.hidden, logits)
-        if self.tied:
-            shapes["projection"] = (self.hidden, features)
-        else:
-            shapes["output_vectors"] = (self.outcomes, features)
-        if self.classes:
-            shapes["class_vectors"] = (self.classes, features)
-            shapes["class_bias"] = (self.classes,)
-        return {**shapes, **(self.cell.of_parameters() if self.cell else {})}
 
 
-def output_vectors(parameters: Parameters) -> Floats:
-    """When tied, these are the input vectors of the words that can be predicted."""
-    if "output_vectors" in parameters:
-        return parameters["output_vectors"]
-    return parameters["word_vectors"][END_ID:]
-
-
-class Network:
+class Network(SoftmaxNetwork):
     KIND = "neural"
 
     def __init__(self, context: Context, shape: Shape, classes: Classes | None = None) -> None:
-        if classes and (classes.count, classes.outcomes) != (shape.classes, shape.outcomes):
-            raise ValueError("the classes do not fit the network")
+        super().__init__(shape.of_parameters(context), classes)
         self.context = context
         self.shape = shape
-        self.classes = classes
-        self.parameters = Parameters(shape.of_parameters(context))
+        self.phrase_columns = [len(context.items) + depth for depth in range(shape.encoded_heads)]
+        self.word_columns = context.word_columns + self.phrase_columns
 
-    @property
-    def size(self) -> int:
-        return sum(values.size for values in self.parameters.values())
+    def initialise(
+        self, frequencies: Doubles, random: np.random.Generator, vector_range: float = 0.1
+    ) -> None:
+        is_sigmoid = self.shape.activation == "sigmoid"
+        super().initialise(frequencies, random, 1.0 if is_sigmoid else vector_range)
+        if self.shape.cell:
+            self.shape.cell.initialise(self.parameters, random)
 
-    @property
-    def description(self) -> str:
-        shape = self.shape
-        softmax = f"{shape.classes} classes" if shape.classes else "full softmax"
-        encoder = f" and {shape.encoded_heads} {shape.encoder} vectors" if shape.cell else ""
-        return (
-            f"reads {self.context.spec}{encoder}; {shape.word_width}-wide words, "
-            f"{shape.hidden} {shape.activation} units, {softmax}"
-        )
+    def hidden_layer(self, layers: Layers) -> HiddenLayer:
+        shape, words, labels = self.shape, self.context.word_columns, self.context.label_columns
+        first_label = len(words) * shape.word_width
+        first_phrase = first_label + len(labels) * shape.label_width
+        phrases = shape.cell and PhraseInputs(shape.cell, self.parameters, layers.thread_pool)
 
-    @property
-    def phrase_columns(self) -> list[int]:
-        """They follow the context's own."""
-        return [len(self.context.items) + depth for depth in range(self.shape.encoded_heads)]
+        def forward(events: Events, dropout: Dropout, learns: bool) -> Output:
+            contexts = events.contexts
+            x = layers.buffers.matrix("x", len(contexts), len(self.parameters["hidden_weights"]))
+            passes = []
+            if phrases:
+                heads = contexts[:, self.phrase_columns]
+                passes.append(phrases.embed(heads, events.phrases, x, first_phrase))
+            passes += [
+                layers.embed("word_vectors", contexts.take(words, axis=1), x),
+                layers.embed("label_vectors", contexts.take(labels, axis=1), x, first_label),
+                layers.dropout(x, dropout.inputs, dropout.input_key),
+            ]
+            hidden, backward = layers.dense(x, "hidden_weights", "hidden_bias")
+            return hidden, [*passes, backward, layers.activate(hidden, shape.activation, dropout)]
+
+        return forward
 
     def reader(self) -> ContextReader:
         phrases = [Item("h", depth, "phrase") for depth in range(self.shape.encoded_heads)]
         return ContextReader([*self.context.items, *phrases])
-
-    def fits(self, words: int, labels: int, outcomes: int) -> bool:
-        shape = self.shape
-        return (shape.words, shape.labels, shape.outcomes) == (words, labels, outcomes)
-
-    def copy(self) -> "Network":
-        network = Network(self.context, self.shape, self.classes)
-        network.parameters.flat[:] = self.parameters.flat
-        return network
-
-    def output_layers(self) -> OutputLayers:
-        return OutputLayers(
-            self.shape.hidden,
-            projection=self.parameters.get("projection"),
-            vectors=output_vectors(self.parameters),
-            bias=self.parameters["output_bias"],
-            classes=self.classes,
-            class_vectors=self.parameters.get("class_vectors"),
-            class_bias=self.parameters.get("class_bias"),
-        )
 
     def compile(self, thread_pool: ThreadPool, table_bytes: int = TABLE_BYTES) -> CompiledNetwork:
         """For search, once training is over."""
@@ -166,7 +133,7 @@ class Network:
         return CompiledNetwork(
             thread_pool,
             self.reader(),
-            self.output_layers(),
+            self.output_layers(shape.hidden),
             word_vectors=parameters["word_vectors"],
             label_vectors=parameters["label_vectors"],
             item_weights=dict(zip(widths, blocks, strict=True)),
@@ -176,35 +143,32 @@ class Network:
             composer=shape.cell.composer(parameters) if shape.cell else None,
         )
 
-    def compile_lstm(self) -> CompiledLstm:
-        return CompiledLstm(
-            self.output_layers(),
-            word_vectors=self.parameters["word_vectors"],
-            input_weights=self.parameters["hidden_weights"],
-            recurrent_weights=self.parameters["recurrent_weights"],
-            bias=self.parameters["hidden_bias"],
+    @property
+    def description(self) -> str:
+        shape = self.shape
+        softmax = f"{shape.classes} classes" if shape.classes else "full softmax"
+        encoder = f" and {shape.encoded_heads} {shape.encoder} vectors" if shape.cell else ""
+        return (
+            f"reads {self.context.spec}{encoder}; {shape.word_width}-wide words, "
+            f"{shape.hidden} {shape.activation} units, {softmax}"
         )
+
+    def fits(self, words: int, labels: int, outcomes: int) -> bool:
+        shape = self.shape
+        return (shape.words, shape.labels, shape.outcomes) == (words, labels, outcomes)
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.KIND, "context": self.context.spec, "shape": asdict(self.shape)}
-
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {**self.parameters, **({"class_of": self.classes.class_of} if self.classes else {})}
 
     @classmethod
     def restore(
         cls, role: str, stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
     ) -> "Network":
-        context, shape = Context.parse(stored["context"], role), Shape(**stored["shape"])
-        if shape.is_recurrent != (role == MEMORY) or (shape.cell and role != "predictor"):
-            raise ValueError(f"the {role} is the wrong kind of network")
-        if shape.is_recurrent and context.items != MEMORY_CONTEXT.items:
-            raise ValueError("the memory reads more than the last word")
-        for name, size in shape.of_parameters(context).items():
-            if arrays[name].shape != size or not np.isfinite(arrays[name]).all():
-                raise ValueError(f"the {role}'s {name} are the wrong shape or not finite")
-        classes = Classes(arrays["class_of"]) if shape.classes else None
-        network = cls(context, shape, classes)
-        for name, values in network.parameters.items():
-            values[...] = arrays[name]
-        return network
+        context = Context.parse(stored["context"], role)
+        shape = msgspec.convert(stored["shape"], Shape)
+        if shape.cell and role != "predictor":
+            raise ValueError(f"the {role} has a tree encoder")
+        if 4 * shape.labels * shape.hidden * len(context.label_columns) > _MOST_LABEL_TABLE_BYTES:
+            raise ValueError("a network has too many labels for its size")
+        classes = stored_classes(shape.of_parameters(context), arrays)
+        return cls(context, shape, classes).load(arrays)

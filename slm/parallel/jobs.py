@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from slm.data.blocks import Entry, TextBlock, blocks, recut
 from slm.lm.base import LanguageModel
-from slm.lm.stored_forms import Stored
+from slm.lm.container import Stored
 
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")

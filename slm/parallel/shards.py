@@ -17,8 +17,8 @@ from safetensors.numpy import load, save
 from slm._core.kernels import instruction_set
 from slm.io import atomic_output, check_writable, is_stream, make_folder
 from slm.io.errors import InputError
+from slm.lm.container import Stored
 from slm.lm.references import file_digest
-from slm.lm.stored_forms import Stored
 from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
 
 FORMAT_VERSION = 1

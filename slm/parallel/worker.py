@@ -16,7 +16,7 @@ from slm._core.kernels import instruction_set
 from slm._core.machine import obey_forced_instruction_set
 from slm.io.errors import ModelFileError, SlmError
 from slm.lm.references import MemberError
-from slm.lm.stored_forms import restore, stored_form
+from slm.lm.storage import restore, stored_form
 from slm.parallel.jobs import Models
 
 # A model that stays in its own file is found by its absolute path.
@@ -72,7 +72,6 @@ def piece_task(plugin: str, version: str) -> Callable[[bytes], tuple[str, Any]]:
         worker = distributed.get_worker()
         if found := fault():
             return worker.address, found
-        from slm.parallel.worker import run_piece
 
         return worker.address, run_piece(worker.plugins[plugin], request)
 

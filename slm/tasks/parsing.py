@@ -12,7 +12,7 @@ from slm.data.moves import build
 from slm.data.trees.binarisation import as_tree, unbinarise
 from slm.data.trees.brackets import format_tree
 from slm.data.trees.tree import TOP, Forest, Tree
-from slm.lm.stored_forms import Stored
+from slm.lm.container import Stored
 from slm.lm.structured import Parse, StructuredModel, parser_in
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 

@@ -11,7 +11,7 @@ import numpy as np
 from slm._core.arrays import Doubles
 from slm.data.blocks import TextBlock
 from slm.lm.base import LanguageModel, Scores
-from slm.lm.stored_forms import Stored, prefixed, unprefixed
+from slm.lm.container import Stored, prefixed, unprefixed
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 
 

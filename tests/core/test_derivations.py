@@ -7,7 +7,7 @@ import pytest
 
 from slm._core.search import Derivations
 from slm.lm.structured import ROLES
-from slm.train.examples import LEADING_IDS, Examples
+from slm.training.examples import LEADING_IDS, Examples
 from tests.oracles import exhaustive_search
 from tests.oracles import network as plain
 from tests.tiny import INVENTORY, random_model

@@ -13,8 +13,8 @@ from slm.lm.structured import SECOND_STAGE
 from slm.nn.backpropagation import Backpropagation
 from slm.nn.encoder import CELLS
 from slm.nn.parameters import Parameters
-from slm.train.examples import LEADING_IDS, Examples
-from slm.train.second_stage import Beams, find_beams
+from slm.training.examples import LEADING_IDS, Examples
+from slm.training.stages.second_stage import Beams, find_beams
 from tests.oracles import exhaustive_search
 from tests.oracles import network as plain
 from tests.tiny import random_model, random_sentences

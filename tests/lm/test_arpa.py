@@ -15,7 +15,7 @@ from slm.io.errors import InputError, ModelFileError, OutputError
 from slm.lm.ngram.arpa import save_arpa
 from slm.lm.storage import load_model
 from slm.tasks.perplexity import measure_perplexity
-from slm.train.ngrams import train_ngram
+from slm.training.ngrams import train_ngram
 from tests.oracles.counts import backed_off
 from tests.tiny_ngrams import assert_is_consistent, small_ngram, synthetic_text
 

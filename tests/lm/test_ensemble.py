@@ -1,30 +1,32 @@
-"""A parser with memories and repeats, against the definitions."""
+"""A parser with LSTMs and a cache, against the definitions."""
 
 import math
 
 import numpy as np
 import pytest
 
-from slm._core.ngram import USUAL_WEIGHTS
+from slm._core.ngram import DEFAULT_CACHE_WEIGHTS
 from slm.io.errors import ModelFileError
+from slm.lm.cache import CacheModel
 from slm.lm.container import read_container, write_container
-from slm.lm.ensemble import Ensemble
+from slm.lm.mixture import Ensemble, MixtureModel
 from slm.lm.storage import load_model, load_parser, save_model
 from slm.tasks.surprisal.measures import measure_words
-from tests.tiny import random_memory, random_model, random_sentences
+from tests.tiny import random_lstm, random_model, random_sentences
 
 PARSER = random_model()
-MEMORIES = [random_memory(seed=seed) for seed in (1, 2)]
-REPEATS = {**USUAL_WEIGHTS, "bias": -3.0}
+MEMBERS = [PARSER, random_lstm(seed=1), random_lstm(seed=2)]
+WEIGHTS = [0.5, 0.2, 0.3]
+CACHE = {**DEFAULT_CACHE_WEIGHTS, "bias": -3.0}
 MODELS = {
-    "repeats": Ensemble(PARSER, [], [1.0], REPEATS),
-    "memories": Ensemble(PARSER, [each.network for each in MEMORIES], [0.5, 0.2, 0.3], None),
-    "both": Ensemble(PARSER, [each.network for each in MEMORIES], [0.5, 0.2, 0.3], REPEATS),
+    "cache": CacheModel(PARSER, CACHE),
+    "lstms": Ensemble(MEMBERS, WEIGHTS),
+    "both": CacheModel(Ensemble(MEMBERS, WEIGHTS), CACHE),
 }
 SENTENCES = [*random_sentences(PARSER, 8, 9), ["w0", "w1", "unseen", "w2", "w4"] * 15 + ["w3"]]
 
 
-def with_repeats(ids, base):
+def with_cache(ids, base):
     """Word `at` offers itself at each of the next 64 positions."""
     words = [1, 1, *ids, 2]
     surprisals = [None, None, *(-base - 5)]
@@ -47,17 +49,17 @@ def with_repeats(ids, base):
                 "last_rarity": math.log(words[now - 1]) - 6,
                 "last_surprisal": surprisals[now - 1],
             }
-            offers[words[at]] += math.exp(sum(REPEATS[name] * features[name] for name in REPEATS))
+            offers[words[at]] += math.exp(sum(CACHE[name] * features[name] for name in CACHE))
         yield math.log((math.exp(base[now - 2]) + offers[words[now]]) / (1 + sum(offers.values())))
 
 
 @pytest.mark.parametrize("kind", MODELS)
-def test_scores_are_the_mixture_and_then_the_offers(kind):
+def test_scores_are_the_mixture_and_then_the_cache(kind):
     model = MODELS[kind]
     for words, scores in zip(SENTENCES, model.score(SENTENCES, 2), strict=True):
-        members = zip(model.weights, [PARSER, *MEMORIES], strict=False)
+        members = [(1, PARSER)] if kind == "cache" else zip(WEIGHTS, MEMBERS, strict=True)
         base = np.log(sum(weight * np.exp(each.score([words], 1)[0]) for weight, each in members))
-        expected = list(with_repeats(PARSER.vocabulary.ids(words), base)) if model.repeats else base
+        expected = list(with_cache(PARSER.vocabulary.ids(words), base)) if kind != "lstms" else base
         np.testing.assert_allclose(scores, expected, atol=1e-5)
 
 
@@ -96,13 +98,14 @@ def test_one_file_scores_and_parses(kind, tmp_path):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda fields: fields["weights"].pop(),
-        lambda fields: fields["repeats"].pop("bias"),
-        lambda fields: fields["repeats"].update(bias=math.nan),
-        lambda fields: fields["repeats"].update(other=1),
-        lambda fields: fields["memories"][0].update(context="1F"),
-        lambda fields: fields["memories"][0]["shape"].update(activation="relu"),
-        lambda fields: fields["vocabulary"].pop(),
+        lambda cache: cache["weights"].pop("bias"),
+        lambda cache: cache["weights"].update(bias=math.nan),
+        lambda cache: cache["weights"].update(other=1),
+        lambda cache: cache["members"].clear(),
+        lambda cache: cache["members"][0]["weights"].pop(),
+        lambda cache: cache["members"][0]["members"][1]["shape"].update(hidden=8),
+        lambda cache: cache["members"][0]["members"][1]["vocabulary"].pop(),
+        lambda cache: cache["members"][0]["members"][1]["vocabulary"].reverse(),
     ],
 )
 def test_inconsistent_parts_are_refused(spoil, tmp_path):
@@ -112,3 +115,13 @@ def test_inconsistent_parts_are_refused(spoil, tmp_path):
     write_container(tmp_path / "model", fields, arrays)
     with pytest.raises(ModelFileError, match="do not fit"):
         load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize("base", [MEMBERS[1], MixtureModel([MEMBERS[1], random_lstm(words=9)])])
+def test_a_cache_wraps_any_model_and_is_stored_with_it(base, tmp_path):
+    save_model(CacheModel(base, CACHE), tmp_path / "model")
+    for words, scores in zip(
+        SENTENCES, load_model(tmp_path / "model").score(SENTENCES, 1), strict=True
+    ):
+        expected = with_cache(base.vocabulary.ids(words), base.score([words], 1)[0])
+        np.testing.assert_allclose(scores, list(expected), atol=1e-5)

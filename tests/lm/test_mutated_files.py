@@ -11,6 +11,7 @@ import resource
 import shutil
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,10 @@ from slm.cli.main import slm
 from slm.io.errors import ModelFileError, OutputError, SlmError
 from slm.lm.container import checksum, read_container
 from slm.lm.mixture import MixtureModel
-from slm.lm.storage import CLASSIFIER_KINDS, load_model, load_parser, save_model
-from slm.train.request import Request
+from slm.lm.storage import CLASSIFIER_KINDS, load_model, save_model
+from slm.training.pipeline import dry_run
+from slm.training.progress import Progress
+from slm.training.request import Request
 from tests.lm.mutations import mutate
 from tests.tiny_ngrams import FIXTURES
 
@@ -56,13 +59,10 @@ def use(path, kind):
     succeeds("ppl", path, "-")
     succeeds("surprisal", path, "-", "--next-entropy")
     succeeds("sample", path, "-n", 1, "--max-words", 3)
-    if kind in ("structured", "ensemble"):
+    if kind in ("structured", "ensemble", "cache"):
         succeeds("parse", path, "-", "--nbest", 2)
-        try:
-            parser = load_parser(path)
-            Request().recipe(parser).continuing(parser, 100).settings(100)
-        except SlmError:
-            pass
+        with suppress(SlmError):
+            dry_run(Request(init=str(path), text=(str(FIXTURES / "parts-v1/text"),)), Progress())
     return True
 
 

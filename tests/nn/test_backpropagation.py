@@ -3,8 +3,8 @@ import pytest
 
 from slm._core.kernels import ThreadPool
 from slm.data.contexts import Context
-from slm.nn.backpropagation import Backpropagation, Events
-from slm.nn.hidden_layers import Dropout
+from slm.nn.backpropagation import Backpropagation
+from slm.nn.layers import Dropout, Events
 from slm.nn.network import Shape
 from slm.nn.parameters import Parameters
 from tests.oracles import network as plain

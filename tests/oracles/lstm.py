@@ -1,4 +1,4 @@
-"""The word memory, a word at a time in double precision."""
+"""The LSTM, a word at a time in double precision."""
 
 import numpy as np
 

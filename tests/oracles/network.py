@@ -33,9 +33,9 @@ def logprobs(network, context, legal=None, values=None, trees=()):
 
 
 def output_logprobs(network, values, features, legal=None):
-    if network.shape.tied:
+    if "projection" in values:
         features = features @ values["projection"]
-    vectors = values["word_vectors"][2:] if network.shape.tied else values["output_vectors"]
+    vectors = values["word_vectors"][2:] if "projection" in values else values["output_vectors"]
     logits = vectors @ features + values["output_bias"]
     result = np.full(len(logits), -np.inf)
     if network.classes:

@@ -6,7 +6,7 @@ import pytest
 
 from slm.data.synthetic import generate_treebank
 from slm.parallel import jobs
-from slm.train import shards
+from slm.training import shards
 from tests.parallel.commands import SMALL, run
 from tests.parallel.pool import Pool
 

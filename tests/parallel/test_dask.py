@@ -19,7 +19,7 @@ from slm.lm import references
 from slm.lm.storage import load_model
 from slm.parallel import jobs
 from slm.tasks.perplexity import Scoring
-from slm.train.checkpoint import Checkpoint
+from slm.training.checkpoint import Checkpoint
 from tests.parallel import watch
 from tests.parallel.commands import LINES, in_one_process, outcome, run
 from tests.parallel.pool import LOOPBACK, ROOT, wait_until

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from slm.parallel import jobs, shards
-from slm.train.checkpoint import Checkpoint
+from slm.training.checkpoint import Checkpoint
 from tests.parallel.commands import LINES, SMALL, in_one_process, outcome, run
 from tests.parallel.pool import ROOT
 from tests.tasks.rescoring.samples import SAMPLES, write

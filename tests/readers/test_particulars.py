@@ -13,8 +13,8 @@ from slm.data.trees.tree import Tree
 from slm.io import data_files
 from slm.io.errors import InputError
 from slm.tasks.wer.transcripts import compare_files
-from slm.train.inputs import read_inputs
-from slm.train.request import Request
+from slm.training.inputs import read_inputs
+from slm.training.request import Request
 from tests.readers import catalogue
 from tests.readers.catalogue import TREES, saved
 
@@ -67,7 +67,7 @@ def test_notes_are_passed_over_unless_asked_for_alone(tmp_path, caplog):
 def test_piped_dev_data_is_told_by_its_content(dev, trees, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(dev.encode())))
     path = str(saved(tmp_path, {"f": TREES * 20}) / "f")
-    inputs = read_inputs(Request(trees=(path,), dev=("-",)), None, False, tmp_path)
+    inputs = read_inputs(Request(trees=(path,), dev=("-",)), None, tmp_path)
     assert inputs.held_out[0].sentences()[-1] == ["dogs", "bark"]
     assert (len(inputs.treebank.train) == 40) == trees
 

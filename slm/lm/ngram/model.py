@@ -1,6 +1,6 @@
 """A back-off word n-gram model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,12 @@ import numpy as np
 from slm._core.arrays import Doubles, Ids
 from slm._core.ngram import NgramTrie
 from slm.data.blocks import TextBlock
+from slm.data.contexts import MAX_ITEMS
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END_ID, START_ID, UNKNOWN_ID, Vocabulary
-from slm.lm.base import LanguageModel, Scores
+from slm.lm.base import LanguageModel, Scores, restore_text_rules
+from slm.lm.container import Stored
 from slm.lm.ngram.backoff import Backoff
 
 History = tuple[int, ...]  # word ids, latest first, padded with -1 before `<s>`
@@ -21,6 +23,8 @@ History = tuple[int, ...]  # word ids, latest first, padded with -1 before `<s>`
 
 @dataclass(eq=False)
 class NgramModel(LanguageModel):
+    KIND = "ngram"
+
     normaliser: Normaliser
     tokeniser: Tokeniser | None
     vocabulary: Vocabulary
@@ -65,6 +69,20 @@ class NgramModel(LanguageModel):
         words = block.ids(self.vocabulary)
         logprobs, orders = self._trie.score(words)
         return Scores(logprobs, words == UNKNOWN_ID, orders)
+
+    def store(self) -> Stored:
+        fields = {"vocabulary": self.vocabulary.words, "order": self.order}
+        return Stored({**fields, "training": self.training}, self.backoff.arrays())
+
+    @staticmethod
+    def restore(stored: Stored, members: Sequence[LanguageModel]) -> "NgramModel":
+        backoff = Backoff.restore(stored.arrays, int(stored.fields["order"]) - 1)
+        if len(backoff.levels) > MAX_ITEMS:
+            raise ValueError("the table has too many levels")
+        record = dict(stored.fields["training"])
+        model = NgramModel(*restore_text_rules(stored.fields), backoff, record)
+        model.prepare(1)  # which checks the table
+        return model
 
     def _logprob(self, state: History, word_id: int) -> float:
         # The trie puts <s> first, where it is out of reach unless the history has it too.

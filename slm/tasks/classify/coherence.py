@@ -13,7 +13,7 @@ from slm.nn.parameters import Shapes
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.model import Classifier, Metrics, linear_shapes
 from slm.tasks.classify.settings import COHERENCE
-from slm.train.settings import DEFAULT_SEED
+from slm.training.settings import DEFAULT_SEED
 
 DRAWN_ORDERS = 20  # for a document that comes with none
 

@@ -15,7 +15,7 @@ from slm.tasks.classify.examples import UNLABELLED, Examples, Numbers
 from slm.tasks.classify.labels import POLES, binary, conformed, poles
 from slm.tasks.classify.model import Classifier, Metrics, linear_shapes
 from slm.tasks.classify.settings import LABELS
-from slm.train.settings import DEFAULT_SEED
+from slm.training.settings import DEFAULT_SEED
 
 
 def document_trees(batch: Examples) -> tuple[Ids, Numbers]:

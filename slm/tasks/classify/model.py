@@ -20,7 +20,7 @@ from slm.nn.encoder import Encoder, EncoderShape
 from slm.nn.parameters import Shapes
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.settings import ClassifierSettings
-from slm.train.settings import DEFAULT_SEED
+from slm.training.settings import DEFAULT_SEED
 
 WORDS = "word_vectors"
 _LEAVES_IN_A_BATCH = 4000
@@ -142,10 +142,6 @@ class Classifier(ABC):
         self.scale: tuple[str, ...] = ()  # the labels that were made into two poles
         self.training: dict[str, Any] = {}  # a record of how it was made
         self._known: tuple[Sequence[str], Ids] = (), np.zeros(0, np.int32)
-
-    @property
-    def tables(self) -> dict[str, Floats]:
-        return self.values
 
     def shapes(self) -> Shapes:
         """Of the parameters that every step updates: all but the tables."""

@@ -23,7 +23,7 @@ from slm.data.text.segmentation import is_unsegmented, segment, sentence_spans
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.lm.container import checksum
-from slm.lm.stored_forms import stored_form
+from slm.lm.storage import stored_form
 from slm.lm.structured import StructuredModel
 from slm.tasks.classify.examples import Document, DocumentBuilder, Examples
 

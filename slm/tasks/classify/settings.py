@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from slm.io.settings import between
 from slm.nn.encoder import Cell
-from slm.train.settings import DEFAULT_SEED, DropoutRate, Width
+from slm.training.settings import DEFAULT_SEED, DropoutRate, Width
 
 Amount = Annotated[float, between(0, 1000)]
 

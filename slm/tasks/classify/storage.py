@@ -10,9 +10,16 @@ import numpy as np
 from slm.data.text.vocabulary import Vocabulary
 from slm.io.errors import ModelFileError
 from slm.io.settings import checked
-from slm.lm.container import Arrays, opens_as_model, read_container, write_container
-from slm.lm.storage import CLASSIFIER_KINDS, restoring
-from slm.lm.stored_forms import Stored, prefixed, restore, stored_form, unprefixed
+from slm.lm.container import (
+    Arrays,
+    Stored,
+    opens_as_model,
+    prefixed,
+    read_container,
+    unprefixed,
+    write_container,
+)
+from slm.lm.storage import CLASSIFIER_KINDS, restore, restoring, stored_form
 from slm.lm.structured import StructuredModel
 from slm.tasks.classify.coherence import CoherenceModel
 from slm.tasks.classify.label_model import LabelModel

@@ -26,8 +26,8 @@ from slm.tasks.classify.model import (
 from slm.tasks.classify.reading import ExampleReader, names_of
 from slm.tasks.classify.settings import COHERENCE, ClassifierSettings
 from slm.tasks.classify.vectors import WordVectors, first_embeddings
-from slm.train import loop
-from slm.train.progress import Epoch, Progress
+from slm.training import loop
+from slm.training.progress import Epoch, Progress
 
 _MANY_CLASSES = 20  # with fewer than two examples each, the column is probably not the labels
 _L2_FACTORS = (0.1, 1, 10)

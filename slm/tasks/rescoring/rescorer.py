@@ -11,7 +11,7 @@ import numpy as np
 from slm._core.arrays import Doubles
 from slm._core.machine import map_in_threads
 from slm.data.blocks import blocks
-from slm.lm.stored_forms import Stored
+from slm.lm.container import Stored
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.lattice_search import Pruning, best_paths

@@ -15,9 +15,8 @@ from slm.data.blocks import TextBlock, blocks
 from slm.data.corpus import Corpus, words_by_chunk
 from slm.data.text.characters import split_at_spaces
 from slm.lm.base import LanguageModel
-from slm.lm.ensemble import parser_of
 from slm.lm.mixture import simple_members
-from slm.lm.structured import StructuredModel
+from slm.lm.structured import StructuredModel, parser_of
 from slm.tasks.surprisal.diagnostics import Diagnostics
 from slm.tasks.surprisal.stimuli import Layout, Stimulus, read_stimuli
 

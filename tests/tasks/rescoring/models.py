@@ -3,7 +3,7 @@
 import random
 
 from slm.data.blocks import TextBlock
-from slm.train.ngrams import train_ngram
+from slm.training.ngrams import train_ngram
 
 # To a tokeniser and normaliser, these are one token, two, none, and an unknown one.
 WORDS = ["w0", "w1", "W2", "w3", "w0,w1", ",", "zebra"]

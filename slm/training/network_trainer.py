@@ -1,0 +1,84 @@
+"""A step of training for the parser's networks and the LSTM."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slm._core.arrays import Ids
+from slm._core.kernels import ThreadPool
+from slm.data.text.vocabulary import UNKNOWN_ID
+from slm.nn.backpropagation import Backpropagation, SoftmaxNetwork
+from slm.nn.layers import Dropout, Events
+from slm.nn.optimisers import OPTIMISERS
+from slm.training.examples import Shard, batch_count
+from slm.training.loop import Trainer
+from slm.training.settings import LearningSettings
+from slm.training.word_statistics import WordStatistics, hide_words
+
+Kind = TypeVar("Kind", bound=Shard)
+
+_DIVERGENCE = 3  # times the loss of guessing evenly
+
+
+class NetworkTrainer(Trainer[Events], Generic[Kind]):
+    """A subclass says how a shard becomes events."""
+
+    warm_up_steps = 50
+
+    def __init__(
+        self,
+        role: str,
+        network: SoftmaxNetwork,
+        settings: LearningSettings,
+        shards: Sequence[Kind],
+        words: WordStatistics,
+        thread_pool: ThreadPool,
+        random: np.random.Generator,
+    ) -> None:
+        self.name, self.settings, self.shards = role, settings, shards
+        self.thread_pool, self.random = thread_pool, random
+        self.weights, self.shard_count = [network.parameters.flat], len(shards)
+        self.remedy = f"Try a lower rate, such as --set {role}.rate={settings.rate / 10:g}"
+        self.loss_limit = _DIVERGENCE * math.log(1 + network.outcomes)
+        self.backpropagation = Backpropagation(network, thread_pool)
+        self.steps_per_epoch = sum(batch_count(each, role, settings.batch) for each in shards)
+        self.events_per_epoch = sum(each.count(role) for each in shards)
+        mean_batch = self.events_per_epoch / max(1, self.steps_per_epoch)
+        self.optimiser = OPTIMISERS[settings.optimiser](
+            network.parameters, settings.weight_decay, mean_batch, thread_pool
+        )
+        self._word_columns, self._hiding_chances = network.word_columns, words.hiding_chances
+
+    def with_words_hidden(self, words: Ids) -> Ids:
+        """Others in each epoch."""
+        return hide_words(words, self._hiding_chances, self.random)
+
+    def batch_count(self, shard: Shard) -> int:
+        return batch_count(shard, self.name, self.settings.batch)
+
+    def step(self, batch: Events, share: float) -> tuple[float, float]:
+        if self.settings.word_dropout:
+            columns = self._word_columns
+            batch.contexts[:, columns] = self._some_dropped(batch.contexts[:, columns])
+            batch = batch._replace(phrases=self._some_dropped(batch.phrases))
+        return self.learn(batch, share * self.settings.rate), float(batch.weights.sum())
+
+    def learn(self, events: Events, rate: float) -> float:
+        dropout = self.dropout()
+        return self.optimiser.step(
+            rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)
+        )
+
+    def optimiser_state(self) -> dict[str, NDArray[Any]]:
+        return self.optimiser.state()
+
+    def dropout(self) -> Dropout:
+        keys = self.random.integers(1 << 32, size=2).tolist()
+        return Dropout(self.settings.input_dropout, self.settings.dropout, *keys)
+
+    def _some_dropped(self, words: Ids) -> Ids:
+        dropped = self.random.random(words.shape, np.float32) < self.settings.word_dropout
+        return np.where(dropped & (words > UNKNOWN_ID), np.int32(UNKNOWN_ID), words)

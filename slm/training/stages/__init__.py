@@ -1,0 +1,1 @@
+"""The stages of a training run. `slm.training.plan` chooses among them."""

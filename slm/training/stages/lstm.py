@@ -1,0 +1,109 @@
+"""Trains an LSTM on the running text, and adds it to the model. It needs no parses."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import islice
+
+import numpy as np
+
+from slm._core.arrays import Ids
+from slm.data.text.vocabulary import END_ID
+from slm.lm.base import LanguageModel
+from slm.lm.lstm import LstmModel
+from slm.lm.mixture import Ensemble
+from slm.lm.structured import ROLES
+from slm.nn.layers import Dropout, Events
+from slm.nn.lstm import Lstm, LstmShape, next_word_events
+from slm.training.budget import probed, shortened
+from slm.training.examples import cut_into_batches
+from slm.training.loop import HeldOut
+from slm.training.network_trainer import NetworkTrainer
+from slm.training.progress import Schedule
+from slm.training.resolve import RunSettings
+from slm.training.shards import TextShard
+from slm.training.stage import Run, Stage, record_of
+from slm.training.vocabulary import carried_over
+
+
+@dataclass(frozen=True)
+class TrainLstm(Stage[LanguageModel]):
+    """The --init model's LSTM of this number goes on learning, if it has the right size."""
+
+    number: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"lstm {self.number + 1}"
+
+    def describe(self, settings: RunSettings) -> str:
+        lstm = settings.on_text.lstm
+        return f"{lstm.hidden} units for {lstm.epochs} epochs, on {settings.text_words:,} words"
+
+    def run(self, model: LanguageModel, run: Run) -> LanguageModel:
+        settings, start = run.settings.on_text, self._continued(run)
+
+        def make_schedule() -> Schedule:
+            probe = _Trainer(start, self.number, run)
+            return shortened({self.name: probed(probe, len(run.text.held_out))}, run.seconds_left())
+
+        schedule, trainer = run.schedule(make_schedule), _Trainer(start, self.number, run)
+        to_beat = trainer.evaluate().loss if start and settings.em.keep_best else math.inf
+        curve = run.fit(trainer, self.name, schedule)
+        is_worse = min(epoch["held_out_loss"] for epoch in curve) > to_beat
+        network = start if start and is_worse else trainer.network
+
+        record = record_of(model)
+        curves = record["memory"]["epochs"] if self.number else {}
+        curves[f"memory {self.number + 1}"] = curve
+        record["memory"] = {"settings": asdict(settings.lstm), "epochs": curves}
+        lstm = LstmModel(model.normaliser, model.tokeniser, model.vocabulary, network)
+        return Ensemble([*(model.members or [model]), lstm])
+
+    def _continued(self, run: Run) -> Lstm | None:
+        settings, init = run.settings.on_text.lstm, run.inputs.init
+        for model in islice(init.find(LstmModel) if init else (), self.number, self.number + 1):
+            network, shape = model.network, model.network.shape
+            if (shape.word_width, shape.hidden) == (settings.word_width, settings.hidden):
+                return carried_over(network, run.proxies) if run.settings.has_new_words else network
+        return None
+
+
+class _Trainer(NetworkTrainer[TextShard]):
+    def __init__(self, start: Lstm | None, number: int, run: Run) -> None:
+        settings, words = run.settings.on_text.lstm, run.word_statistics
+        random = np.random.default_rng([run.settings.on_text.seed, len(ROLES) + 2, number])
+        if start:
+            self.network, settings = start.copy(), run.settings.first_effort.applied(settings)
+        else:
+            # Each has other word classes, so that the members of the mixture make other mistakes.
+            outcomes = len(words.frequencies)
+            count = round(math.sqrt(outcomes) * (1.4 if number % 2 else 0.6) * (1 + number / 20))
+            classes = words.classes(max(1, count))
+            shape = LstmShape(
+                outcomes + END_ID, settings.word_width, settings.hidden, classes.count
+            )
+            self.network = Lstm(shape, classes)
+            self.network.initialise(words.frequencies, random)
+        super().__init__(
+            "lstm", self.network, settings, run.text.shards, words, run.thread_pool, random
+        )
+        self._weight_dropout, self._held_out = settings.weight_dropout, run.text.held_out
+
+    def batches(self, shard: int) -> Iterator[Events]:
+        text = self.with_words_hidden(self.shards[shard].read())
+        return _in_batches(text, self.batch_count(self.shards[shard]), self.random)
+
+    def dropout(self) -> Dropout:
+        return super().dropout()._replace(weights=self._weight_dropout)
+
+    def evaluate(self) -> HeldOut:
+        batches = _in_batches(self._held_out, 1 + len(self._held_out) // self.settings.batch, None)
+        return HeldOut(sum(map(self.backpropagation.loss, batches)) / len(self._held_out))
+
+
+def _in_batches(text: Ids, count: int, random: np.random.Generator | None) -> Iterator[Events]:
+    sentences = np.split(text, np.flatnonzero(text == END_ID)[:-1] + 1)
+    sizes = np.array(list(map(len, sentences)))
+    for numbers in cut_into_batches(sizes, min(count, len(sentences)), random):
+        yield next_word_events(np.concatenate([sentences[number] for number in numbers]))

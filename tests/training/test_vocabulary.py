@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from slm._core.kernels import ThreadPool
+from slm.data.blocks import TextBlock
+from slm.data.corpus import Corpus, read_forests
+from slm.data.text.vocabulary import UNKNOWN_ID, Vocabulary
+from slm.tasks.parsing import evaluate_parser
+from slm.training.vocabulary import carried_over, find_proxies
+from tests.tiny import random_model, random_sentences
+from tests.training.small import trained
+
+
+def test_a_new_word_gets_a_known_one_that_is_used_alike():
+    old = Vocabulary(["the", "cat", "sat", "did"])
+    new = Vocabulary(["the", "did", "cat", "sat", "wug", "dax", "absent"])
+    lines = ["the cat", "did sat", "the wug", "did dax"] * 10
+    proxies = find_proxies(old, new, TextBlock.of(lines).ids(new), ThreadPool(1))
+    spelled = [old.symbols[proxy] for proxy in proxies[UNKNOWN_ID:]]
+    assert spelled == ["<unk>", "the", "did", "cat", "sat", "cat", "sat", "<unk>"]
+
+
+@pytest.mark.parametrize("form", [{}, {"tied": False, "classes": 0}])
+def test_words_that_share_a_proxy_share_its_probability(form):
+    old = random_model(**form)
+    words = [*old.vocabulary.words[::-1], "twin"]
+    proxies = np.array([0, 1, 2, 3, *old.vocabulary.ids([*words[:-1], "w2"])], np.int32)
+    components = {
+        role: carried_over(each, proxies, role == "predictor")
+        for role, each in old.components.items()
+    }
+    new = replace(old, vocabulary=Vocabulary(words), components=components)
+    for sentence in random_sentences(old, 10, 6):
+        halved = np.log(2) * np.array([word == "w2" for word in [*sentence, ""]])
+        twins = [word.replace("w2", "twin") for word in sentence]
+        expected = old.score([sentence], 1)[0] - halved
+        np.testing.assert_allclose(new.score([twins], 1)[0], expected, atol=1e-4)
+
+
+def test_text_teaches_the_parser_words_that_the_trees_lack(files, tmp_path):
+    def tagging(model):
+        gold = read_forests(Corpus(files.dev), model.normaliser, model.head_rules)
+        return evaluate_parser(model, gold, 1).tagging
+
+    start = str(tmp_path / "start")
+    before = tagging(trained("epochs=15", trees=files.trees, output=start))
+    after = tagging(trained(init=start, text=files.more_text, em=1))
+    assert 1 - after < 0.8 * (1 - before)
