@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from slm.data.blocks import DOCUMENT_END, TextBlock, text_blocks
 from slm.data.text.characters import split_at_spaces
@@ -137,11 +137,6 @@ def _typed_sentences(
             yield forms_of(record)
     if check:
         check.warn()
-
-
-def records_in(lines: Iterator[str], name: str, file_format: str) -> Iterator[Any]:
-    trees = TREE_READERS[file_format](lines, name)
-    return (tree for tree in trees if not isinstance(tree, NewDocument))
 
 
 def split_sentence(

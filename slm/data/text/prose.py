@@ -1,3 +1,0 @@
-from slm.data.text.mismatch import checked_prose
-
-__all__ = ["checked_prose"]

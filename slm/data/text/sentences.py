@@ -1,3 +1,0 @@
-from slm.data.text.segmentation import sentence_spans
-
-__all__ = ["sentence_spans"]

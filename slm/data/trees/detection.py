@@ -1,3 +1,0 @@
-from slm.data.trees.formats import detect_format
-
-__all__ = ["detect_format"]
