@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from slm.cli import options, rescore_options
-from slm.cli.model_options import NamedModel, model_options
-from slm.cli.options import Common
+from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
@@ -70,7 +69,7 @@ def command(
 
     paths = named.path, *other_paths
     # A list's scores do not depend on the weights, so only the merge needs to tune them.
-    run = Run(replace(request, tune=None) if scale.share else request, [*paths, named.words])
+    run = Run(replace(request, tune=None) if scale.shard else request, [*paths, named.words])
     if request.tune and scale.parts and run.test.has_lattices:
         raise click.UsageError(
             "A lattice's search needs the weights, so tune first: `slm rescore MODEL DEV_INPUT "

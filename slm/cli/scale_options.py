@@ -30,10 +30,6 @@ class Scale:
     parts: Path | None
     common: Common
 
-    @property
-    def share(self) -> Shard | None:
-        return self.shard
-
     @contextmanager
     def runner(self, model_paths: Sequence[str]) -> Iterator[Runner]:
         """For a shard, the block ends as soon as its main job's part is written."""

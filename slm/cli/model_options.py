@@ -1,3 +1,0 @@
-from slm.cli.options import NamedModel, model_options
-
-__all__ = ["NamedModel", "model_options"]

@@ -1,3 +1,0 @@
-from slm.lm.ngram.arpa_reader import NotArpaError
-
-__all__ = ["NotArpaError"]
