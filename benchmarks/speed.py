@@ -12,13 +12,12 @@ from benchmarks.convergence import compare_convergence
 from benchmarks.products import compare_products
 from benchmarks.scaling import compare_scaling, measure_overheads
 from benchmarks.scoring import compare_scoring, compare_stepping
-from benchmarks.training import compare_training
 from slm._core.kernels import instruction_set
 from slm._core.machine import obey_forced_instruction_set
 from slm.data.corpus import Corpus, read_sentences
 from slm.lm.storage import load_model
 
-PARTS = ("scoring", "stepping", "scaling", "overheads", "paper", "products", "convergence")
+PARTS = ("scoring", "stepping", "scaling", "overheads", "products", "convergence")
 
 
 @click.command(help=__doc__)
@@ -42,7 +41,6 @@ def main(
         "stepping": partial(compare_stepping, model, text, threads, rounds),
         "scaling": partial(compare_scaling, model, text, threads, rounds),
         "overheads": partial(measure_overheads, model, text, threads, rounds),
-        "paper": partial(compare_training, train, threads, rounds),
         "products": partial(compare_products, threads, rounds),
         "convergence": partial(compare_convergence, model, train, dev, threads),
     }
