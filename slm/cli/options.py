@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from slm._core.machine import available_cores, obey_forced_instruction_set
-from slm.data.corpus import FORMATS, Corpus
+from slm.data.corpus import Corpus
 from slm.data.text.normaliser import Normaliser
+from slm.data.trees.formats import FORMATS
 from slm.data.trees.heads import HeadRules
 from slm.io import input_encoding
 
