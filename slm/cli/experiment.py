@@ -9,7 +9,7 @@ import click
 from slm.cli.options import Common, common_options, skip_bad_option
 from slm.cli.output import print_json
 from slm.cli.progress import Ticker, training_progress
-from slm.data.corpus import FORMATS
+from slm.data.trees.formats import FORMATS
 from slm.experiments.li2014 import report as li2014_report
 from slm.experiments.li2014.plan import TASKS
 from slm.experiments.li2014.run import Setup, run_experiment

@@ -31,7 +31,6 @@ class LstmShape:
         gates = 4 * self.hidden
         return {
             "word_vectors": (self.words, self.word_width),
-            "label_vectors": (1, 1),
             "hidden_weights": (self.word_width, gates),
             "hidden_bias": (gates,),
             "recurrent_weights": (self.hidden, gates),

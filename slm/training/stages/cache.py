@@ -52,5 +52,5 @@ def fit_cache(text: Ids, logprobs: Doubles) -> dict[str, float]:
         )
         return loss, np.einsum("fe,e->f", features, slopes) + _PRIOR_PRECISION * (weights - usual)
 
-    found = minimize(loss_and_gradient, usual, jac=True, method="L-BFGS-B", tol=1e-5)
+    found = minimize(loss_and_gradient, usual, jac=True, method="L-BFGS-B", tol=1e-6)
     return dict(zip(DEFAULT_CACHE_WEIGHTS, found.x.round(4).tolist(), strict=True))
