@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import slm
 from slm.io.errors import ModelFileError
 from slm.lm import container
 from slm.lm.storage import load_model, save_model
@@ -28,12 +30,16 @@ def test_a_loaded_model_scores_and_saves_the_same(tmp_path, kind):
 
 
 @pytest.mark.parametrize(
-    "kind", ["structured", "encoder", "counts", "interpolated", "second-stage", "ensemble"]
+    "name",
+    [
+        *("structured-v1", "encoder-v1", "counts-v1", "interpolated-v1", "second-stage-v1"),
+        *("ensemble-v1", "cache-v2"),
+    ],
 )
-def test_a_format_one_file_still_gives_its_scores(kind):
+def test_a_stored_file_still_gives_its_scores(name):
     """The first two have the exhaustive oracle's scores, and the rest those first written."""
-    model = load_model(FIXTURES / f"{kind}-v1.slm").with_search(10**5, float("inf"))
-    for sentence, logprobs in json.loads((FIXTURES / f"{kind}-v1.json").read_text()).items():
+    model = load_model(FIXTURES / f"{name}.slm").with_search(10**5, float("inf"))
+    for sentence, logprobs in json.loads((FIXTURES / f"{name}.json").read_text()).items():
         np.testing.assert_allclose(model.score([sentence.split()], 1)[0], logprobs, atol=1e-4)
 
 
@@ -85,3 +91,8 @@ def test_inconsistent_contents_under_a_valid_checksum_are_refused(tmp_path, spoi
     container.write_container(tmp_path / "odd.slm", model, arrays)
     with pytest.raises(ModelFileError, match=r"odd\.slm: "):
         load_model(tmp_path / "odd.slm")
+
+
+def test_a_model_that_the_first_release_pickled_still_opens():
+    model = pickle.loads((FIXTURES / "ensemble-v1.pickle").read_bytes())
+    assert model.score("w1 w0") == slm.load(FIXTURES / "ensemble-v1.slm").score("w1 w0")
