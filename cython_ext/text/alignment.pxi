@@ -1,7 +1,10 @@
 # The cheapest alignment of two word graphs, with ties broken as sclite breaks them.
 
+from cpython.exc cimport PyErr_CheckSignals
+
 cdef enum:
     NO_WORD = -1
+    OUT_OF_BAND = 1 << 30  # a cost
 
 
 cdef struct Cell:
@@ -58,6 +61,7 @@ def align(
         source, target = reference.sources[arc], reference.targets[arc]
         if rows[source].empty():
             raise ValueError("an arc leaves a node that nothing has reached")
+        PyErr_CheckSignals()
         row = nothing
         row[0] = deleted(rows[source][0], reference.words[arc], gap, skip)
         fill(row, rows[source], reference.words[arc], hypothesis, substitution, gap, skip)
@@ -101,3 +105,63 @@ cdef void fill(
         keep_cheaper(&best, deleted(above[nodes + arc], word, gap, skip))
         row[nodes + arc] = best
         keep_cheaper(&row[hypothesis.targets[arc]], best)
+
+
+def align_in_band(
+    vector[int] reference, vector[int] hypothesis, int substitution, int gap, int gaps
+):
+    """As `align`, for plain sequences whose cheapest alignments all have at most `gaps` gaps.
+
+    The cells of an anti-diagonal do not depend on each other, so its loops can be vectorised.
+    """
+    cdef int n = reference.size(), m = hypothesis.size()
+    if substitution < 0 or gap < 1 or (n + m + 1.0) * max(substitution, gap) >= OUT_OF_BAND:
+        raise ValueError("the costs are out of range")
+    # The band is the cells (i, j) with j - i from `low` to `high`.
+    cdef int spare = (min(max(gaps, abs(m - n)), n + m) - abs(m - n)) // 2 + 1
+    cdef int low = min(0, m - n) - spare, high = max(0, m - n) + spare
+    # Anti-diagonal d has the cells (i, d - i), each at place i + 1. Three are kept.
+    cdef vector[vector[int]] costs = vector[vector[int]](3, vector[int](n + 3, OUT_OF_BAND))
+    cdef vector[vector[int]] counts = vector[vector[int]](3, vector[int](n + 3, 0))
+    cdef vector[int] backwards = vector[int](m + 1, NO_WORD)
+    cdef int d, first, last
+    for d in range(m):
+        backwards[d] = hypothesis[m - 1 - d]
+    reference.insert(reference.begin(), NO_WORD)
+    costs[0][1] = 0
+    for d in range(1, n + m + 1):
+        PyErr_CheckSignals()
+        first, last = max(0, d - m, (d - high + 1) // 2), min(n, d, (d - low) // 2)
+        fill_diagonal(
+            last - first + 1, &reference[first], &backwards[m - d + first], substitution, gap,
+            &costs[d % 3][first + 1], &costs[(d + 2) % 3][first], &costs[(d + 1) % 3][first],
+            &counts[d % 3][first + 1], &counts[(d + 2) % 3][first], &counts[(d + 1) % 3][first],
+        )
+        costs[d % 3][first] = costs[d % 3][last + 2] = OUT_OF_BAND
+    cdef int substitutions = counts[(n + m) % 3][n + 1]
+    gaps = (costs[(n + m) % 3][n + 1] - substitution * substitutions) // gap
+    cdef int deletions = (gaps + n - m) // 2
+    return n - substitutions - deletions, substitutions, deletions, gaps - deletions
+
+
+cdef void fill_diagonal(
+    Py_ssize_t size, const int* said, const int* heard, int substitution, int gap,
+    int* costs, const int* costs_1, const int* costs_2,
+    int* counts, const int* counts_1, const int* counts_2,
+) noexcept:
+    """Costs and counts of substitutions, from those 1 and 2 anti-diagonals back. Ties as in `fill`.
+
+    With both in one loop, the compiler has too many overlaps to rule out, and does not vectorise.
+    """
+    cdef Py_ssize_t at
+    cdef int differs, paired, after_pair, after_insertion, after_deletion, after_gap
+    for at in range(size):
+        paired = costs_2[at] + (substitution if said[at] != heard[at] else 0)
+        costs[at] = min(paired, min(costs_1[at], costs_1[at + 1]) + gap)
+    for at in range(size):
+        differs = said[at] != heard[at]
+        paired = costs_2[at] + (-differs & substitution)
+        after_pair = counts_2[at] + differs
+        after_deletion, after_insertion = counts_1[at], counts_1[at + 1]
+        after_gap = after_insertion if costs_1[at + 1] <= costs_1[at] else after_deletion
+        counts[at] = after_pair if paired == costs[at] else after_gap

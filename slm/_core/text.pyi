@@ -26,3 +26,6 @@ class Graph:
 def align(
     reference: Graph, hypothesis: Graph, substitution: float, gap: float, skip: float
 ) -> tuple[int, int, int, int]: ...
+def align_in_band(
+    reference: Iterable[int], hypothesis: Iterable[int], substitution: int, gap: int, gaps: int
+) -> tuple[int, int, int, int]: ...

@@ -8,7 +8,8 @@ from slm.cli.output import print_fields, print_json
 from slm.io import display_name, expand_paths
 from slm.io.errors import InputError
 from slm.tasks.wer.errors import WordErrors
-from slm.tasks.wer.transcripts import FORMATS, compare_files
+from slm.tasks.wer.references import compare_files
+from slm.tasks.wer.transcripts import FORMATS
 
 _JSON_FIELDS = ("wer", "words", "substitutions", "deletions", "insertions")
 
@@ -27,7 +28,7 @@ _JSON_FIELDS = ("wer", "words", "substitutions", "deletions", "insertions")
 def command(
     reference: str, hypothesis: str, file_format: str | None, case_sensitive: bool, common: Common
 ) -> None:
-    """Count word errors as sclite does, in Kaldi text or trn."""
+    """Count word errors as sclite does, in Kaldi text, trn or CTM."""
     expand_paths([reference, hypothesis])
     errors = compare_files(reference, hypothesis, file_format, case_sensitive)
     total = WordErrors.total(errors.values())

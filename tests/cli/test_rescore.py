@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import resource
 
 import pytest
 from click.testing import CliRunner
@@ -249,3 +250,54 @@ def test_a_mark_that_may_part_thousands_gets_a_warning(scores, doubted):
     lists = "id;text;score\nu1;A;{}\nu1;B;{}\n".format(*scores.split())
     warnings = run("lm.arpa -", stdin=lists).stderr
     assert doubted in warnings if doubted else "thousands" not in warnings
+
+
+@pytest.mark.parametrize("flags", ["--ref ref", "--tune lists ref"])
+def test_punctuation_in_the_lists_alone_gets_a_warning(tmp_path, flags):
+    assert "punctuation" not in run(f"lm.arpa lists {flags}").stderr
+    write(tmp_path, {"lists": LISTS.replace("\tA\t", "\tA.\t")})
+    assert "ref: only the hypotheses have punctuation" in run(f"lm.arpa lists {flags}").stderr
+
+
+def test_equal_references_count_once_and_others_are_refused_before_scoring(tmp_path):
+    rows = "id,hyp,score,ref\nu1,A,-1,A B\nu1,B,-2,A B\nu2,A B,-1,A B\nu2,B,-2,A B"
+    write(tmp_path, {"lists": rows, "ref": "u1 A\nu2 A\nu2 B"})
+    assert fields("lm.arpa lists --ref lists")["wer_first_pass"] == 25
+    result = CliRunner().invoke(rescore.command, ["lm.arpa", "lists", "--ref", "ref", "-o", "-"])
+    assert "'u2' has two different references, on line 2 and line 3" in str(result.exception)
+    assert not result.stdout
+
+
+@pytest.mark.parametrize("audio", [("a/u1.wav", "a/u2.wav"), ("a/u.wav", "b/u.wav")])
+def test_lists_and_a_manifest_match_by_audio_file(tmp_path, audio):
+    said = dict(zip(audio, "AB", strict=True))
+    manifest = [json.dumps({"audio_filepath": file, "text": said[file]}) for file in audio]
+    rows = [{"audio_filepath": file, "text": said[file], "score": -1} for file in audio[::-1]]
+    write(tmp_path, {"lists": map(json.dumps, rows), "ref": manifest})
+    assert fields("lm.arpa lists --ref ref")["wer"] == 0
+
+
+def test_espnet_1_has_its_references_beside_its_hypotheses(tmp_path):
+    outputs = [{"rec_text": f"▁{x}▁B<eos>", "score": -n, "text": "A B"} for n, x in enumerate("BA")]
+    write(tmp_path, {"data.json": json.dumps({"utts": {"u1": {"output": outputs}}})})
+    report = fields("lm.arpa data.json --ref data.json --lm-weight 1")
+    assert (report["wer_first_pass"], report["wer"]) == (50, 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "blamed"), [((1, 9000), "out/2best_recog/text"), ((9000, 1), "best")]
+)
+def test_a_failed_write_names_its_file_and_leaves_old_outputs(tmp_path, words, blamed):
+    for rank, count in enumerate(words, 1):
+        lists = {"text": "u1" + " A" * count, "score": f"u1 -{rank}"}
+        write(tmp_path / f"in/{rank}best_recog", lists)
+    write(tmp_path, {"best": "old", "out/1best_recog/text": "old", "out/2best_recog/text": "old"})
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(SlmError, match=f"^{blamed}: cannot be written"):
+            run("lm.arpa in --lm-weight 0 -o best --write-list out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before

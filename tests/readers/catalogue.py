@@ -21,7 +21,8 @@ from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.weights import load_weights
 from slm.tasks.surprisal.pairs import Fields, read_pairs
 from slm.tasks.surprisal.stimuli import Layout, read_stimuli
-from slm.tasks.wer.transcripts import References, read_transcripts
+from slm.tasks.wer.references import References
+from slm.tasks.wer.transcripts import read_transcripts
 from tests.tasks.rescoring.samples import ROWS, SAMPLES
 
 RULES = HeadRules.english()

@@ -12,7 +12,7 @@ from slm.data.trees.brackets import format_tree
 from slm.data.trees.tree import Tree
 from slm.io import data_files
 from slm.io.errors import InputError
-from slm.tasks.wer.transcripts import compare_files
+from slm.tasks.wer.references import compare_files
 from slm.training.inputs import read_inputs
 from slm.training.request import Request
 from tests.readers import catalogue

@@ -18,7 +18,8 @@ from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source
 from slm.tasks.rescoring.formats.kaldi_lattice import refuse_binary_archive
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.nbest import NBest
-from slm.tasks.wer.transcripts import References, plain_id, read_transcripts
+from slm.tasks.wer.references import References
+from slm.tasks.wer.transcripts import plain_id, read_transcripts
 
 _CHOOSE = (
     "Give a table a header of id, text and score; for other files, name their --format: "
@@ -61,7 +62,7 @@ class Dataset:
                     display_name(reference_path),
                 )
             self.references = References(transcripts, options.case_sensitive)
-            named = named or transcripts
+            named = named or self.references.transcripts
 
         rest = _read(self.format, sources, replace(options, ids=[each.id for each in named]))
         first = []
@@ -69,6 +70,8 @@ class Dataset:
             first.append(utterance)
             if isinstance(utterance, NBest) or any(utterance.words):
                 break
+        if self.references:
+            self.references.check_distinct(plain_id(first[0].id) != first[0].id)
         self.has_lattices = isinstance(first[-1], Lattice)
         self.default_lm_weight = first[-1].default_lm_weight
         self.utterances = chain(first, rest)
@@ -150,7 +153,7 @@ def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator
             if isinstance(utterance, Lattice):
                 has_a_choice = True
             else:
-                has_a_choice |= len({each.text for each in utterance.hypotheses}) > 1
+                has_a_choice |= len(set(utterance.texts)) > 1
                 lists += len(utterance.hypotheses) > 1
                 out_of_order += utterance.first_pass_best is not utterance.hypotheses[0]
                 _remove_sentence_marks(utterance)

@@ -81,6 +81,10 @@ class Lattice(NamedTuple):
         return len(self.words)
 
     @property
+    def texts(self) -> list[str]:
+        return self.words
+
+    @property
     def graph(self) -> WordGraph:
         return WordGraph(self.sources.tolist(), self.targets.tolist(), self.words)
 

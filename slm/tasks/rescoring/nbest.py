@@ -39,6 +39,10 @@ class NBest(NamedTuple):
         return sum(len(each.text) // 5 + 1 for each in self.hypotheses)
 
     @property
+    def texts(self) -> list[str]:
+        return [each.text for each in self.hypotheses]
+
+    @property
     def first_pass_best(self) -> Hypothesis:
         return max(self.hypotheses, key=lambda each: each.first_pass)
 

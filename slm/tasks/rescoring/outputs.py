@@ -1,19 +1,21 @@
 """Writes winners and whole lists, leaving old files untouched unless all goes well."""
 
 import logging
+import os
 import shutil
 import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from slm.data.text.characters import split_at_spaces
-from slm.io import atomic_output, check_writable, make_folder
+from slm.io import check_writable, make_folder
 from slm.io.errors import OutputError
-from slm.io.output import compressed_output
+from slm.io.output import compressed_output, output_errors
 from slm.tasks.rescoring.nbest import Rescored
 from slm.tasks.wer.transcripts import plain_id
 
@@ -21,44 +23,38 @@ STDOUT = "-"
 
 _LINES_IN_MEMORY = 100_000
 
+Lists = Iterator[Rescored]
+
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def _line_writer(path: str | Path) -> Iterator[Callable[[str], object]]:
-    if path == STDOUT:
-        yield lambda line: sys.stdout.write(line + "\n")
-        return
-    with compressed_output(path) as stream:
-        yield lambda line: stream.write(f"{line}\n".encode(errors="replace"))
-
-
-@contextmanager
-def winner_writer(path: str | None) -> Iterator[Callable[[Rescored], Rescored]]:
-    """Gives a function that writes a list's winner as `id words`, and hands the list on."""
-    warned = False
-
-    def write_winner(rescored: Rescored) -> Rescored:
-        nonlocal warned
-        name = plain_id(rescored.nbest.id)
-        if name != rescored.nbest.id and not warned:
-            logger.warning("An id has no spaces, so %r is written %r.", rescored.nbest.id, name)
-            warned = True
-        write_line(" ".join([name, *split_at_spaces(rescored.winner.text)]))
-        return rescored
-
+def winner_writer(path: str | None) -> Iterator[Callable[[Lists], Lists]]:
+    """Gives a function that hands lists on, and writes each one's winner as `id words`."""
     if not path:
-        yield lambda rescored: rescored
+        yield lambda lists: lists
         return
-    with _line_writer(path) as write_line:
-        yield write_winner
+
+    def with_winners(lists: Lists) -> Lists:
+        warned = False
+        for rescored in lists:
+            name = plain_id(rescored.nbest.id)
+            if name != rescored.nbest.id and not warned:
+                logger.warning("An id has no spaces, so %r is written %r.", rescored.nbest.id, name)
+                warned = True
+            output.write(" ".join([name, *split_at_spaces(rescored.winner.text)]))
+            yield rescored
+        output.flush()  # a full disk must show before the lists replace anything
+
+    with _line_output(path) as output:
+        yield with_winners
 
 
 def write_file(path: str, lines: Iterable[tuple[str, str]]) -> None:
     """The lines are those of `Format.write`, whose files' names are not needed."""
-    with _line_writer(path) as write_line:
+    with _line_output(path) as output:
         for _, line in lines:
-            write_line(line)
+            output.write(line)
 
 
 def check_folder(folder: str) -> None:
@@ -71,19 +67,61 @@ def check_folder(folder: str) -> None:
 def write_folder(
     folder: str, lines: Iterable[tuple[str, str]], check: Callable[[list[str]], None]
 ) -> None:
-    """Each line comes with its file's name. Nothing is replaced until all have passed `check`."""
-    lines = iter(lines)
-    spooled: dict[str, Path] = {}
-    with tempfile.TemporaryDirectory() as scratch:
+    """Each line has its file's name. Nothing is replaced until all are whole, and pass `check`."""
+    lines, root = iter(lines), Path(folder)
+    staged: dict[Path, Path] = {}
+    with output_errors(
+        folder
+    ):  # on the folder's own disk, so that only renaming is left at the end
+        scratch = tempfile.TemporaryDirectory(".tmp", ".", root if root.is_dir() else root.parent)
+    with scratch:
         while batch := list(islice(lines, _LINES_IN_MEMORY)):
             by_file = defaultdict(list)
             for name, line in batch:
-                by_file[name].append(f"{line}\n".encode(errors="replace"))
+                by_file[name].append(_encoded(line))
             for name, encoded in by_file.items():
-                with spooled.setdefault(name, Path(scratch, str(len(spooled)))).open("ab") as spool:
-                    spool.writelines(encoded)
-        check([str(Path(folder, name)) for name in spooled])
-        for name, path in spooled.items():
-            make_folder(Path(folder, name).parent)
-            with path.open("rb") as spool, atomic_output(Path(folder, name)) as stream:
-                shutil.copyfileobj(spool, stream)
+                path = staged.setdefault(root / name, Path(scratch.name, str(len(staged))))
+                with output_errors(root / name), path.open("ab") as stream:
+                    stream.writelines(encoded)
+        check(list(map(str, staged)))
+        for target, path in staged.items():
+            make_folder(target.parent)
+            check_writable(target)
+            with output_errors(target), path.open("ab") as stream:
+                os.fsync(stream.fileno())
+            with suppress(OSError):  # there is no old file, or the file system has no modes
+                shutil.copymode(target, path)
+        for target, path in staged.items():
+            with output_errors(target):
+                shutil.move(path, target.resolve())
+
+
+class _LineOutput(NamedTuple):
+    """Two are open at once, so each names itself in its own failures."""
+
+    path: str
+    stream: BinaryIO | None  # None for standard output
+
+    def write(self, line: str) -> None:
+        with output_errors(self.path):
+            if self.stream:
+                self.stream.write(_encoded(line))
+            else:
+                sys.stdout.write(f"{line}\n")
+
+    def flush(self) -> None:
+        with output_errors(self.path):
+            (self.stream or sys.stdout).flush()
+
+
+@contextmanager
+def _line_output(path: str) -> Iterator[_LineOutput]:
+    if path == STDOUT:
+        yield _LineOutput("standard output", None)
+        return
+    with compressed_output(path) as stream:
+        yield _LineOutput(path, stream)
+
+
+def _encoded(line: str) -> bytes:
+    return f"{line}\n".encode(errors="replace")

@@ -101,8 +101,8 @@ class Run:
 
         start = time.perf_counter()
         lists = self._rescored(Rescorer(scorers, runner, request.pruning), result, progress)
-        with outputs.winner_writer(request.output) as write_winner:
-            lists = map(write_winner, lists)
+        with outputs.winner_writer(request.output) as with_winners:
+            lists = with_winners(lists)
             if not request.write_list:
                 for _ in lists:
                     pass
@@ -121,8 +121,8 @@ class Run:
     def _tune(self, rescorer: Rescorer, seed: int, progress: Callable[[str], None]) -> Tuned | None:
         if not self._dev or not (references := self._dev.references):
             return None
-        dev = [(each, references.take(each.id)) for each in list(self._dev.utterances)]
-        references.check_all_taken()
+        dev = [(each, references.take(each.id, each.texts)) for each in list(self._dev.utterances)]
+        references.finish()
         given = self._request.given_weights
         start = given.with_defaults(self._dev.default_lm_weight)
         tuned = tune(rescorer, dev, given, start, seed, progress)
@@ -139,11 +139,12 @@ class Run:
             result.utterances += 1
             result.hypotheses += len(rescored.totals)
             if references:
-                result.add_errors(utterance, rescored.winner, references.take(utterance.id))
+                reference = references.take(utterance.id, utterance.texts)
+                result.add_errors(utterance, rescored.winner, reference)
             progress(f"Rescored {result.utterances:,} utterances")
             yield rescored
         if references:
-            references.check_all_taken()
+            references.finish()
 
     def _check_apart(self, list_files: Sequence[str | None]) -> None:
         """Only --save-weights may replace an input, and only the file of --weights."""

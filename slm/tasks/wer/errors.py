@@ -1,18 +1,24 @@
 """Word errors, counted as sclite counts them."""
 
 import string
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from slm._core.arrays import Doubles
-from slm._core.text import Graph, align
+from slm._core.text import Graph, align, align_in_band
 from slm.data.text.characters import straight_quotes
+from slm.io.errors import InputError
 from slm.tasks.bootstrap import bootstrap_intervals
 from slm.tasks.wer.word_graph import WordGraph
 
 RESAMPLES = 2000
+# Of one utterance. Aligning takes time in the square of its length, and far more with alternatives.
+MAX_WORDS = 200_000
+MAX_WORDS_WITH_ALTERNATIVES = 30_000
+_FEWEST_WORDS_TO_BAND = 2000
 
 # For a substitution, a deletion or insertion, and an alternative with no word.
 _SCLITE_COSTS = 4, 3, 0.001
@@ -51,27 +57,72 @@ class WordErrors(NamedTuple):
 class Reference:
     """What was said in one utterance. Like sclite, it ignores the case of ASCII letters only."""
 
-    def __init__(self, graph: WordGraph, case_sensitive: bool = False) -> None:
-        self._case_sensitive = case_sensitive
+    def __init__(
+        self,
+        graph: WordGraph,
+        case_sensitive: bool = False,
+        path: str | None = None,
+        line: int | None = None,
+    ) -> None:
+        self._graph, self._case_sensitive, self._place = graph, case_sensitive, (path, line)
         self._by_spelling = {"": _NO_WORD}
         self._by_folded: dict[str, int] = {}
-        self._graph = self._numbered(graph)
+        self._words = self._numbered(graph)
 
     def errors(self, hypothesis: str | WordGraph) -> WordErrors:
         if isinstance(hypothesis, str):
             hypothesis = WordGraph.of(hypothesis)
-        return WordErrors(*align(self._graph, self._numbered(hypothesis), *_SCLITE_COSTS))
+        said, heard = self._words, self._numbered(hypothesis)
+        is_plain = self._graph.is_sequence and hypothesis.is_sequence
+        limit = MAX_WORDS if is_plain else MAX_WORDS_WITH_ALTERNATIVES
+        if len(said) * len(heard) > limit**2:
+            raise too_long("this utterance or its hypothesis", *self._place)
+        if is_plain:
+            return WordErrors(
+                *align_in_band(said, heard, *_SCLITE_COSTS[:2], _most_gaps(said, heard))
+            )
+        return self._aligned(hypothesis, _SCLITE_COSTS)
 
     def fewest_errors(self, lattice: WordGraph) -> WordErrors:
         """Those of the path at the least edit distance."""
-        return WordErrors(*align(self._graph, self._numbered(lattice), *_UNIT_COSTS))
+        return self._aligned(lattice, _UNIT_COSTS)
 
-    def _numbered(self, graph: WordGraph) -> Graph:
-        for word in set(graph.words).difference(self._by_spelling):
-            folded = word if self._case_sensitive else word.translate(_ASCII_LOWER)
-            folded = straight_quotes(folded)
-            self._by_spelling[word] = self._by_folded.setdefault(folded, len(self._by_folded))
-        return Graph(graph.sources, graph.targets, map(self._by_spelling.__getitem__, graph.words))
+    def _aligned(self, other: WordGraph, costs: tuple[float, float, float]) -> WordErrors:
+        said = Graph(self._graph.sources, self._graph.targets, self._words)
+        heard = Graph(other.sources, other.targets, self._numbered(other))
+        return WordErrors(*align(said, heard, *costs))
+
+    def _numbered(self, graph: WordGraph) -> list[int]:
+        for word in dict.fromkeys(graph.words):
+            if word not in self._by_spelling:
+                folded = straight_quotes(unicodedata.normalize("NFC", word))
+                folded = folded if self._case_sensitive else folded.translate(_ASCII_LOWER)
+                self._by_spelling[word] = self._by_folded.setdefault(folded, len(self._by_folded))
+        return list(map(self._by_spelling.__getitem__, graph.words))
+
+
+def too_long(what: str, path: str | None, line: int | None) -> InputError:
+    return InputError(
+        f"{what} has more than {MAX_WORDS:,} words, or {MAX_WORDS_WITH_ALTERNATIVES:,} with "
+        "alternatives",
+        "Cut the recording into shorter utterances",
+        path,
+        line,
+    )
+
+
+def _most_gaps(said: list[int], heard: list[int]) -> int:
+    """A bound on the deletions and insertions of any cheapest alignment.
+
+    With S substitutions and G gaps, it costs 4S + 3G = 2(2S + G) + G. That is at most 4 times the
+    Levenshtein distance, and 2S + G is at least the distance by gaps alone.
+    """
+    if min(len(said), len(heard)) < _FEWEST_WORDS_TO_BAND:
+        return len(said) + len(heard)
+    from rapidfuzz.distance import Indel, Levenshtein
+
+    edits = Levenshtein.distance(said, heard, score_hint=64)  # a hint makes it try narrow bands
+    return int(4 * edits - 2 * Indel.distance(said, heard, score_cutoff=2 * edits))
 
 
 def change_interval(

@@ -1,9 +1,11 @@
-"""Reads references and hypotheses by utterance, and pairs them."""
+"""Reads references and hypotheses by utterance."""
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -12,11 +14,12 @@ from slm.data.text.vocabulary import without_sentence_marks
 from slm.io import display_name, expand_paths, read_lines, tables
 from slm.io.errors import InputError
 from slm.io.json_values import json_text, json_values, starts_as_json
+from slm.io.numbers import read_number
 from slm.io.records import field_value, has_field
-from slm.tasks.wer.errors import Reference, WordErrors
+from slm.tasks.wer.errors import MAX_WORDS, too_long
 from slm.tasks.wer.word_graph import WordGraph
 
-FORMATS = ("kaldi", "trn", "json", "lines")
+FORMATS = ("kaldi", "trn", "json", "lines", "ctm")
 # Beside `utt_id`, `id` is likely a row's number; beside `hyp`, `text` is likely the reference.
 ID_FIELDS = ("utt_id", "uttid", "utterance_id", "utt", "id", "utterance", "sentence_id", "key")
 REFERENCE_FIELDS = ("ref", "reference", "text", "transcript", "transcription", "sentence", "words")
@@ -31,8 +34,16 @@ HYPOTHESIS_FIELDS = (
 )
 
 # Sphinx puts a score after the id.
-_TRN_ID = re.compile(r"\(\s*([^()\s][^()]{0,1000}?)(?: -\d+)?\s{0,9}\)\s*$")
-_TRN_COMMENT = ";;"
+_TRN_ID = re.compile(r"\(\s*(([^()\s][^()]{0,1000}?)(?:\s{1,9}[-+]?\d+(?:\.\d+)?)?)\s{0,9}\)\s*$")
+_CTM_ALTERNATIVES = {"<ALT_BEGIN>": "{", "<ALT>": "/", "<ALT_END>": "}"}
+_AUDIO_SUFFIX = re.compile(
+    r"\.(wav|flac|mp3|mp4|m4a|aac|ogg|opus|webm|aiff?|au|sph|wv[12]|raw|pcm"
+    r"|mfcc?|plp|fbank|fbk|feat?|htk|lat|slf|lab|rec)(\.gz)?$",
+    re.IGNORECASE,
+)
+_NO_VALUE = ("NA", "<NA>", "-", "*")
+_HEAD_LINES = 100
+_COMMENT = ";;"
 _ID_CELL = re.compile(r'"?([^\s,;"]+)"?([,;])([\d ]?)')
 
 logger = logging.getLogger(__name__)
@@ -45,6 +56,12 @@ class Transcript(NamedTuple):
     line: int
     has_alternatives: bool = False
     id_is_first_word: bool = False
+    other_id: str = ""  # its audio file, or its id with the number that was taken for a score
+    is_ctm: bool = False
+
+    @property
+    def has_a_word_for_id(self) -> bool:
+        return self.id_is_first_word and not re.search(r"[\d_]", self.id)
 
     def graph(self) -> WordGraph:
         if not self.has_alternatives:
@@ -65,6 +82,17 @@ def plain_id(spelling: str) -> str:
     return "_".join(split_at_spaces(spelling))
 
 
+def file_id(name: str) -> str:
+    """The id of an utterance that is named by its file. The dot in `sw2001.A` starts no suffix."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    return path.stem if len(path.parts) > 1 else _AUDIO_SUFFIX.sub("", name)
+
+
+def espnet_words(rec_text: str) -> str:
+    """ESPnet 1 runs its tokens together, with `▁` at the start of each word."""
+    return " ".join(split_at_spaces(re.sub("▁|<space>|<eos>|<sos/eos>", " ", rec_text)))
+
+
 def read_transcripts(
     path: str,
     file_format: str | None = None,
@@ -78,28 +106,41 @@ def read_transcripts(
     """
     transcripts: list[Transcript] = []
     for file in expand_paths([path]):
-        lines, name = list(read_lines(file)), display_name(file)
-        while not file_format and lines and not lines[-1].strip():
-            lines.pop()  # an editor's, not an empty utterance
-        chosen = file_format or _detect(lines, numbered)
-        if chosen == "json":
-            transcripts += _from_json(lines, name, fields)
-        elif not file_format and (table := _table(lines, name, fields)):
-            transcripts += _from_table(table, fields)
-        else:
-            transcripts += {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
+        transcripts += _read_file(file, file_format, numbered, fields)
     if not transcripts:
         raise InputError("there are no utterances", "Give lines of `id words`", display_name(path))
     _warn_of_a_title(transcripts)
-    return [
-        each._replace(text=" ".join(without_sentence_marks(split_at_spaces(each.text))))
-        for each in transcripts
-    ]
+    return list(map(_with_plain_spaces, transcripts))
+
+
+def _read_file(
+    path: str, file_format: str | None, numbered: bool, fields: tuple[str, ...]
+) -> Iterator[Transcript]:
+    rest, name = read_lines(path), display_name(path)
+    lines = list(islice(rest, _HEAD_LINES))
+    if file_format == "ctm" or (not file_format and _is_ctm(lines, name)):
+        return _ctm(chain(lines, rest), name)
+    lines += rest
+    while not file_format and lines and not lines[-1].strip():
+        lines.pop()  # an editor's, not an empty utterance
+    chosen = file_format or _detect(lines, numbered)
+    if chosen == "json":
+        return _from_json(lines, name, fields)
+    if not file_format and (table := _table(lines, name, fields)):
+        return _from_table(table, fields)
+    return {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
+
+
+def _with_plain_spaces(transcript: Transcript) -> Transcript:
+    words = without_sentence_marks(split_at_spaces(transcript.text))
+    if len(words) > MAX_WORDS:
+        raise too_long(f"utterance {transcript.id!r}", transcript.path, transcript.line)
+    return transcript._replace(text=" ".join(words))
 
 
 def _warn_of_a_title(transcripts: list[Transcript]) -> None:
     first, *others = transcripts
-    if others and _has_a_word_for_id(first) and not any(map(_has_a_word_for_id, others)):
+    if others and first.has_a_word_for_id and not any(each.has_a_word_for_id for each in others):
         logger.warning(
             "%s:%d: this is read as the utterance %r. If it is a title, remove it.",
             first.path,
@@ -108,95 +149,31 @@ def _warn_of_a_title(transcripts: list[Transcript]) -> None:
         )
 
 
-class References:
-    """Hands out each reference once, so that an utterance missing on either side is noticed."""
+def _is_ctm(head: list[str], name: str) -> bool:
+    """Refuses STM. Times are told from spoken digits by their fractions."""
+    rows = [line.split() for line in head if line.strip() and not line.startswith(_COMMENT)]
 
-    def __init__(self, transcripts: Iterable[Transcript], case_sensitive: bool = False) -> None:
-        self._case_sensitive = case_sensitive
-        self._unused: dict[str, list[Transcript]] = {}
-        self._used: set[str] = set()
-        for transcript in transcripts:
-            self._unused.setdefault(transcript.id.lower(), []).append(transcript)
-            self._path = transcript.path
+    def has_times(at: int) -> bool:
+        pairs = [row[at : at + 2] for row in rows if len(row) >= 5]
+        times = [
+            pair for pair in pairs if all(x == "*" or read_number(x) is not None for x in pair)
+        ]
+        return 2 * len(times) > len(rows) and not "".join(chain(*times)).isdigit()
 
-    def take(self, utterance: str) -> Reference:
-        """Ids match in any case, as in sclite, but an exact match comes first."""
-        transcript = self._find(plain_id(utterance)) or self._find_with_spaces(utterance)
-        if transcript is None:
-            raise InputError(
-                f"utterance {utterance!r} has "
-                + ("two hypotheses" if utterance in self._used else "no reference"),
-                "Give both files the same ids, each once",
-                self._path,
-            )
-        self._used.add(utterance)
-        return Reference(transcript.graph(), self._case_sensitive)
-
-    def check_all_taken(self) -> None:
-        left = [transcript for same in self._unused.values() for transcript in same]
-        if left:
-            fault = "two references" if left[0].id in self._used else "no hypothesis"
-            others = f", and {len(left) - 1:,} more are unmatched" if left[1:] else ""
-            raise InputError(
-                f"utterance {left[0].id!r} has {fault}{others}",
-                "Give both files the same ids, each once",
-                left[0].path,
-                left[0].line,
-            )
-
-    def _find(self, utterance: str) -> Transcript | None:
-        same = self._unused.get(utterance.lower())
-        if not same:
-            return None
-        return same.pop(next((n for n, each in enumerate(same) if each.id == utterance), 0))
-
-    def _find_with_spaces(self, utterance: str) -> Transcript | None:
-        """In `id words`, all but the first part of an id with spaces was read as words."""
-        first, *rest = split_at_spaces(utterance) or [""]
-        same = self._unused.get(first.lower(), [])
-        for number, transcript in enumerate(same):
-            words = split_at_spaces(transcript.text)
-            if words[: len(rest)] == rest:
-                return same.pop(number)._replace(text=" ".join(words[len(rest) :]))
-        return None
-
-
-def compare_files(
-    reference_path: str, hypothesis_path: str, file_format: str | None, case_sensitive: bool
-) -> dict[str, WordErrors]:
-    """Each utterance's errors, in the order of the hypotheses."""
-    hypotheses = read_transcripts(hypothesis_path, file_format, fields=HYPOTHESIS_FIELDS)
-    if not file_format and all(_has_a_word_for_id(each) for each in hypotheses):
-        logger.warning(
-            "%s: the first word of each line, such as %r, is read as its id. "
-            "If there are no ids, pass --format lines.",
-            hypotheses[0].path,
-            hypotheses[0].id,
-        )
-    numbered = all(each.id == str(number) for number, each in enumerate(hypotheses))
-    references = References(
-        read_transcripts(reference_path, file_format, numbered=numbered), case_sensitive
-    )
-    errors = {each.id: references.take(each.id).errors(each.graph()) for each in hypotheses}
-    references.check_all_taken()
-    if len(errors) < len(hypotheses):
-        first = {each.id: each for each in reversed(hypotheses)}
-        again = next(each for each in hypotheses if each is not first[each.id])
+    suffixes = PurePosixPath(name.lower()).suffixes
+    if has_times(3) or (".stm" in suffixes and all(len(row) >= 5 for row in rows[:1])):
         raise InputError(
-            f"utterance {again.id!r} occurs twice",
-            "Give each id once; if these files have no ids, pass --format lines",
-            again.path,
-            again.line,
+            "this has a start and an end time on each line, as STM has, and is not read",
+            "Give lines of `id words`, trn or CTM. If the numbers are words, pass --format kaldi",
+            name,
         )
-    return errors
-
-
-def _has_a_word_for_id(transcript: Transcript) -> bool:
-    return transcript.id_is_first_word and not re.search(r"[\d_]", transcript.id)
+    timed = [row for row in rows if len(row) >= 5]
+    is_short = all(len(row) <= 8 for row in rows)
+    return (is_short and has_times(2)) or (".ctm" in suffixes and 2 * len(timed) > len(rows))
 
 
 def _detect(lines: list[str], numbered: bool) -> str:
-    filled = [line for line in lines if line.strip() and not line.startswith(_TRN_COMMENT)]
+    filled = [line for line in lines if line.strip() and not line.startswith(_COMMENT)]
     if starts_as_json(islice(filled, 3)):
         return "json"
     # Lines of Kaldi text can end in `(laughs)`, but not most of them, and each in its own way.
@@ -208,18 +185,66 @@ def _detect(lines: list[str], numbered: bool) -> str:
 
 def _kaldi(lines: list[str], name: str) -> Iterator[Transcript]:
     for number, line in enumerate(lines, 1):
-        if line.strip() and not line.startswith(_TRN_COMMENT):
+        if line.strip() and not line.startswith(_COMMENT):
             utterance, *words = split_at_spaces(line)
             yield Transcript(utterance, " ".join(words), name, number, id_is_first_word=True)
 
 
 def _trn(lines: list[str], name: str) -> Iterator[Transcript]:
+    transcripts = []
     for number, line in enumerate(lines, 1):
-        if line.strip() and not line.startswith(_TRN_COMMENT):
+        if line.strip() and not line.startswith(_COMMENT):
             found = _TRN_ID.search(line)
             if not found:
                 raise InputError("this line of trn has no id", "End it with (id)", name, number)
-            yield Transcript(plain_id(found[1]), line[: found.start()], name, number, True)
+            whole, text = plain_id(found[1]), line[: found.start()]
+            transcripts.append(
+                Transcript(plain_id(found[2]), text, name, number, True, other_id=whole)
+            )
+    # In `(call 1)` and `(call 2)`, the numbers are no scores.
+    uses = Counter(each.id for each in transcripts)
+    for each in transcripts:
+        is_numbered = uses[each.id] > 1 and each.other_id[len(each.id) + 1 :].isdigit()
+        yield each._replace(id=each.other_id) if is_numbered else each
+
+
+def _ctm(lines: Iterable[str], name: str) -> Iterator[Transcript]:
+    """A word a line. An utterance is one channel of a recording, in the order of time."""
+    channels: dict[tuple[str, str], tuple[int, list[tuple[float, str]]]] = {}
+    depth = 0  # of alternatives, which stay together after the word before them
+    for number, line in enumerate(lines, 1):
+        if not (row := split_at_spaces(line)) or line.startswith(_COMMENT):
+            continue
+        first, words = channels.setdefault((row[0], "".join(row[1:2])), (number, []))
+        word = row[4] if len(row) > 4 else ""
+        depth += word == "<ALT_BEGIN>"
+        start = (words[-1][0] if words else 0.0) if depth and word else _ctm_start(row)
+        depth = max(depth - (word == "<ALT_END>"), 0)
+        if start is None:
+            raise InputError(
+                "this is not a line of CTM",
+                "Write `recording channel start duration word`, and perhaps a confidence",
+                name,
+                number,
+            )
+        words.append((start, word))
+        if len(words) > MAX_WORDS:
+            raise too_long(f"utterance {row[0]!r}", name, first)
+    uses = Counter(recording for recording, _ in channels)
+    for (recording, channel), (first, words) in channels.items():
+        spoken = [word for _, word in sorted(words, key=itemgetter(0)) if word != "<eps>"]
+        text = " ".join(_CTM_ALTERNATIVES.get(word, word) for word in spoken)
+        whole, branches = f"{recording}-{channel}", "<ALT_BEGIN>" in spoken
+        utterance = whole if uses[recording] > 1 else recording
+        yield Transcript(utterance, text, name, first, branches, other_id=whole, is_ctm=True)
+
+
+def _ctm_start(row: list[str]) -> float | None:
+    """None if the row is malformed, as when a second word stands in the confidence's place."""
+    numbers = [read_number(cell) for cell in row[2:4] + row[5:6] if cell.upper() not in _NO_VALUE]
+    if len(row) < 5 or None in numbers:
+        return None
+    return read_number(row[2])
 
 
 def _lines(lines: list[str], name: str) -> Iterator[Transcript]:
@@ -255,8 +280,11 @@ def _from_json(lines: list[str], name: str, fields: tuple[str, ...]) -> Iterator
     ids = _record_ids([record if isinstance(record, dict) else {} for _, record in records])
     whole = records[0][1] if len(records) == 1 else None
     if fields and isinstance(whole, dict) and not has_field(whole, [*fields, "audio_filepath"]):
+        if isinstance(whole.get("utts"), dict):
+            whole = {key: _espnet_record(entry) for key, entry in whole["utts"].items()}
         ids, records = list(whole), [(records[0][0], record) for record in whole.values()]
     for utterance, (number, record) in zip(ids, records, strict=True):
+        audio = str(record.get("audio_filepath", "")) if isinstance(record, dict) else ""
         text = field_value(record, fields) if isinstance(record, dict) else record
         text = text if fields else ""
         if not isinstance(text, str):
@@ -266,7 +294,18 @@ def _from_json(lines: list[str], name: str, fields: tuple[str, ...]) -> Iterator
                 name,
                 number,
             )
-        yield Transcript(plain_id(json_text(utterance)), json_text(text), name, number)
+        utterance, audio = plain_id(json_text(utterance)), plain_id(json_text(audio))
+        yield Transcript(utterance, json_text(text), name, number, other_id=audio)
+
+
+def _espnet_record(entry: Any) -> dict[str, Any]:
+    """The reference and the best hypothesis, in ESPnet 1's data.json."""
+    match entry:
+        case {"output": [{"rec_text": str(best)} as first, *_]}:
+            return {"ref": first.get("text"), "hyp": espnet_words(best)}
+        case {"output": [dict(first), *_]}:
+            return first
+    return {}
 
 
 def _record_ids(records: list[dict[str, Any]]) -> list[str]:
@@ -275,6 +314,9 @@ def _record_ids(records: list[dict[str, Any]]) -> list[str]:
     if None not in own:
         return list(map(str, own))
     stems = [PurePosixPath(str(record.get("audio_filepath", ""))).stem for record in records]
-    if all(stems) and len(set(stems)) == len(stems):
+    # A manifest may cut one file into several utterances. A list names it once for each hypothesis.
+    is_list = all(has_field(record, ["score"]) for record in records)
+    files = {str(record.get("audio_filepath")) for record in records} if is_list else records
+    if all(stems) and len(set(stems)) == len(files):
         return stems
     return list(map(str, range(len(records))))

@@ -17,6 +17,11 @@ class WordGraph(NamedTuple):
     targets: Sequence[int]
     words: Sequence[str]  # empty for an arc with no word
 
+    @property
+    def is_sequence(self) -> bool:
+        """Whether it has one path, with a word on each arc."""
+        return max(self.targets, default=0) == len(self.words) and all(self.words)
+
     @classmethod
     def of(cls, text: str) -> "WordGraph":
         words = split_at_spaces(text)

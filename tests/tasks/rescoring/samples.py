@@ -59,10 +59,11 @@ def kaldi_with_ids():
 
 
 def _timed(text, lm):
-    """Each word has a phone inside it, and `<s>` has the whole LM score."""
+    """Each word has two phones, the last of one frame, and `<s>` has the whole LM score."""
     units = [f"<s> ( st: 0 et: 0.9 g: {lm / BYTELOG} a: -1 )"]
     for n, word in enumerate(text.split(), 1):
         units.append(f"{word} ( st: {n} et: {n}.9 g: 0 a: -5 ) ax ( st: {n} et: {n}.5 g: 0 a: -2 )")
+        units.append(f"t ( st: {n}.9 et: {n}.9 g: 0 a: -3 )")
     return " ".join(units)
 
 
@@ -82,6 +83,14 @@ def _mlm_scoring():
     return json.dumps(whole, indent=2)
 
 
+def _espnet_1():
+    whole = {u: {"output": [], "utt2spk": "s"} for u in LISTS}
+    for u, _, text, *_, total in ROWS:
+        spelled = "".join(f"▁{word}" for word in text.split()) + "<eos>"
+        whole[u]["output"].append({"rec_text": spelled, "score": total, "text": "w0"})
+    return json.dumps({"utts": whole}, indent=4)
+
+
 def _lines(line, *header):
     return {"list": [*header, *(line(*row) for row in ROWS)]}
 
@@ -98,6 +107,7 @@ SAMPLES = {
     "moses": _lines(lambda u, r, text, a, lm, t: f"{u} ||| {text}  ||| LM0= {lm} ||| {t} ||| 0-0"),
     "moses old": _lines(lambda u, r, text, a, lm, t: f"{u}||| {text} |0-1| ||| lm: {lm} ||| {t}"),
     "mlm-scoring": {"list": _mlm_scoring()},
+    "espnet1": {"list": _espnet_1()},
     "tsv": _lines(lambda u, r, text, a, lm, t: f"{u}\t{text}\t{t}"),
     "tsv ranked": _lines(lambda u, r, text, a, lm, t: f"{u}\t{r}\t{t}\t{text}"),
     "tsv costs": _lines(lambda u, r, text, a, lm, t: f"{-t}\t{u}\t{text}", "Cost\tUtt ID\tHyp"),

@@ -15,7 +15,8 @@ from slm.tasks.rescoring.run import Request, Run
 from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.weights import Weights
 from slm.tasks.wer.errors import WordErrors
-from slm.tasks.wer.transcripts import References, read_transcripts
+from slm.tasks.wer.references import References
+from slm.tasks.wer.transcripts import read_transcripts
 from tests.tasks.rescoring.samples import LISTS, SAMPLES, espnet, kaldi, kaldi_with_ids, write
 from tests.tiny import random_model
 
@@ -197,6 +198,57 @@ def test_a_written_table_runs_no_formula_and_reads_back(tmp_path, delimiter):
 def test_a_row_that_may_hold_totals_is_named(tmp_path, caplog, row, ids, fate):
     assert list(read(placed(tmp_path, {"list": f"id,text,score\nu,a,-1\nu,b,-2\n{row}"}))) == ids
     assert re.search(f"list:4: .*{fate}", caplog.text)
+
+
+@pytest.mark.parametrize("name", [*(n for n in SAMPLES if n.split()[0] != "espnet"), "nemo"])
+def test_a_list_has_a_limit(tmp_path, monkeypatch, name):
+    path = placed(tmp_path, SAMPLES.get(name, {"list": "a\t-1\nb\t-2\nc\t-3"}))
+    monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_HYPOTHESES", 3)
+    assert max(map(len, read(path, beam_size=3).values())) == 3
+    monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_HYPOTHESES", 2)
+    with pytest.raises(
+        InputError, match=r":\d: the list of utterance '(call-7|0)' has more than 2"
+    ):
+        read(path, beam_size=3)
+
+
+@pytest.mark.parametrize("row", ["u ||| {} ||| f= 1 ||| -1", "u\t{}\t-1", "-1 -2 1 {}", "{}\t-1"])
+def test_an_endless_list_is_refused_as_it_is_read(tmp_path, monkeypatch, row):
+    monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_LIST_CHARACTERS", 20_000)
+    lines = iter([row.format("w" * 100)] * 1000)
+    monkeypatch.setattr("slm.tasks.rescoring.formats.base.read_lines", lambda path: lines)
+    write(tmp_path, {"list": "", "ref": "u w"})
+    with pytest.raises(InputError, match=r"list:1: the list .* 20,000 characters"):
+        Dataset([str(tmp_path / "list")], ReadOptions(), str(tmp_path / "ref"))
+    assert len(list(lines)) > 500
+
+
+@pytest.mark.parametrize("header", ["id,text,score\n", ""])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_quoted_cell_may_have_two_lines(tmp_path, header, delimiter):
+    text = f'{header}u,"w0\nw1",-1\nu,"w2\n\nw3",-2\n'.replace(",", delimiter)
+    path, out = placed(tmp_path, {"list": text}), tmp_path / "out"
+    rescore(path, Weights((0.0,), (0.0,)), write_list=str(out), output=str(tmp_path / "best"))
+    assert read(path) == read(out) == {"u": [("w0\nw1", -1), ("w2\n\nw3", -2)]}
+    assert (tmp_path / "best").read_text() == "u w0 w1\n"
+
+
+@pytest.mark.parametrize(
+    ("fields", "unused"),
+    [
+        ({"score": -1, "am_score": -2, "lm": -3}, ["am_score, lm"]),
+        ({"am_score": -1, "lm_score": -2, "ctc_score": -3}, ["ctc_score"]),
+        ({"cost": 1, "Confidence": 0.5}, ["Confidence"]),
+        ({"score": -1, "rank": 1, "first_pass": -2, "slm_logprob": -3}, []),
+    ],
+)
+def test_scores_that_are_not_used_get_one_warning(tmp_path, caplog, fields, unused):
+    records = [{"id": u, "text": text, **fields} for u in "uv" for text in "ab"]
+    table = [",".join(map(str, row)) for row in (records[0], *map(dict.values, records))]
+    for lines in (table, map(json.dumps, records)):
+        caplog.clear()
+        read(placed(tmp_path, {"list": lines}))
+        assert re.findall(r"list:\d: the scores in (.*) are not used", caplog.text) == unused
 
 
 def test_real_lists(data_dir):

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import pytest
 
@@ -198,7 +199,7 @@ def test_a_search_that_explodes_is_refused(monkeypatch, limit, what):
 
 
 @pytest.mark.parametrize(
-    ("text", "line"), [(SLF.format(""), 7), ("u\n0 1 a 1,1,\n1 2 b 1,1,\n2", 4)]
+    ("text", "line"), [(SLF.split("{}")[1], 5), ("u\n0 1 a 1,1,\n1 2 b 1,1,\n2", 4)]
 )
 def test_a_lattice_has_a_limit(tmp_path, monkeypatch, text, line):
     monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_LATTICE_LINES", 3)
@@ -206,3 +207,45 @@ def test_a_lattice_has_a_limit(tmp_path, monkeypatch, text, line):
     monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_LATTICE_LINES", 2)
     with pytest.raises(InputError, match=f"lattice:{line}: the lattice has more than 2 arcs"):
         read(tmp_path, text)
+
+
+def two_ways(header="", goat="", boat="", links=("", "")):
+    nodes = f"I=0\nI=1 W=goat {goat}\nI=2 W=boat {boat}\nI=3"
+    arcs = "J=0 S=0 E=1 {}\nJ=1 S=0 E=2 {}\nJ=2 S=1 E=3\nJ=3 S=2 E=3".format(*links)
+    return f"VERSION=1.0 {header}\n{nodes}\n{arcs}"
+
+
+@pytest.mark.parametrize(
+    ("text", "goat", "boat", "unused"),
+    [
+        (two_ways("", "a=-90", "a=-10", ("l=-1", "l=-2")), -91, -12, []),
+        (two_ways("prscale=3", "a=-90 r=-1", "a=-10", ("a=-5", "")), -8, -10, []),
+        (two_ways("ngscale=2", links=("a=-10 n=-9", "a=-11 ngram=-1")), -28, -13, []),
+        (two_ways("duscale=2 x3scale=10", "ds=-1", links=("", "x3=-1")), -2, -10, []),
+        (two_ways("dir=b", "a=-9", "a=-1", ("l=-1", "l=-2")), -10, -3, []),
+        (two_ways("", "ds=-1", "ds=-2", ("a=-1 p=0.1", "a=-2 p=0.9")), -1, -2, ["ds=", "p="]),
+    ],
+)
+def test_slf_scores_are_used_or_named(tmp_path, caplog, text, goat, boat, unused):
+    first, second = read(tmp_path, f"{text}\nUTTERANCE=again\n{text}")
+    assert scores(first) == scores(second) == {"goat": goat, "boat": boat}
+    assert re.findall(r"the scores in (\S+) are not used", caplog.text) == unused
+
+
+def test_an_ngram_score_is_the_old_language_models(tmp_path):
+    (lattice,) = read(tmp_path, two_ways("ngscale=2", links=("a=-10 n=-9", "a=-11 n=-1")))
+    assert (lattice.lm_scale, lattice.old_lm.sum()) == (2, -20)
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ("u1.wav", "u1"),
+        ("data/u1.feats", "u1"),
+        ("lattice.any", "lattice"),
+        ("u1.plp=all.plp[10,90]", "u1"),
+        ("sw2001.A", "sw2001.A"),
+    ],
+)
+def test_an_slf_id_is_its_inputs_name(tmp_path, written, name):
+    assert [each.id for each in read(tmp_path, two_ways(f"UTTERANCE={written}"))] == [name]

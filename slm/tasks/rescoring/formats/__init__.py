@@ -2,6 +2,7 @@
 
 from slm.tasks.rescoring.formats import (
     espnet,
+    espnet1,
     json_lines,
     kaldi,
     kaldi_lattice,
@@ -14,5 +15,17 @@ from slm.tasks.rescoring.formats import (
 )
 
 # In the order in which detection tries them.
-_MODULES = espnet, kaldi, mlm_scoring, json_lines, moses, slf, kaldi_lattice, srilm, nemo, table
+_MODULES = (
+    espnet,
+    kaldi,
+    espnet1,
+    mlm_scoring,
+    json_lines,
+    moses,
+    slf,
+    kaldi_lattice,
+    srilm,
+    nemo,
+    table,
+)
 FORMATS = {module.FORMAT.name: module.FORMAT for module in _MODULES}

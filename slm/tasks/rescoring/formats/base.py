@@ -1,12 +1,13 @@
 """What a format is, and what the formats share."""
 
+import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from slm.io import STDIN, display_name, is_stream, read_lines
 from slm.io.errors import InputError
@@ -20,13 +21,21 @@ NEVER = -1e30
 NOT_WORDS = {"<s>", "</s>", "<eps>", "<sil>", "-pau-", "!SIL"}
 NOT_WORDS |= {"!NULL", "!ENTER", "!EXIT", "!SENT_START", "!SENT_END", "SENT-START", "SENT-END"}
 
+MAX_HYPOTHESES = 100_000  # of one utterance
+MAX_LIST_CHARACTERS = 32_000_000
 MAX_LATTICE_LINES = 2_000_000  # of one lattice's nodes, and of its arcs
+MAX_LATTICE_CHARACTERS = 200_000_000
 
 _HEAD_LINES = 50
+_HEAD_CHARACTERS = 1_000_000
 _TENSOR = re.compile(r"tensor\(\[?([^,\])]*)(?:[,\]].*)?\)")
 _SUFFIXES = re.compile(
     r"(\.(gz|bz2|xz|txt|nbest|scores?|hyps?|list|srilm|slf|lat|lattice|htk))+$", re.IGNORECASE
 )
+
+Row = TypeVar("Row")
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,13 @@ class ReadOptions:
     symbols: str | None = None  # Kaldi's words.txt
     beam_size: int | None = None
     ids: Sequence[str] | None = None  # for rows that have none
+    unused_scores: set[str] = field(default_factory=set)  # those that have had their warning
+
+    def warn_of_unused(self, names: Iterable[str], at: "Location", reason: str) -> None:
+        if new := [name for name in names if name not in self.unused_scores]:
+            self.unused_scores.update(new)
+            place = f"{at.path}:{at.line}" if at.line else at.path
+            logger.warning("%s: the scores in %s are not used. %s.", place, ", ".join(new), reason)
 
 
 class Source:
@@ -48,6 +64,7 @@ class Source:
     def __init__(self, path: str) -> None:
         self.path = path
         self.name = display_name(path)
+        self.characters = 0  # read so far
         self._begun: Iterator[str] | None = None
 
     @property
@@ -57,18 +74,21 @@ class Source:
 
     def head(self) -> list[str]:
         """The first lines that are not blank."""
-        lines, seen, filled = self.lines(), [], []
+        lines, seen, filled, size = self._begun or read_lines(self.path), [], [], 0
         for line in lines:
             seen.append(line)
             filled += [line] if line.strip() else []
-            if len(filled) == _HEAD_LINES:
+            size += len(line) + 1
+            if len(filled) == _HEAD_LINES or size > _HEAD_CHARACTERS:
                 break
         if is_stream(self.path):
             self._begun = chain(seen, lines)
         return filled
 
     def lines(self) -> Iterator[str]:
-        return self._begun or read_lines(self.path)
+        for line in self._begun or read_lines(self.path):
+            self.characters += len(line) + 1
+            yield line
 
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         return ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
@@ -126,14 +146,31 @@ def as_number(value: object) -> float | None:
     return read_number(tensor[1] if tensor else text)
 
 
-def check_lattice_size(count: int, path: str, line: int) -> None:
-    if count > MAX_LATTICE_LINES:
+def check_lattice_size(count: int, characters: int, path: str, line: int) -> None:
+    if count > MAX_LATTICE_LINES or characters > MAX_LATTICE_CHARACTERS:
         raise InputError(
-            f"the lattice has more than {MAX_LATTICE_LINES:,} arcs or nodes",
+            f"the lattice has more than {MAX_LATTICE_LINES:,} arcs or nodes, or "
+            f"{MAX_LATTICE_CHARACTERS:,} characters",
             "Prune it first, as with Kaldi's lattice-prune or SRILM's lattice-tool",
             path,
             line,
         )
+
+
+def bounded(rows: Iterable[Row], at: Location, source: Source, lists: int = 1) -> Iterator[Row]:
+    """The rows of the list that starts `at`, or of several."""
+    start = source.characters
+    for count, row in enumerate(rows, 1):
+        if (
+            count > lists * MAX_HYPOTHESES
+            or source.characters - start > lists * MAX_LIST_CHARACTERS
+        ):
+            raise at.error(
+                f"the list of {at} has more than {MAX_HYPOTHESES:,} hypotheses or "
+                f"{MAX_LIST_CHARACTERS:,} characters",
+                "Give each utterance its own id, or decode shorter lists",
+            )
+        yield row
 
 
 def show_score(score: float) -> str:
@@ -144,11 +181,14 @@ def spoken(words: Iterable[str]) -> str:
     return " ".join(word for word in words if word not in NOT_WORDS)
 
 
-def grouped(rows: Iterable[tuple[Location, Hypothesis]], lm_scale: float = 1.0) -> Iterator[NBest]:
-    """Runs of rows with one id."""
+def grouped(
+    rows: Iterable[tuple[Location, Hypothesis]], source: Source, lm_scale: float = 1.0
+) -> Iterator[NBest]:
+    """Runs of rows with one id, which are read from `source`."""
     for utterance, run in groupby(rows, lambda row: row[0].utterance):
-        (first, *_), hypotheses = zip(*run, strict=True)
-        yield NBest(utterance, list(hypotheses), first.path, lm_scale, first.line)
+        at, first = next(rest := iter(run))
+        hypotheses = bounded(chain([first], (each for _, each in rest)), at, source)
+        yield NBest(utterance, list(hypotheses), at.path, lm_scale, at.line)
 
 
 def natural_order(path: str | Path) -> list[str]:

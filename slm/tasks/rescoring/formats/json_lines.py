@@ -17,7 +17,7 @@ from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
-    return grouped(_rows(source, options), options.decoder_lm_scale or 1.0)
+    return grouped(_rows(source, options), source, options.decoder_lm_scale or 1.0)
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:

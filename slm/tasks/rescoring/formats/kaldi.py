@@ -60,7 +60,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
                 "Put text, ac_cost and lm_cost in one folder",
                 job.get("text", source.name),
             )
-        for nbest in grouped(_rows(job, options)):
+        texts, acoustic, graph = (KeyedFile(job[part]) for part in _NAMES)
+        for nbest in grouped(_rows(texts, acoustic, graph, options), texts.source):
             nbest.hypotheses.sort(key=lambda hypothesis: hypothesis.row.rank)
             yield nbest
 
@@ -75,8 +76,9 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             yield "lm_cost", f"{row.key} {show_score(-hypothesis.old_lm - change)}"
 
 
-def _rows(job: dict[str, str], options: ReadOptions) -> Iterator[tuple[Location, Hypothesis]]:
-    texts, acoustic, graph = (KeyedFile(job[part]) for part in _NAMES)
+def _rows(
+    texts: KeyedFile, acoustic: KeyedFile, graph: KeyedFile, options: ReadOptions
+) -> Iterator[tuple[Location, Hypothesis]]:
     sample = islice(KeyedFile(texts.path), _SAMPLE_LINES)
     symbols = Symbols((word for _, text in sample for word in text.split()), texts.path, options)
     for at, labels in texts:

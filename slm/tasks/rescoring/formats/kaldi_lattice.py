@@ -84,12 +84,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
 
 def _blocks(source: Source) -> Iterator[Block]:
     block: Block = []
+    start = 0
     for number, line in enumerate(chain(source.lines(), [""]), 1):
         # An id needs no blank line before it, if it cannot be taken for a state.
         is_id = len(split_at_spaces(line)) == 1 and not line.strip().isdigit()
         if block and (is_id or not line.strip()):
             yield block
-            block = []
+            block, start = [], source.characters
         if line.strip():
             if not block and (arc := _LINE.fullmatch(line)) and (arc["weight"] or arc["target"]):
                 raise InputError(
@@ -98,7 +99,7 @@ def _blocks(source: Source) -> Iterator[Block]:
                     source.name,
                     number,
                 )
-            check_lattice_size(len(block), source.name, number)
+            check_lattice_size(len(block), source.characters - start, source.name, number)
             block.append((number, line))
 
 

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from slm.io import read_lines
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.base import Location
+from slm.tasks.rescoring.formats.base import Location, Source
 
 _KEY_AND_VALUE = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII | re.DOTALL)
 
@@ -16,7 +15,7 @@ class KeyedFile:
     """Streams if ids are asked for in the file's order, and reads ahead if not."""
 
     def __init__(self, path: str, keep_open: bool = True) -> None:
-        self.path = path
+        self.path, self.source = path, Source(path)
         self._entries = self._read() if keep_open else iter(list(self._read()))
         self._passed: dict[str, Entry] = {}
 
@@ -46,7 +45,7 @@ class KeyedFile:
 
     def _read(self) -> Iterator[Entry]:
         seen = set()
-        for number, line in enumerate(read_lines(self.path), 1):
+        for number, line in enumerate(self.source.lines(), 1):
             if found := _KEY_AND_VALUE.fullmatch(line):
                 at = Location(found[1], self.path, number)
                 if at.utterance in seen:

@@ -1,8 +1,8 @@
 """mlm-scoring's lists: one JSON object of utterances, each with `hyp_1`, `hyp_2` and so on."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text, json_values, starts_as_json
@@ -11,8 +11,9 @@ from slm.tasks.rescoring.formats.base import (
     Location,
     ReadOptions,
     Source,
+    bounded,
 )
-from slm.tasks.rescoring.formats.records import read_hypothesis, with_scores
+from slm.tasks.rescoring.formats.records import object_lines, read_hypothesis, with_scores
 from slm.tasks.rescoring.nbest import NBest, Rescored
 
 _RANKED = re.compile(r"hyp_(\d{1,9})")
@@ -33,23 +34,24 @@ def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
             keys = filter(_RANKED.fullmatch, entry if isinstance(entry, dict) else ())
             hypotheses = [
                 read_hypothesis(entry[key], at, options)._replace(row=(entry, key))
-                for key in sorted(keys, key=lambda key: int(key.removeprefix("hyp_")))
+                for key in sorted(
+                    bounded(keys, at._replace(line=number), source),
+                    key=lambda key: int(key.removeprefix("hyp_")),
+                )
             ]
             yield NBest(json_text(name), hypotheses, source.name)
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
-    """An utterance a line."""
-    line = "{"
-    for number, rescored in enumerate(lists):
-        yield "", line + ("," if number else "")
-        changed = {}
-        for hypothesis, total, logprobs in rescored.rows():
-            entry, key = hypothesis.row
-            changed[key] = with_scores(entry[key], hypothesis, total, logprobs)
-        line = json.dumps({rescored.nbest.id: entry | changed}, ensure_ascii=False)[1:-1]
-    yield "", line
-    yield "", "}"
+    return object_lines(((each.nbest.id, _entry(each)) for each in lists), "{", "}")
+
+
+def _entry(rescored: Rescored) -> dict[str, Any]:
+    changed = {}
+    for hypothesis, total, logprobs in rescored.rows():
+        entry, key = hypothesis.row
+        changed[key] = with_scores(entry[key], hypothesis, total, logprobs)
+    return {**entry, **changed}
 
 
 FORMAT = Format("mlm-scoring", "JSON with hyp_1, hyp_2 and so on", read, write, recognises)

@@ -25,7 +25,7 @@ def recognises(head: Sequence[str]) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
-    return grouped(_rows(source))
+    return grouped(_rows(source), source)
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice, pairwise
+from itertools import chain, count, islice, pairwise
 
+from slm.io import is_stream
 from slm.io.cells import split_rows
 from slm.io.errors import InputError
 from slm.io.numbers import CommaWatch
@@ -13,6 +14,7 @@ from slm.tasks.rescoring.formats.base import (
     ReadOptions,
     Source,
     as_number,
+    bounded,
     show_score,
 )
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
@@ -26,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def recognises(head: Sequence[str]) -> bool:
-    rows = [_cells(line) for line in head]
+    rows = [row.cells for row in split_rows(map(str.rstrip, head), "\t", "", 2)]
     return 2 * sum(len(row) == 2 and as_number(row[1]) is not None for row in rows) >= len(rows)
 
 
@@ -39,15 +41,12 @@ def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
                 "Give NeMo's manifest with --manifest, or the rows in each list with --beam-size",
                 source.name,
             )
-        whole = list(rows)
-        rows, size = iter(whole), max(-(-len(whole) // len(options.ids)), 1)
+        rows, total = _counted(source, options.ids)
+        size = max(-(-total // len(options.ids)), 1)
     commas = CommaWatch(source.name)
     unsorted = None  # the first list whose scores rise, as they do where another list starts
     for utterance in options.ids or map(str, count()):
-        group = [
-            _hypothesis(line, Location(utterance, source.name, n), commas)
-            for n, line in islice(rows, size)
-        ]
+        group = _list(islice(rows, size), utterance, source, commas)
         if not group and not options.ids:
             break
         if unsorted is None and any(one.score < other.score for one, other in pairwise(group)):
@@ -91,10 +90,26 @@ def _cells(line: str) -> list[str]:
     return next(split_rows([line], "\t", "", 2)).cells if '"' in line else line.split("\t")
 
 
-def _hypothesis(line: str, at: Location, commas: CommaWatch) -> Hypothesis:
-    *text, score = _cells(line)
-    commas.see(score, at.line or 0)
-    return Hypothesis(" ".join(text), at.score(score))
+def _counted(source: Source, ids: Sequence[str]) -> tuple[Iterator[tuple[int, str]], int]:
+    """The rows, and their number. Only a pipe's are held."""
+    rows = bounded(source.filled_lines(), Location(ids[0], source.name, 1), source, len(ids))
+    if not is_stream(source.path):
+        return source.filled_lines(), sum(1 for _ in rows)
+    whole = list(rows)
+    return iter(whole), len(whole)
+
+
+def _list(
+    rows: Iterator[tuple[int, str]], utterance: str, source: Source, commas: CommaWatch
+) -> list[Hypothesis]:
+    hypotheses = []
+    for first in islice(rows, 1):
+        at = Location(utterance, source.name, first[0])
+        for number, line in bounded(chain([first], rows), at, source):
+            *text, score = _cells(line)
+            commas.see(score, number)
+            hypotheses.append(Hypothesis(" ".join(text), at._replace(line=number).score(score)))
+    return hypotheses
 
 
 FORMAT = Format("nemo", "words, a tab and a score", read, write, recognises, numbered=True)

@@ -1,7 +1,8 @@
 """A hypothesis as named fields: a row of a table, or a JSON object."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +24,10 @@ _NAMES = {
     "lm": ("lm_score", "lm"),
     "list": ("hypotheses", "hyps", "nbest", "n_best", "candidates"),
 }
+_SCORE_NAME = re.compile(
+    r"score|cost|prob|conf|log_?p|lik|loss|posterior|ppl|perplex|^n?ll$", re.IGNORECASE
+)
+_LOGPROB_FIELD = "slm_logprob"
 
 
 def roles(names: Iterable[str]) -> dict[str, str]:
@@ -49,6 +54,17 @@ def score_names(found: Mapping[str, str]) -> list[str]:
     return [found[role] for role in ("score", "cost", "acoustic", "lm") if role in found]
 
 
+@lru_cache(maxsize=64)
+def _unused_scores(names: tuple[str, ...]) -> tuple[list[str], str]:
+    """The fields that look like scores and are no part of the first pass, and what that is."""
+    found = roles(names)
+    totals = [found[role] for role in ("score", "cost") if role in found]
+    used = totals[:1] or score_names(found)
+    scores = {*score_names(found), *filter(_SCORE_NAME.search, names)}.difference(used)
+    unused = [name for name in names if name in scores and not name.startswith(_LOGPROB_FIELD)]
+    return unused, f"The first pass is {' and '.join(used)} alone"
+
+
 def locate(record: Any, path: str, line: int) -> Location:
     value = record.get(roles(record).get("id")) if isinstance(record, dict) else None
     if not isinstance(value, str | int) or not str(value).strip():
@@ -66,6 +82,9 @@ def read_hypothesis(record: Any, at: Location, options: ReadOptions) -> Hypothes
             f"a hypothesis of {at} lacks its text or its score",
             "Give each the fields text and score",
         )
+
+    unused, reason = _unused_scores(tuple(record))
+    options.warn_of_unused(unused, at, reason)
 
     def value(role: str, factor: float = 1.0) -> float:
         return at.score(record[found[role]], factor)
@@ -86,5 +105,17 @@ def with_scores(
     new = {found.get("score", "score"): total}
     if "cost" in found and "score" not in found:
         new = {found["cost"]: -total}
-    parts = {f"slm_logprob_{n}" if n > 1 else "slm_logprob": x for n, x in enumerate(logprobs, 1)}
+    parts = {_LOGPROB_FIELD + (f"_{n}" if n > 1 else ""): x for n, x in enumerate(logprobs, 1)}
     return {**record, **new, "first_pass": hypothesis.first_pass, **parts}
+
+
+def object_lines(
+    entries: Iterable[tuple[str, Any]], opening: str, closing: str
+) -> Iterator[tuple[str, str]]:
+    """One JSON object, with an entry a line."""
+    line = opening
+    for number, (key, value) in enumerate(entries):
+        yield "", line + ("," if number else "")
+        line = json.dumps({key: value}, ensure_ascii=False)[1:-1]
+    yield "", line
+    yield "", closing

@@ -21,6 +21,7 @@ from slm.tasks.rescoring.formats.base import (
     check_lattice_size,
 )
 from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
+from slm.tasks.wer.transcripts import file_id
 
 # What a language model usually weighs against unscaled acoustic scores.
 USUAL_LM_SCALE = 10.0
@@ -38,7 +39,23 @@ _SHORT_NAMES = {
     "END": "E",
     "acoustic": "a",
     "language": "l",
+    "ngram": "n",
+    "time": "t",
+    "var": "v",
+    "div": "d",
+    "states": "s",
 }
+# Each score's scale in the header, and its default, as in SRILM.
+_SCALES = {
+    "a": ("acscale", 1.0),
+    "r": ("prscale", 1.0),
+    "ds": ("duscale", 0.0),
+    **{f"x{n}": (f"x{n}scale", 0.0) for n in range(1, 10)},
+    "l": ("lmscale", 1.0),
+    "n": ("ngscale", 1.0),
+}
+_LM_SCORES = "l", "n"
+_NOT_SCORES = {"I", "J", "S", "E", "W", "t", "v", "d", "s"}
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _FILLER = re.compile(r"\[[A-Z_]+\]|\+\+\w+\+\+")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
@@ -64,7 +81,7 @@ def recognises(head: Sequence[str]) -> bool:
 
 def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
     """Several lattices may follow each other in one file."""
-    parts = _Parts()
+    parts, start = _Parts(), 0
     for number, text in source.filled_lines():
         if text.lstrip().startswith("#") or text.strip() == ".":
             continue
@@ -74,12 +91,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
         if "J" in fields or "I" in fields:
             lines = parts.links if "J" in fields else parts.nodes
             lines.append((number, text))
-            check_lattice_size(len(lines), source.name, number)
         else:
             if parts.nodes or parts.links:
                 yield _Builder(parts, source, options).lattice()
-                parts = _Parts()
+                parts, start = _Parts(), source.characters
             parts.header |= dict.fromkeys(fields, _Line(number, fields))
+        count = max(len(parts.nodes), len(parts.links), len(parts.header))
+        check_lattice_size(count, source.characters - start, source.name, number)
     yield _Builder(parts, source, options).lattice()
 
 
@@ -114,33 +132,61 @@ def _word(label: str) -> str:
     return "" if word in NOT_WORDS or _FILLER.fullmatch(word) else sys.intern(word)
 
 
+def _utterance(name: str, stem: str) -> str:
+    """HTK writes its input's name, perhaps as `alias=file`. `stem` is the lattice file's."""
+    name = _unescaped(name).partition("(duration=")[0].partition("=")[0].strip()
+    return stem if not name or PurePosixPath(name).stem == stem else file_id(name)
+
+
+class _Node(NamedTuple):
+    word: str
+    scores: dict[str, float]  # scaled
+
+
+_NO_NODE = _Node("", {})
+
+
 class _Builder:
     def __init__(self, parts: _Parts, source: Source, options: ReadOptions) -> None:
-        self._parts, self._path = parts, source.name
-        name = _unescaped(parts.header["U"].fields["U"]).strip() if "U" in parts.header else ""
-        self._id = (PurePosixPath(name).stem if "/" in name else name) or source.stem
+        self._parts, self._path, self._options = parts, source.name, options
+        header = parts.header
+        self._id = _utterance(header["U"].fields["U"] if "U" in header else "", source.stem)
         self._base = self._setting("base", math.e)
         if self._base < 0 or self._base == 1:
-            raise self._fault(f"the base {self._base:g}", parts.header["base"])
-        self._lm_scale = self._setting("lmscale", 1.0)
-        if options.decoder_lm_scale is not None:
-            self._lm_scale = options.decoder_lm_scale
+            raise self._fault(f"the base {self._base:g}", header["base"])
+        self._is_backward = "dir" in header and header["dir"].fields["dir"].startswith("b")
         self._scales = {
-            "a": options.acoustic_scale or self._setting("acscale", 1.0),
-            "r": self._setting("prscale", 1.0),
+            name: self._setting(scale, default)
+            for name, (scale, default) in _SCALES.items()
+            if default or scale in header
         }
-        self._word_penalty = self._setting("wdpenalty", 0.0) * math.log(self._base or math.e)
+        self._scales["a"] = options.acoustic_scale or self._scales["a"]
+        self._scales["l"] = options.decoder_lm_scale or self._scales["l"]
+        penalty = self._setting("wdpenalty", 0.0)
+        is_probability = not self._base and penalty > 0
+        self._word_penalty = (
+            math.log(penalty) if is_probability else penalty * math.log(self._base or math.e)
+        )
+        self._scores_met: set[str] = set()
 
     def lattice(self) -> Lattice:
         self._check_counts()
-        words = dict(map(self._node, self._parsed(self._parts.nodes)))
-        arcs = [self._arc(link, words) for link in self._parsed(self._parts.links)]
+        nodes = dict(map(self._node, self._parsed(self._parts.nodes)))
+        arcs = [self._link(link, nodes) for link in self._parsed(self._parts.links)]
         sources, targets = {arc.source for arc in arcs}, {arc.target for arc in arcs}
-        for node in self._ends("start", sources - targets if arcs else set(words)):
-            word = words.get(node, "")
-            arcs.append(Arc(START, node, word, self._word_penalty * bool(word)))
-        arcs += [Arc(node, END) for node in self._ends("end", targets - sources or set(words))]
-        lm_scale = self._lm_scale
+        starts = self._ends("start", sources - targets if arcs else set(nodes))
+        ends = self._ends("end", targets - sources or set(nodes))
+        # No link gives the words of the nodes at one end. Their scores count only between rivals.
+        outer = ends if self._is_backward else starts
+        words = {
+            n: nodes[n] if outer[1:] else _Node(nodes[n].word, {}) for n in outer if n in nodes
+        }
+        before, after = ({}, words) if self._is_backward else (words, {})
+        arcs += [self._arc(START, node, *before.get(node, _NO_NODE)) for node in starts]
+        arcs += [self._arc(node, END, *after.get(node, _NO_NODE)) for node in ends]
+
+        is_ngram = "n" in self._scores_met and "l" not in self._scores_met
+        lm_scale = self._scales["n" if is_ngram else "l"]
         if lm_scale <= 0 or (lm_scale == 1 and not any(arc.old_lm for arc in arcs)):
             lm_scale = USUAL_LM_SCALE * self._scales["a"]
         return Lattice.of(self._id, self._path, lm_scale, arcs)
@@ -148,28 +194,45 @@ class _Builder:
     def _parsed(self, lines: list[tuple[int, str]]) -> Iterator[_Line]:
         return (_Line(number, _fields(text, self._path, number)) for number, text in lines)
 
-    def _node(self, node: _Line) -> tuple[int, str]:
+    def _node(self, node: _Line) -> tuple[int, _Node]:
         if "L" in node.fields:
             raise self._fault("sub-lattices", node, "Expand them first")
-        return self._integer(node, "I"), _word(node.fields.get("W", ""))
+        return self._integer(node, "I"), _Node(_word(node.fields.get("W", "")), self._scores(node))
 
-    def _arc(self, link: _Line, words: dict[int, str]) -> Arc:
+    def _link(self, link: _Line, nodes: dict[int, _Node]) -> Arc:
+        """It takes the word and scores that it lacks from its end node; backwards, its start."""
         source, target = self._integer(link, "S"), self._integer(link, "E")
-        if words and not (source in words and target in words):
+        if nodes and not (source in nodes and target in nodes):
             raise self._fault("a link to a node that is not defined", link)
-        word = _word(link.fields["W"]) if "W" in link.fields else words.get(target, "")
-        score = sum(scale * self._logprob(link, name) for name, scale in self._scales.items())
-        score += self._word_penalty * bool(word)
-        return Arc(source, target, word, score, self._lm_scale * self._logprob(link, "l"))
+        node = nodes.get(source if self._is_backward else target, _NO_NODE)
+        word = _word(link.fields.get("W", "")) or node.word
+        return self._arc(source, target, word, node.scores | self._scores(link))
 
-    def _logprob(self, link: _Line, name: str) -> float:
-        if name not in link.fields:
-            return 0.0
-        factor = math.log(self._base) if self._base else 1.0
-        value = self._at(link).score(link.fields[name], factor)
+    def _arc(self, source: int, target: int, word: str, scores: dict[str, float]) -> Arc:
+        lm = [scores[name] for name in _LM_SCORES if name in scores]
+        others = [each for name, each in scores.items() if name not in _LM_SCORES]
+        # The digests in part files depend on the signs of these zeros.
+        score = sum(others, -0.0 if source == START else 0.0)
+        old_lm = sum(lm, -0.0) if lm else 0.0
+        return Arc(source, target, word, score + self._word_penalty * bool(word), old_lm)
+
+    def _scores(self, line: _Line) -> dict[str, float]:
+        names = [name for name in line.fields if name not in _NOT_SCORES]
+        if not self._scores_met.issuperset(names):
+            self._scores_met.update(names)
+            unused = (f"{name}=" for name in names if name not in self._scales)
+            reason = (
+                "The first pass has a, l, n and r, and ds and x1 to x9 if the header scales them"
+            )
+            self._options.warn_of_unused(unused, self._at(line), reason)
+        scaled = (name for name in names if name in self._scales)
+        return {name: self._scales[name] * self._logprob(line, name) for name in scaled}
+
+    def _logprob(self, line: _Line, name: str) -> float:
         if self._base:
-            return value
-        return math.log(value) if value > 0 else NEVER
+            return self._at(line).score(line.fields[name], math.log(self._base))
+        probability = self._at(line).score(line.fields[name])
+        return math.log(probability) if probability > 0 else NEVER
 
     def _ends(self, name: str, otherwise: set[int]) -> list[int]:
         line = self._parts.header.get(name)

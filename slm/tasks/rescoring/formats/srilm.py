@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from slm.data.text.characters import split_at_spaces
@@ -13,6 +14,7 @@ from slm.tasks.rescoring.formats.base import (
     Location,
     ReadOptions,
     Source,
+    bounded,
     most,
     show_score,
     spoken,
@@ -52,8 +54,10 @@ def _counts_its_words(text: str) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
-    lines = list(source.filled_lines())
-    header = lines.pop(0)[1].strip() if lines and _HEADER.fullmatch(lines[0][1]) else ""
+    rows = source.filled_lines()
+    first = list(islice(rows, 1))
+    header = first.pop()[1].strip() if first and _HEADER.fullmatch(first[0][1]) else ""
+    lines = list(bounded(chain(first, rows), Location(source.stem, source.name, 1), source))
     scale = options.decoder_lm_scale or DEFAULT_LM_SCALE
     hypotheses = []
     for number, line in lines:
@@ -108,9 +112,11 @@ def _timed_words(text: str, at: Location) -> tuple[list[str], float]:
         raise _malformed("(score) word ( st: 0.1 et: 0.4 g: -50 a: -850 )", at)
     words, old_lm = [], 0.0
     word_start = word_end = -math.inf
-    for name, *values in _UNIT.findall(text):
-        start, end, lm = map(at.score, values)
-        if not (word_start <= start < word_end and end <= word_end):
+    units = [(name, *map(at.score, values)) for name, *values in _UNIT.findall(text)]
+    is_timed = len({time for _, start, end, _ in units for time in (start, end)}) > 1
+    for name, start, end, lm in units:
+        # `et` is the start of the last frame, so a unit of one frame may start there.
+        if not (is_timed and word_start <= start <= word_end and end <= word_end):
             words.append(name)
             old_lm += lm * _BYTELOG
             word_start, word_end = start, end

@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -59,7 +60,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
     if not layout.has_header:
         _refuse_header_without_score(source, layout.delimiter)
     layout = layout._replace(decimal_mark=_decimal_mark(source.head(), layout))
-    return grouped(_rows(source, layout, options), options.decoder_lm_scale or 1.0)
+    return grouped(_rows(source, layout, options), source, options.decoder_lm_scale or 1.0)
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
@@ -118,11 +119,16 @@ def _layout(head: Sequence[str]) -> _Layout | None:
             if "id" in found and "text" in found and has_score(found):
                 return _Layout(delimiter, names, has_header=True)
     for delimiter in _DELIMITERS if head else "":
-        names = _guessed_names([split_cells(line, delimiter) for line in head])
+        names = _guessed_names(_head_rows(head, delimiter))
         # `-1,5` may be a score and a rank, or a score with a decimal comma.
         if names and not (names[-2:] == ["score", "rank"] and most(_SPLIT_SCORE, head)):
             return _Layout(delimiter, names, has_header=False)
     return None
+
+
+def _head_rows(head: Sequence[str], delimiter: str) -> list[list[str]]:
+    """The head may end inside a quoted cell, so no row is refused for its width."""
+    return [row.cells for row in split_rows(head, delimiter, "", sys.maxsize)]
 
 
 def _refuse_header_without_score(source: Source, delimiter: str) -> None:
@@ -137,7 +143,7 @@ def _refuse_header_without_score(source: Source, delimiter: str) -> None:
 
 def _decimal_mark(head: Sequence[str], layout: _Layout) -> str:
     columns = list(map(layout.names.index, score_names(roles(layout.names))))
-    rows = (split_cells(line, layout.delimiter) for line in head)
+    rows = _head_rows(head, layout.delimiter)
     scores = (cells[at] for cells in rows for at in columns if at < len(cells))
     return "," if any(map(has_decimal_comma, scores)) else "."
 
@@ -163,11 +169,11 @@ def _joined(values: Sequence[str | float], layout: _Layout) -> str:
         else show_score(each).replace(".", layout.decimal_mark)
         for each in values
     ]
-    if layout.delimiter == "\t":
+    if layout.delimiter == "\t" and not any("\t" in cell or "\n" in cell for cell in cells):
         return "\t".join(cells)
     line = io.StringIO()
-    csv.writer(line, delimiter=layout.delimiter, lineterminator="").writerow(cells)
-    return line.getvalue()
+    csv.writer(line, delimiter=layout.delimiter, lineterminator="\n").writerow(cells)
+    return line.getvalue().removesuffix("\n")
 
 
 FORMAT = Format("tsv", "a table of id, text and score, TSV or CSV", read, write, recognises)
