@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from slm.data.blocks import DOCUMENT_END, TextBlock, text_blocks
 from slm.data.text.characters import split_at_spaces
-from slm.data.text.mismatch import TokenisationCheck, checked_prose
+from slm.data.text.mismatch import BlankFormCheck, TokenisationCheck, checked_prose
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END, START, without_sentence_marks
@@ -80,12 +80,14 @@ def read_forests(
     forms: Counter[str] | None = None,
 ) -> Iterator[Forest]:
     """A forest for each tree, empty if no word is left. Counts the leaves as typed in `forms`."""
+    blanks = BlankFormCheck()
     for record in sound_records(_records(corpus), corpus.skip_bad, "tree"):
         if isinstance(record, NewDocument):
             name = record.path
         elif not isinstance(record, str):
+            blanks.add(name, typed := forms_of(record))
             if forms is not None:
-                forms.update(forms_of(record))
+                forms.update(typed)
             if isinstance(record, Tree):
                 yield binarise(clean(record, normaliser), head_rules)
             else:
@@ -96,6 +98,7 @@ def read_forests(
                 "Give bracketed trees or CoNLL-U; if that is what this is, pass --format",
                 name,
             )
+    blanks.warn()
     head_rules.warn_of_unknown_labels()
 
 
@@ -106,7 +109,9 @@ def _records(corpus: Corpus) -> Iterator[Record]:
         name = display_name(path)
         yield NewDocument(name)
         with closing(read_lines(path)) as opened:
-            file_format, lines = (corpus.format, opened) if corpus.format else detect_format(opened)
+            file_format, lines = (
+                (corpus.format, opened) if corpus.format else detect_format(opened, name)
+            )
             first_files.setdefault(file_format, name)
             if file_format in TREE_READERS:
                 yield from TREE_READERS[file_format](lines, name)
@@ -122,19 +127,24 @@ def _typed_sentences(
 ) -> Iterator[str | list[str]]:
     """Each is a tree's tokens, or a line with spaces between its tokens, or DOCUMENT_END."""
     check = TokenisationCheck(normaliser, tokeniser) if tokeniser and not raw else None
-    name = ""
+    blanks, name = BlankFormCheck(), ""
     for record in sound_records(_records(corpus), corpus.skip_bad, "tree"):
         if isinstance(record, str):
             if check and check.is_settled_by(name, record):
                 check.warn()
                 check = None
-            yield " ".join(tokeniser.split(record)) if raw and tokeniser else record
+            if raw and tokeniser:
+                yield " ".join(tokeniser.split(record))
+            else:
+                yield record if record.isascii() else normaliser.spaced(record)
         elif isinstance(record, NewDocument):
             if name:
                 yield DOCUMENT_END
             name = record.path
         else:
-            yield forms_of(record)
+            blanks.add(name, forms := forms_of(record))
+            yield forms
+    blanks.warn()
     if check:
         check.warn()
 
@@ -143,7 +153,7 @@ def split_sentence(
     line: str, normaliser: Normaliser, tokeniser: Tokeniser | None = None, raw: bool = False
 ) -> Sentence:
     """One line of plain text, less any `<s>` and `</s>` typed at its ends."""
-    forms = tokeniser.split(line) if tokeniser and raw else split_at_spaces(line)
+    forms = tokeniser.split(line) if tokeniser and raw else split_at_spaces(normaliser.spaced(line))
     return _normalised(without_sentence_marks(forms), normaliser)
 
 
@@ -159,7 +169,10 @@ def words_by_chunk(
     chunks: Sequence[str], normaliser: Normaliser, tokeniser: Tokeniser | None
 ) -> list[list[str]]:
     """A chunk may have several words, or none. An `<s>` or `</s>` at the edge is no word."""
-    forms = tokeniser.split_chunks(chunks) if tokeniser else [[chunk] for chunk in chunks]
+    if tokeniser:
+        forms = tokeniser.split_chunks(chunks)
+    else:
+        forms = [split_at_spaces(normaliser.spaced(chunk)) for chunk in chunks]
     for edge, marker in ((0, START), (-1, END)):
         if forms and forms[edge] and forms[edge][edge].lower() == marker:
             del forms[edge][edge]

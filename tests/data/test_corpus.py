@@ -71,6 +71,11 @@ def test_a_bad_tree_stops_the_reading_or_is_counted(source, caplog):
     assert "Skipped 2 malformed trees" in caplog.text
 
 
+def test_colour_codes_are_pointed_out(source, caplog):
+    tokens(source("the \x1b[31mdog\x1b[0m barks"), raw=True)
+    assert "file0 has a terminal's colour codes" in caplog.text
+
+
 def test_standard_input_is_read_once(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TREES.encode() * 50)))
     assert forest_words(Corpus(("-",))) == [["don't", "N"], []] * 50

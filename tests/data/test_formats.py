@@ -1,6 +1,7 @@
 import pytest
 
 from slm.data.trees.formats import detect_format
+from slm.io.errors import InputError
 
 ROW = "1\tGo\tgo\tVERB\tVB\t_\t0\troot\t_\t_"
 CASES = {
@@ -45,3 +46,10 @@ def test_conllu_whose_tabs_became_spaces_is_not_text():
     rows = ["1 Dogs dog NOUN NNS Number=Plur 2 nsubj _ _", "2 bark bark VERB VBP _ 0 root _ _"]
     assert detect_format(iter(rows))[0] == "conllu"
     assert detect_format(iter(["1 of the men who were 2 miles from home"]))[0] == "text"
+
+
+@pytest.mark.parametrize("preamble", [[], [""], ["A model in the ARPA format."] * 40])
+def test_an_arpa_file_is_no_corpus(preamble):
+    with pytest.raises(InputError, match="file: this is a model, not text"):
+        detect_format(iter([*preamble, "\\data\\ ", "ngram  1=  5"]), "file")
+    assert detect_format(iter([*preamble, "\\data\\", "is how it starts"]), "file")[0] == "text"

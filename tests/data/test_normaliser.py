@@ -6,8 +6,10 @@ from slm.data.text.normaliser import Normaliser
 from slm.io import read_lines
 from slm.io.errors import SettingError
 
-normalisers = st.builds(Normaliser, st.booleans(), st.booleans(), st.booleans())
-fragments = st.sampled_from(["-LRB-", "-", "N", "J", "\u030c", "İ", "’", "1", ".", "\xa0", "Σ"])
+normalisers = st.builds(
+    Normaliser, st.booleans(), st.booleans(), st.booleans(), is_turkic=st.booleans()
+)
+fragments = st.sampled_from(["-LRB-", *"-NJ\u030cİI\u0307’1.\xa0Σ\\/\xad\u200c\u200dیक\u094d"])
 
 
 def test_words_are_composed_straightened_and_lowered():
@@ -15,13 +17,13 @@ def test_words_are_composed_straightened_and_lowered():
     assert Normaliser().tokens(forms) == ["café", "n't", "'", "<unk>", "N", "f(x)", "u.s."]
 
 
-@pytest.mark.parametrize("form", ["7", "-3.5", "+1,000", "−2", ".5", "10:30", r"1\/2", "٣"])
+@pytest.mark.parametrize("form", ["7", "-3.5", "+1,000", "−2", ".5", "10:30", "1/2", "٣٫٥"])
 def test_numbers_become_one_word(form):
     assert Normaliser().token(form) == "N"
     assert Normaliser(keep_numbers=True).token(form) == form
 
 
-@pytest.mark.parametrize("form", [*'.,;:!?…—«»¿。、؟।[}"`', "``", "''", "--", "?!", "[...]"])
+@pytest.mark.parametrize("form", [*'.,;:!?…—«»¿。、؟।۔៕፡[}"`', "``", "''", "--", "?!", "[...]"])
 def test_punctuation_is_dropped(form):
     assert Normaliser().token(form) is None
     assert Normaliser(keep_punctuation=True).token(form) == form
@@ -52,7 +54,9 @@ def test_choices_by_name():
         Normaliser.keeping(["colour"])
 
 
-def test_mikolovs_text_is_already_normal(data_dir):
+def test_mikolovs_text_is_already_normal_but_for_its_backslashes(data_dir):
     for path in (data_dir / "ptb_mikolov").glob("ptb.*"):
         words = sorted({word for line in read_lines(path) for word in line.split()})
-        assert Normaliser().tokens(words) == words
+        normal = Normaliser().tokens(words)
+        assert normal == [word.replace("\\", "") for word in words]
+        assert len(set(normal)) == len(words)

@@ -49,6 +49,12 @@ STYLES = {
         "  (CODE {COM:blot}) (. .)) (ID A,1.1))",
         "(IP (VBD knewe) (CP (IP (NUM N) (VBD fell))))",
     ),
+    "Switchboard": (
+        "( (CODE (SYM SpeakerA1) (. .)) )\n( (S (EDITED (RM (-DFL- \\[)) (NP (PRP we)) "
+        "(IP (-DFL- \\+))) (NP-SBJ (PRP we)) (RS (-DFL- \\])) (VP (VBD rowed)) (-DFL- E_S)) )",
+        "(S (EDITED (NP (PRP we))) (NP (PRP we)) (VP (VBD rowed)))",
+    ),
+    "Penn's backslashes": (r"(NP (NN cook\/owner) (SYM \*\*))", "(NP (NN cook/owner) (SYM **))"),
     "several on a line": ("(S (A a) (B b))( (A c) (B d))", "(S (A a) (B b))) (TOP (A c) (B d)"),
 }
 
@@ -102,3 +108,21 @@ def test_depth_has_a_limit(source, monkeypatch):
     assert tree.label.chain == ("S",) * 50
     with pytest.raises(InputError, match="trees:1: the tree is more than 50 brackets deep"):
         list(read_sentences(source("(S " * 51 + "(A a)" + ")" * 51), Normaliser()))
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        "1\t_\t_\tDET\t_\t_\t2\tdet\t_\t_\n2\t_\t_\tNOUN\t_\t_\t0\troot\t_\t_\n\n",
+        "(NP (DT ___) (NN _____) (. .))\n",
+    ],
+)
+def test_a_treebank_released_without_its_words_is_pointed_out(source, caplog, tree):
+    list(read_sentences(source(tree), Normaliser()))
+    list(
+        read_forests(
+            source(tree * 12 + tree.replace("_", "a") * 88), Normaliser(), HeadRules.english()
+        )
+    )
+    said = [message.partition(": ")[2].partition(",")[0] for message in caplog.messages]
+    assert said == ["1 of 1 trees have no words", "12 of 100 trees have no words"]

@@ -1,5 +1,4 @@
 import json
-import unicodedata
 from collections import Counter
 from itertools import islice
 
@@ -8,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slm.data.corpus import Corpus, read_sentences
+from slm.data.text.characters import visible
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.io import read_lines
@@ -77,7 +77,9 @@ texts = st.text() | st.text("an'’t.-/,( \"<>@1\xa0")
 def test_no_character_is_lost_whatever_the_treebank(leaves, line):
     tokens = Tokeniser.learn(Counter(leaves)).split(line)
     assert all(token and " " not in token for token in tokens)
-    assert "".join("".join(tokens).split()) == "".join(unicodedata.normalize("NFC", line).split())
+    assert "".join("".join(tokens).split()) == "".join(
+        map(visible, line.replace("\u200b", " ").split())
+    )
 
 
 @pytest.mark.parametrize("unit", ["a-", "a's", ".", "(", "a.", "a@", "www."])

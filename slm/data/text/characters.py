@@ -1,13 +1,22 @@
-"""What counts as a space, a bracket or punctuation, for text and trees alike."""
+"""What counts as a space, a bracket, punctuation or nothing at all, for text and trees alike.
+
+A model stores the version of the rules that it was trained with, and always reads by those.
+Version 2 follows Unicode on invisible characters, marks inside words and the case of İ. It also
+joins words that hold spaces, and undoes the Penn Treebank's backslashes.
+"""
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
-from slm.io.text import STRAIGHT_QUOTES
+from slm.io.text import STRAIGHT_QUOTES, composed
+
+VERSION = 2
 
 BRACKET_NAMES = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
 NO_BREAK_SPACE = "\xa0"
+ZERO_WIDTH_SPACE = "\u200b"
 
 _BRACKETS = {name: bracket for bracket, name in BRACKET_NAMES.items()}
 _BRACKETS |= {"*LRB*": "(", "*RRB*": ")"}  # as Negra spells them
@@ -19,6 +28,34 @@ _SENTENCE_MARK = re.compile(
     "FULL STOP|COMMA|COLON|EXCLAMATION|QUESTION|ELLIPSIS|DOT LEADER|INTERROBANG"
     "|QUOTATION|APOSTROPHE|DANDA|MARK SHAD|SIGN (LITTLE )?SECTION|SIGN KHAN"
 )
+_ESCAPE = re.compile(r"(?<!\\)\\+(?=[/*])")
+_DOTTED_I = re.compile("i\u0307+")
+# Mongolian's selectors choose between letters. Joiners are judged apart, by where they stand.
+_IGNORABLE = r"[\p{Default_Ignorable_Code_Point}--\p{Join_Control}--\p{Script=Mongolian}]+"
+_JOINERS = r"""(?x)
+    (?P<spelling>
+        (?<=\p{ccc=Virama}) \p{Join_Control}
+      | (?<=[\p{L}&&[\p{Joining_Type=D}\p{Joining_Type=R}\P{InSC=Other}]]\p{M}{0,4})
+        \p{Join_Control} (?=\p{Join_Control}*+[\p{L}\p{M}])
+      | (?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]) \u200d (?=\p{Extended_Pictographic})
+    )?
+    (?(spelling) \p{Join_Control}* | \p{Join_Control}+)"""
+
+
+@cache
+def unicode_pattern(source: str) -> Any:
+    """A pattern with Unicode's properties. Spare ASCII text the time that importing takes."""
+    import regex
+
+    return regex.compile(source, regex.VERSION1)
+
+
+def stored_version(stored: Any) -> int:
+    """Of a normaliser or a tokeniser. Those of version 1 store none."""
+    version = stored.get("version", 1)
+    if version not in range(1, VERSION + 1):
+        raise ValueError(f"it reads text by rules of version {version!r}, which are unknown")
+    return int(version)
 
 
 def split_at_spaces(line: str) -> list[str]:
@@ -26,12 +63,39 @@ def split_at_spaces(line: str) -> list[str]:
     return line.split() if line.isprintable() else _FIELD.findall(line)
 
 
+def nfc(text: str) -> str:
+    """With accents composed, even where input is otherwise left as it is spelled."""
+    return text if text.isascii() else unicodedata.normalize("NFC", composed(text))
+
+
+def visible(text: str) -> str:
+    """Without soft hyphens, direction marks and the like, and with accents composed.
+
+    A joiner stays where it spells a word, as in Persian and the Indic scripts, or an emoji.
+    """
+    if text.isascii():
+        return text
+    text = nfc(unicode_pattern(_IGNORABLE).sub("", text))
+    if "\u200c" in text or "\u200d" in text:
+        text = nfc(unicode_pattern(_JOINERS).sub(r"\g<spelling>", text))
+    return text
+
+
 def plain_spelling(form: str) -> str:
     """The form with `-LRB-` and its kin as brackets, quotes straight and accents composed."""
-    form = _BRACKET_NAME.sub(lambda name: _BRACKETS[name[0].upper()], form)
-    if form.isascii():
-        return form
-    return straight_quotes(unicodedata.normalize("NFC", form))
+    return straight_quotes(nfc(_BRACKET_NAME.sub(lambda name: _BRACKETS[name[0].upper()], form)))
+
+
+def clean_spelling(form: str) -> str:
+    """Plain and visible, with `\\/` as `/`, and with one no-break space for any spaces inside."""
+    return NO_BREAK_SPACE.join(plain_spelling(_ESCAPE.sub("", visible(form))).split())
+
+
+def lower_case(word: str, is_turkic: bool = False) -> str:
+    """İ is the capital of i in any language. In Turkish and its kin, I is the capital of ı."""
+    word = (word.replace("I", "ı") if is_turkic else word).lower()
+    # Some accents compose with a small letter though not with its capital.
+    return word if word.isascii() else nfc(_DOTTED_I.sub("i", word))
 
 
 def straight_quotes(text: str) -> str:

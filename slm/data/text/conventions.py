@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from slm.data.text.characters import BRACKET_NAMES, plain_spelling
+from slm.data.text.characters import BRACKET_NAMES, VERSION, plain_spelling, stored_version
 
 ESCAPED = re.compile(r"\\([/*])")
 
@@ -29,7 +29,7 @@ def fold(form: str) -> str:
 
 @dataclass(frozen=True)
 class Conventions:
-    """Each is a set of folded forms."""
+    """Sets of folded forms, and the version of the rules that use them."""
 
     joiners: frozenset[str]  # marks that do not split a word: - and / in some treebanks
     prefixes: frozenset[str]  # keep their hyphen even where other words do not: non, anti
@@ -37,19 +37,25 @@ class Conventions:
     elisions: frozenset[str]  # come off its start: l', qu'
     seamless: frozenset[str]  # the members of SEAMLESS that this treebank splits
     respelled: frozenset[str]  # marks that the treebank writes its own way: ( as -LRB-, / as \/
-    whole: frozenset[str] = frozenset()  # exceptions to all the rules: mr., e-mail, :)
+    whole: frozenset[str] = frozenset()  # exceptions to all the rules: mr., e-mail, :), học sinh
     ambiguous: frozenset[str] = frozenset()  # exceptions more often a word and a full stop: no.
+    version: int = VERSION
 
     def to_json(self) -> dict[str, Any]:
-        return {field.name: sorted(getattr(self, field.name)) for field in fields(self)}
+        lists = {name: sorted(getattr(self, name)) for name in _SETS}
+        return lists if self.version == 1 else {**lists, "version": self.version}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Conventions":
-        lists = {field.name: data[field.name] for field in fields(cls)}
+        lists = {name: data[name] for name in _SETS}
         for name, forms in lists.items():
             if not isinstance(forms, list) or not all(isinstance(f, str) and f for f in forms):
                 raise TypeError(f"the tokeniser's {name} are not a list of words")
-        return cls(**{name: frozenset(forms) for name, forms in lists.items()})
+        sets = {name: frozenset(forms) for name, forms in lists.items()}
+        return cls(**sets, version=stored_version(data))
+
+
+_SETS = [field.name for field in fields(Conventions) if field.name != "version"]
 
 
 def folded_counts(token_counts: Mapping[str, int]) -> Counter[str]:

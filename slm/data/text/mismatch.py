@@ -1,6 +1,6 @@
 """Warns when a text does not suit what is done with it, and names the likely cause.
 
-There are three checks, each on a sample: of a file's lines, of their tokens, and of which of the
+The checks are of a file's first lines, of their tokens, of a treebank's leaves, and of which of the
 words a model knows. None changes a result.
 """
 
@@ -8,14 +8,15 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import chain
 from typing import TypeVar
 
-from slm.data.text.characters import split_at_spaces, straight_quotes
+from slm.data.text.characters import is_punctuation, split_at_spaces, straight_quotes
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.segmentation import is_mostly_unspaced
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
+from slm.data.trees.formats import first_lines
 from slm.io.json_values import starts_as_json
 
 Entry = TypeVar("Entry")
@@ -30,6 +31,7 @@ _ID = re.compile(r"(?=\S*[-_a-zA-Z])(?=\S*\d)[\w.-]+(?= )")
 _SAMPLE_TOKENS = 5000
 _LONGEST_LINE = 10_000  # characters; the tokeniser is slow on long runs without spaces
 _MOST_SPLIT = 0.03  # of the tokens
+_FEWEST_BLANK = 10  # trees
 
 SAMPLE_WORDS = 20_000
 # Text from another field can have a third of its words unknown, and be as it should.
@@ -39,6 +41,8 @@ _FEWEST_EXPLAINED = 3
 _FEWEST_WORDS = 8
 _LONG_RUN = 5  # letters, which few words of a script without spaces have
 
+_UNTOKENISED = "The text is not tokenised as its training text was"
+_UNSEGMENTED = "The text has no spaces between its words, and its training text had"
 _SUBWORD = re.compile(r".+@@|(▁|##).+")
 _TAGGED = re.compile(r"(.+?)(?:\|.+|[/_][^\W_]{1,5}\$?|/[\d.]+)")
 _PARTS = re.compile(r"\W*(.*?)(n't|'\w{1,2})?\W*$", re.IGNORECASE | re.DOTALL)
@@ -48,7 +52,7 @@ logger = logging.getLogger(__name__)
 
 def checked_prose(lines: Iterator[str], name: str, remedy: str) -> Iterator[str]:
     """All the same lines, with a warning if they seem to be other than a sentence a line."""
-    top = list(islice(lines, _SAMPLE_LINES))
+    top = list(first_lines(lines, _SAMPLE_LINES))
     filled = [line.strip()[:200] for line in top if line.strip()]
     if filled and (sign := _sign(filled)):
         logger.warning("%s %s, but is read as a sentence a line. %s.", name, sign, remedy)
@@ -58,6 +62,8 @@ def checked_prose(lines: Iterator[str], name: str, remedy: str) -> Iterator[str]
 def _sign(lines: list[str]) -> str | None:
     if starts_as_json(lines) or lines[0].startswith("<?xml"):
         return "looks like XML" if lines[0].startswith("<") else "looks like JSON"
+    if any("\x1b[" in line for line in lines):
+        return "has a terminal's colour codes"
     if 2 * sum("\t" in line for line in lines) > len(lines):
         return "has tabs"
     if len(lines) > 1 and (_HEADER.fullmatch(lines[0]) or all(map(_NUMBERED_ROW.match, lines))):
@@ -79,7 +85,7 @@ class TokenisationCheck:
         """Adds a line to the sample. Returns whether that is large enough."""
         if len(line) <= _LONGEST_LINE:
             tokenised = set(self._normaliser.tokens(self._tokeniser.split(line)))
-            for form in without_sentence_marks(split_at_spaces(line)):
+            for form in without_sentence_marks(split_at_spaces(self._normaliser.spaced(line))):
                 if word := self._normaliser.token(form):
                     self._tokens += 1
                     if word not in tokenised:
@@ -90,16 +96,51 @@ class TokenisationCheck:
         if len(self._split) >= max(_FEWEST_EXPLAINED, _MOST_SPLIT * self._tokens):
             name, form = self._split[0]
             logger.warning(
-                "%s: the text is not tokenised: %.0f%% of its words, such as %r, would be split. "
-                "Pass --raw to split them.",
+                "%s: the text is not tokenised: %.0f%% of its words, such as %r, would be split "
+                "or joined. Pass --raw to tokenise it.",
                 name,
                 100 * len(self._split) / self._tokens,
                 form,
             )
 
 
-def mismatch(counts: Mapping[str, int], knows: Knows, has_case_flag: bool = False) -> str | None:
-    """What to say after the model's name, if anything. `counts` is of normalised words."""
+class BlankFormCheck:
+    """Some treebanks are released with `_` for each word, where their text has its own licence."""
+
+    def __init__(self) -> None:
+        self._trees = 0
+        self._blank: Counter[str] = Counter()  # trees, by file
+
+    def add(self, name: str, forms: list[str]) -> None:
+        self._trees += 1
+        if "_" in "".join(forms):
+            blanks = sum(not form.strip("_") for form in forms)
+            words = sum(any(map(str.isalnum, form)) for form in forms)
+            if forms == ["_"] or blanks > 1 + words:
+                self._blank[name] += 1
+
+    def warn(self) -> None:
+        # Web text has the odd line of underscores.
+        if self._blank.total() >= min(_FEWEST_BLANK, self._trees / 2) > 0:
+            logger.warning(
+                "%s: %s of %s trees have no words, only `_` in their place. Restore the text as "
+                "the treebank's README says, or leave those trees out.",
+                next(iter(self._blank)) + " and others" * (len(self._blank) > 1),
+                f"{self._blank.total():,}",
+                f"{self._trees:,}",
+            )
+
+
+def mismatch(
+    counts: Mapping[str, int],
+    knows: Knows,
+    has_case_flag: bool = False,
+    unused_tokeniser: Tokeniser | None = None,
+) -> str | None:
+    """What to say after the model's name, if anything. `counts` is of normalised words.
+
+    `unused_tokeniser` is the model's, if the command has `--raw` and it is off.
+    """
     unknown = Counter({word: n for word, n in counts.items() if not knows(word)})
     del unknown[UNKNOWN]  # typed on purpose
     total, lost = sum(counts.values()), unknown.total()
@@ -113,11 +154,25 @@ def mismatch(counts: Mapping[str, int], knows: Knows, has_case_flag: bool = Fals
     is_most = lost > _MOST_UNKNOWN * total
     enough = max(_FEWEST_EXPLAINED, _MOST_EXPLAINED * total, lost / 4)
     if words.total() < enough and not (is_most and 2 * words.total() > lost):
-        if not is_most or total < _FEWEST_WORDS:
+        if not is_most or (total < _FEWEST_WORDS and not any(map(_is_long_run, unknown))):
             return None
         advice, words = "It may be for another language or field, or know too few words", unknown
+    elif advice in (_UNTOKENISED, _UNSEGMENTED):
+        tokeniser = unused_tokeniser
+        mended = sum(n for word, n in words.items() if tokeniser and _mends(tokeniser, word, knows))
+        advice += ": pass --raw" if 2 * mended >= words.total() else ": tokenise the text first"
     ((example, _),) = words.most_common(1)
     return f"does not know {lost / total:.0%} of the words, such as {example[:40]!r}. {advice}"
+
+
+def _is_long_run(word: str) -> bool:
+    return len(word) >= _LONG_RUN and is_mostly_unspaced(word)
+
+
+def _mends(tokeniser: Tokeniser, word: str, knows: Knows) -> bool:
+    """Whether it splits this unknown word, mostly into known ones."""
+    pieces = [piece for piece in tokeniser.split(word[:100]) if not is_punctuation(piece)]
+    return 2 * sum(map(knows, pieces)) > len(pieces)
 
 
 def _causes(knows: Knows, has_case_flag: bool) -> list[tuple[str, Knows]]:
@@ -134,6 +189,13 @@ def _causes(knows: Knows, has_case_flag: bool) -> list[tuple[str, Knows]]:
         parts = [part for part in _PARTS.findall(word)[0] if part]
         return parts != [word] and bool(parts) and all(map(in_some_case, parts))
 
+    def holds_known_words(word: str) -> bool:
+        if not _is_long_run(word):
+            return False
+        word = _PARTS.findall(word)[0][0] if is_punctuation(word[-1]) else word
+        cuts = range(1, len(word))
+        return any(knows(word[:cut]) for cut in cuts) and any(knows(word[cut:]) for cut in cuts)
+
     return [
         (in_case("lower"), lambda word: knows(word.lower())),
         (in_case("upper"), lambda word: knows(word.upper())),
@@ -146,21 +208,18 @@ def _causes(knows: Knows, has_case_flag: bool) -> list[tuple[str, Knows]]:
             "The words seem to carry tags: remove them",
             lambda word: (found := _TAGGED.fullmatch(word)) is not None and in_some_case(found[1]),
         ),
-        (
-            "The text is not tokenised as its training text was: pass --raw, or if the model has "
-            "no tokeniser, tokenise the text first",
-            has_marks,
-        ),
-        (
-            "The text has no spaces between its words: pass --raw, or segment it as the training "
-            "text was",
-            lambda word: len(word) >= _LONG_RUN and is_mostly_unspaced(word),
-        ),
+        (_UNTOKENISED, has_marks),
+        (_UNSEGMENTED, holds_known_words),
     ]
 
 
-def warn_of_mismatch(counts: Mapping[str, int], knows: Knows, name: str = "The model") -> None:
-    if complaint := mismatch(counts, knows):
+def warn_of_mismatch(
+    counts: Mapping[str, int],
+    knows: Knows,
+    name: str = "The model",
+    unused_tokeniser: Tokeniser | None = None,
+) -> None:
+    if complaint := mismatch(counts, knows, unused_tokeniser=unused_tokeniser):
         logger.warning("%s %s.", name, complaint)
 
 
@@ -169,6 +228,7 @@ def watched(
     words: Callable[[Entry], Iterable[str] | Mapping[str, int]],
     knows: Knows,
     name: str,
+    unused_tokeniser: Tokeniser | None = None,
 ) -> Iterator[Entry]:
     """The same entries. It judges by the first, so that a long run can be stopped early."""
     counts, rest, seen = Counter[str](), iter(entries), 0
@@ -179,5 +239,5 @@ def watched(
         yield entry
         if seen >= SAMPLE_WORDS:
             break
-    warn_of_mismatch(counts, knows, name)
+    warn_of_mismatch(counts, knows, name, unused_tokeniser)
     yield from rest

@@ -1,8 +1,12 @@
-"""Finds words in scripts that are written without spaces, and sentences in running text."""
+"""Finds words where spaces do not show them, and sentences in running text."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from string import ascii_lowercase
+
+from slm.data.text.characters import NO_BREAK_SPACE, split_at_spaces, unicode_pattern, visible
+from slm.data.text.conventions import fold
 
 # Thai and Lao, Burmese, Khmer, kana and Han: their letters and signs, but no digits or stops.
 _LETTER = re.compile(
@@ -13,6 +17,9 @@ _RUN = re.compile(f"{_LETTER.pattern}+")
 _SPACE_BETWEEN = re.compile(f"(?<={_LETTER.pattern}) (?={_LETTER.pattern})")
 _LETTERS_IN_A_WORD = 8  # at most, on average, if the user has set the words apart
 _LONGEST_WORD = 20
+_LONGEST_SPACED_WORD = 100
+_NO_LETTERS = re.compile(r"[\d\W]+")
+_DIGIT = re.compile(r"\d")
 
 
 def is_unspaced(word: str) -> bool:
@@ -47,9 +54,45 @@ def _longest_matches(run: str, words: Collection[str]) -> Iterator[str]:
         start = end
 
 
-_STOPS = tuple(".?!…。？！؟।")
+class SpacedWords:
+    """A treebank's words that hold spaces, as `học sinh` does. `10 000` stands for `25 500` too."""
+
+    def __init__(self, forms: Iterable[str]) -> None:
+        spaced = (form.split() for form in forms if len(form) <= _LONGEST_SPACED_WORD)
+        words = [NO_BREAK_SPACE.join(parts) for parts in spaced if len(parts) > 1]
+        self._words = set(map(_key, words))
+        self._starts = {_key(word[:end]) for word in words for end in range(1, len(word))}
+
+    def joined(self, by_chunk: list[list[str]]) -> list[list[str]]:
+        """Each chunk's tokens, with the longest of the words at each place made one token."""
+        if not self._words:
+            return by_chunk
+        tokens = [(chunk, token) for chunk, tokens in enumerate(by_chunk) for token in tokens]
+        joined: list[list[str]] = [[] for _ in by_chunk]
+        start = 0
+        while start < len(tokens):
+            chunk, word = tokens[start]
+            text, end, start = word, start + 1, start + 1
+            while end < len(tokens) and _key(fold(text)) in self._starts:
+                text += NO_BREAK_SPACE * (tokens[end][0] > tokens[end - 1][0]) + tokens[end][1]
+                end += 1
+                if _key(fold(text)) in self._words:
+                    word, start = text, end
+            joined[chunk].append(word)
+        return joined
+
+
+def _key(text: str) -> str:
+    """Numbers of one shape share a key."""
+    return _DIGIT.sub("0", text) if _NO_LETTERS.fullmatch(text) else text
+
+
 _QUOTES = "\"'`"
-_CLOSING = re.compile(r"''|[])}”’»]+|-R[RSC]B-")
+_CLOSING = re.compile(r"''|[])}]+|-R[RSC]B-")
+_OTHER_CLOSING = r"[\p{Pe}\p{Pf}]+"
+# A stop that ends no abbreviation and no number, and so needs no space after it.
+_SURE_STOP = r"[\p{SB=STerm}--\p{ASCII}]"
+_SURE_END = rf"{_SURE_STOP}[\p{{SB=STerm}}\p{{Pe}}\p{{Pf}}]*"
 _INITIALS = re.compile(r"(?:[^\W\d_]\.)+")
 # These stand before a name or a number, so the capital after them starts no sentence.
 _TITLES = re.compile(
@@ -63,27 +106,41 @@ _ABBREVIATIONS = re.compile(
 )
 
 
+def split_sentences(text: str) -> list[list[str]]:
+    """Each sentence's chunks. A stop such as 。 ends its chunk, even with no space after it."""
+    if not text.isascii():
+        text = unicode_pattern(_SURE_END).sub(r"\g<0> ", text)
+    chunks = split_at_spaces(text)
+    return [chunks[span] for span in sentence_spans(chunks)]
+
+
 def sentence_spans(chunks: Sequence[str]) -> Iterator[slice]:
     """No model has a say, so all see the same sentences."""
     start = 0
     ending = ""  # the last chunk that was more than a closing mark
-    for index, chunk in enumerate(chunks):
-        if not chunk or _CLOSING.fullmatch(chunk):
-            ending += chunk[:1] and '"'
+    is_closed = False  # by such a mark since
+    for index, typed in enumerate(chunks):
+        chunk = visible(typed).strip()
+        if not chunk or _is_closing(chunk):
+            is_closed |= bool(chunk)
             continue
-        if _ends_sentence(ending, chunk):
+        if _ends_sentence(ending + '"' * is_closed, chunk):
             yield slice(start, index)
             start = index
-        ending = chunk
+        ending, is_closed = chunk, False
     if chunks:
         yield slice(start, len(chunks))
 
 
 def _ends_sentence(chunk: str, following: str) -> bool:
-    marks = "".join(mark for mark in chunk + following if _is_bracket_or_quote(mark))
+    marks = "".join(filter(_is_bracket_or_quote, set(chunk + following)))
     word, first = chunk.strip(marks), following.lstrip(marks)[:1]
-    if not word.endswith(_STOPS) or first in (",", ";", ":", *_STOPS) or _TITLES.fullmatch(word):
+    if not _is_stop(word[-1:]) or _TITLES.fullmatch(word):
         return False
+    if _is_stop(first) or _is(first, ",;:", r"\p{Terminal_Punctuation}"):
+        return False
+    if _is(chunk[-1], "", _SURE_STOP):
+        return True
     if _INITIALS.fullmatch(word) and word != "I.":
         return len(word) > 2 and word.islower() and first.isupper()  # p.m., but not U.S. or J.
     if word.lower() == "no." and first.isdigit():
@@ -91,7 +148,23 @@ def _ends_sentence(chunk: str, following: str) -> bool:
     is_plain_stop = chunk.endswith(".") and not chunk.endswith("..")
     if is_plain_stop and not _ABBREVIATIONS.fullmatch(word):
         return True
-    return not first.islower() and not first.isdigit()  # "Why?" she asked.
+    # "Why?" she asked. Not `islower`, which is true of Georgian, though it starts with no capital.
+    return not _is(first, ascii_lowercase, r"\p{SB=Lower}") and not first.isdigit()
+
+
+def _is(character: str, in_ascii: str, otherwise: str) -> bool:
+    if character.isascii():
+        return bool(character) and character in in_ascii
+    return unicode_pattern(otherwise).match(character) is not None
+
+
+def _is_stop(character: str) -> bool:
+    return _is(character, ".?!", r"[\p{Sentence_Terminal}…]")
+
+
+def _is_closing(chunk: str) -> bool:
+    pattern = _CLOSING if chunk.isascii() else unicode_pattern(_OTHER_CLOSING)
+    return pattern.fullmatch(chunk) is not None
 
 
 def _is_bracket_or_quote(mark: str) -> bool:

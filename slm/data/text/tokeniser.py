@@ -3,13 +3,23 @@
 import math
 import re
 import unicodedata
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from slm.data.text.characters import BRACKET_NAMES, split_at_spaces
+from slm.data.text.characters import (
+    BRACKET_NAMES,
+    VERSION,
+    ZERO_WIDTH_SPACE,
+    nfc,
+    split_at_spaces,
+    unicode_pattern,
+    visible,
+)
 from slm.data.text.conventions import (
     SEAMLESS,
     Conventions,
@@ -17,11 +27,18 @@ from slm.data.text.conventions import (
     folded_counts,
     observe_conventions,
 )
-from slm.data.text.segmentation import is_mostly_unspaced, is_unsegmented, is_unspaced, segment
+from slm.data.text.segmentation import (
+    SpacedWords,
+    is_mostly_unspaced,
+    is_unsegmented,
+    is_unspaced,
+    segment,
+)
 
 _ALWAYS_JOIN = ".'_&@"
 _LONGEST_EXCEPTION = 40
 _LONGEST_AFFIX = 12
+_LEAST_SPACED = 0.01  # of a treebank's leaves, for it to put spaces in words as a rule
 _LEAST_UNSPACED = 0.2  # of a treebank's leaves, for it to be in a script without spaces
 
 _TREEBANK_SPELLING = re.compile(r"-[LR][RSC]B-|\\[/*]", re.IGNORECASE)
@@ -34,6 +51,18 @@ _ABBREVIATION = re.compile(r"\w+\.")
 # These match a chunk's shape, in which every letter is `a` and every digit `0`.
 _MARKS = re.compile(r"[?!]+|[][(){}\",;]|(.)\1*", re.DOTALL)
 _INITIALS = re.compile(r"a(\.a)+")
+# Marks at which UAX 29 breaks no word. The treebank decides on those of ASCII, and on quotes.
+_INSIDE_A_WORD = r"""(?x)
+    (?(DEFINE) (?P<letter>[\p{WB=ALetter}\p{WB=Hebrew_Letter}]) )
+    (?=[\p{P}\p{S}]) (?:
+        (?![\p{ASCII}\p{Quotation_Mark}]) (?:
+            [\p{WB=ALetter}\p{WB=Katakana}\p{WB=ExtendNumLet}]
+          | (?<=(?&letter)\p{M}{0,4}) [\p{WB=MidLetter}\p{WB=MidNumLet}] (?=(?&letter))
+          | (?<=\d) (?P<digit>[\p{WB=MidNum}\p{WB=MidNumLet}\p{WB=Numeric}]) (?=\d)
+        )
+      | (?<=\p{WB=Hebrew_Letter}\p{M}{0,4}) (?: ["”] (?=\p{WB=Hebrew_Letter}) | ' )
+    )"""
+_REST_OF_EMOJI = r"(?:(?<=\p{RI})\p{RI})?(?:\p{Emoji_Modifier}|\u200d\p{Extended_Pictographic})*"
 
 
 class Tokeniser:
@@ -46,23 +75,31 @@ class Tokeniser:
             rf"(?:^[-+−]?\.?(?=0))?[a0]+(?:(?:[{joiners}]|(?<=0)[,:/](?=0))[a0]+)*"
         )
         self.unspaced_words = frozenset(filter(is_unspaced, conventions.whole))
+        self._spaced_words = SpacedWords(conventions.whole if conventions.version > 1 else ())
         spellings = {**BRACKET_NAMES, "/": r"\/", "*": r"\*"}
         self._spellings = {
             ord(mark): name for mark, name in spellings.items() if mark in conventions.respelled
         }
 
     @classmethod
-    def learn(cls, token_counts: Mapping[str, int]) -> "Tokeniser":
+    def learn(cls, leaf_counts: Mapping[str, int]) -> "Tokeniser":
         """From the counts of a treebank's leaves, as written there."""
+        token_counts: Counter[str] = Counter()
+        for leaf, count in leaf_counts.items():
+            if form := visible(leaf).strip():
+                token_counts[form] += count
         conventions = observe_conventions(token_counts)
         rules = cls(replace(conventions, whole=conventions.clitics))
         counts = folded_counts(token_counts)
         total = counts.total()
+        spaced = sum(count for form, count in counts.items() if len(form.split()) > 1)
 
         def is_exception(form: str) -> bool:
             pieces = list(rules._pieces(form, keep_stop=False))
             if pieces == [form]:
                 return False
+            if len(form.split()) > 1 and spaced < _LEAST_SPACED * total:  # 10 000, but not 10 mM
+                return counts[form] > min(counts[piece] for piece in pieces)
             if len(rules._without_affixes(form)) > 1:  # d'abord, but not a stray unsplit it's
                 return counts[form] > min(counts[piece] for piece in pieces)
             # A slip of the annotators is rarer than its pieces would be side by side by chance.
@@ -80,9 +117,9 @@ class Tokeniser:
         return cls(replace(conventions, whole=whole | conventions.clitics, ambiguous=ambiguous))
 
     @classmethod
-    def english(cls) -> "Tokeniser":
+    def english(cls, version: int = VERSION) -> "Tokeniser":
         """For when there is no treebank to follow: it splits off punctuation and clitics."""
-        return cls.learn({"'s": 1})
+        return cls(replace(cls.learn({"'s": 1})._conventions, version=version))
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Tokeniser":
@@ -92,17 +129,36 @@ class Tokeniser:
         return self._conventions.to_json()
 
     def split(self, line: str) -> list[str]:
-        chunks = split_at_spaces(unicodedata.normalize("NFC", line))
-        return list(chain.from_iterable(self.split_chunks(chunks)))
+        return list(chain.from_iterable(self.split_chunks(split_at_spaces(nfc(line)))))
 
     def split_chunks(self, chunks: Sequence[str]) -> list[list[str]]:
-        """The tokens of each of a sentence's chunks, whose accents are composed."""
+        """The tokens of each of a sentence's chunks, whose accents are composed.
+
+        A word that holds spaces goes to the chunk in which it starts.
+        """
+        parts = self._parts(chunks)
+        by_part = self._split_spaced(chunks if parts is None else list(chain.from_iterable(parts)))
+        tokens = self._spaced_words.joined(by_part)
+        if parts is None:
+            return tokens
+        remaining = iter(tokens)
+        return [list(chain.from_iterable(islice(remaining, len(words)))) for words in parts]
+
+    def _parts(self, chunks: Sequence[str]) -> list[list[str]] | None:
+        """Each chunk, cut where its script ends a word with no plain space. None if that is all."""
         text = " ".join(chunks)
-        if not (is_unsegmented(text) and (self.unspaced_words or is_mostly_unspaced(text))):
-            return self._split_spaced(chunks)
-        parts = [split_at_spaces(segment(chunk, self.unspaced_words)) for chunk in chunks]
-        tokens = iter(self._split_spaced(list(chain.from_iterable(parts))))
-        return [list(chain.from_iterable(islice(tokens, len(words)))) for words in parts]
+        if text.isascii():
+            return None
+        parts = [[chunk] for chunk in chunks]
+        if self._conventions.version > 1 and not (text.isprintable() and visible(text) == text):
+            parts = [visible(chunk.replace(ZERO_WIDTH_SPACE, " ")).split() for chunk in chunks]
+            chunks = list(map(" ".join, parts))
+            text = " ".join(filter(None, chunks))
+        elif not is_unsegmented(text):
+            return None
+        if is_unsegmented(text) and (self.unspaced_words or is_mostly_unspaced(text)):
+            return [split_at_spaces(segment(chunk, self.unspaced_words)) for chunk in chunks]
+        return parts
 
     def _split_spaced(self, chunks: Sequence[str]) -> list[list[str]]:
         # Where the last full stop stands apart, those left on words belong to abbreviations.
@@ -138,7 +194,7 @@ class Tokeniser:
         if fold(chunk) in self._conventions.whole and not chunk.isspace():
             yield chunk
             return
-        shape = "".join(map(_shape, chunk))
+        shape = self._shape(chunk)
         start = 0
         while start < len(chunk):
             if shape[start] == " ":
@@ -149,7 +205,7 @@ class Tokeniser:
                 start = unsplittable.end()
                 continue
             word_end = self._word_end(chunk, shape, start, keep_stop)
-            end = word_end or _match_end(_MARKS, shape, start)
+            end = word_end or self._marks_end(chunk, shape, start)
             if exception_end := self._exception_end(chunk, shape, start, end):
                 end = exception_end
                 yield chunk[start:end]
@@ -158,6 +214,13 @@ class Tokeniser:
             else:
                 yield chunk[start:end]
             start = end
+
+    def _shape(self, chunk: str) -> str:
+        shapes = list(map(_shape, chunk))
+        if self._conventions.version > 1 and not chunk.isascii():
+            for mark in unicode_pattern(_INSIDE_A_WORD).finditer(chunk):
+                shapes[mark.start()] = "0" if mark["digit"] else "a"
+        return "".join(shapes)
 
     def _word_end(self, chunk: str, shape: str, start: int, keep_stop: bool) -> int:
         """Where the word that begins at `start` ends, or 0 if none begins there."""
@@ -173,8 +236,22 @@ class Tokeniser:
                 return end + 1
         return end
 
+    def _marks_end(self, chunk: str, shape: str, start: int) -> int:
+        end = _match_end(_MARKS, shape, start)
+        if self._conventions.version == 1 or chunk[start].isascii():
+            return end
+        return _match_end(unicode_pattern(_REST_OF_EMOJI), chunk, end)
+
+    @cached_property
+    def _exceptions(self) -> list[str]:
+        return sorted(self._conventions.whole)
+
     def _exception_end(self, chunk: str, shape: str, start: int, shortest: int) -> int:
         """Where the longest exception ends that reaches `shortest` and cuts no word; or 0."""
+        opening = fold(chunk[start:shortest])
+        place = bisect_left(self._exceptions, opening)
+        if not any(form.startswith(opening) for form in self._exceptions[place : place + 1]):
+            return 0
         for end in range(min(len(chunk), start + _LONGEST_EXCEPTION), shortest - 1, -1):
             following = shape[end : end + 1]
             is_boundary = following not in ("a", "0", shape[end - 1])

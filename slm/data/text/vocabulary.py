@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 
-from slm.data.text.characters import split_at_spaces
+from slm.data.text.characters import nfc, split_at_spaces
 from slm.data.text.normaliser import Normaliser
+from slm.data.trees.formats import without_model
 from slm.io import display_name, read_lines, tables
 from slm.io.errors import InputError, SettingError
 from slm.io.json_values import starts_as_json
@@ -46,7 +47,8 @@ class Vocabulary:
     ) -> "Vocabulary":
         """The word of each line, normalised, and ordered by `counts`."""
         name = display_name(path)
-        words = _ranked(normaliser.tokens(_listed_words(list(read_lines(path)), name)), counts)
+        lines = list(without_model(read_lines(path), name))
+        words = _ranked(normaliser.tokens(_listed_words(lines, name)), counts)
         if not words:
             raise InputError("the file lists no words", "Put a word a line", name)
         return cls(words)
@@ -62,13 +64,13 @@ class Vocabulary:
         return hashlib.sha256("\n".join(sorted(self.words)).encode()).hexdigest()[:4]
 
     def ids(self, tokens: Iterable[str]) -> list[int]:
-        """A reserved spelling met in text is an unknown word."""
+        """Each is sought as spelled, then with accents composed. A reserved one is unknown."""
         find = self._ids.get
-        return [find(token, UNKNOWN_ID) for token in tokens]
+        return [find(token) or find(nfc(token), UNKNOWN_ID) for token in tokens]
 
     def __contains__(self, word: object) -> bool:
         """Whether this is an ordinary word; `<unk>` is not."""
-        return word in self._ids
+        return word in self._ids or (isinstance(word, str) and nfc(word) in self._ids)
 
 
 def without_sentence_marks(tokens: list[str]) -> list[str]:

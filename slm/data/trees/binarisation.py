@@ -20,8 +20,8 @@ from slm.data.trees.tree import (
     unary,
 )
 
-# Negra tags a trace as *T1*.
-_NOT_TEXT = re.compile(r"-NONE-|CODE|METADATA|CODING(-.*)?|\*T\d+\*(-.*)?")
+# Negra tags a trace as *T1*. Switchboard tags its marks of repairs and of units' ends as -DFL-.
+_NOT_TEXT = re.compile(r"-NONE-|-DFL-|CODE|METADATA|CODING(-.*)?|\*T\d+\*(-.*)?")
 # The Penn historical corpora have no -NONE-: an empty element stands right under its phrase.
 _EMPTY_WORD = re.compile(r"\*(T\d*|ICH|CL|con|pro|exp|arb)\*(-\d+)?")
 _EMPTY_UNDER = {"0": re.compile(r"C|W(N|P|Q|ADJ|ADV)P"), "*": re.compile("NP")}

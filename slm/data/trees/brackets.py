@@ -1,13 +1,16 @@
 """Reads and writes Penn-style bracketed trees."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 from slm.data.text.characters import BRACKET_NAMES, NO_BREAK_SPACE
 from slm.data.trees.tree import OUTER_LABELS, Tree
 from slm.io.errors import InputError
+from slm.io.text import MAX_LINE_LENGTH
 
 MAX_DEPTH = 100_000
+MAX_BRACKETS = 500_000  # opening ones, in one tree
+_MOST_HELD = 100_000  # brackets or characters, of whole trees
 
 # Markup has no bracket, so that no tree is taken for it, and is not a sentence between marks.
 _MARKUP = r"(?!<(?i:s|unk)>\s*\S)(?:<[^<>(]+>[^<(]*)*<[^<>(]+>\s*$"
@@ -87,7 +90,8 @@ class _Reader:
     """Brackets alone decide where a tree ends; the layout only helps to recover from a fault.
 
     A block runs from one line that opens a tree at the margin to the next. Its trees are held
-    back until it ends, because a surplus `)` closes a tree early and shows only afterwards.
+    back until it ends, because a surplus `)` closes a tree early and shows only afterwards. Only
+    a block too large to hold gives up its trees sooner.
     """
 
     def __init__(self, path: str) -> None:
@@ -103,7 +107,11 @@ class _Reader:
         self._trees: list[Tree] = []
         self._open: list[tuple[Tree, list[Tree]]] = []  # each with its children so far
         self._margin_lines: dict[int, int] = {}  # by id, the inner nodes that begin at the margin
-        self._error: InputError | None = None
+        self._has_failed = False  # so the rest of the block is passed over
+        self._held = 0  # brackets, before the last tree
+        self._brackets = 0  # of the last tree
+        self._characters = 0  # of the lines that the trees came from
+        self._tree_line = line
 
     def read_line(self, line: str, number: int) -> Iterator[Tree | InputError]:
         content = line.lstrip(_SPACES)
@@ -113,20 +121,43 @@ class _Reader:
             return
         indent = len(line) - len(content)
         opening = _FIRST_LABEL.match(line) if indent <= self._margin else None
-        if not self._first_line or (opening and (not self._open or opening[1] in OUTER_LABELS)):
+        # A tree this large, with brackets at the margin, is one that has swallowed those after it.
+        has_run_on = 2 * self._brackets > MAX_BRACKETS or 2 * self._characters > MAX_LINE_LENGTH
+        if not self._first_line or (
+            opening and (not self._open or opening[1] in OUTER_LABELS or has_run_on)
+        ):
             yield from self.finish()
             self._start_block(number, indent)
             opening = None
-        if self._error is None and (cause := self._read_tokens(content, number if opening else 0)):
-            self._error = self._fault(cause, number)
-            self._open.clear()
+        if not self._has_failed:
+            cause = yield from self._read_tokens(content, number, number if opening else 0)
+            self._characters += len(content)
+            if cause or (cause := self._excess()):
+                yield self._fault(cause, self._tree_line if self._excess() else number)
+                self._has_failed = True
+                self._open.clear()
+                self._trees.clear()
 
-    def _read_tokens(self, content: str, margin_line: int) -> str | None:
+    def _excess(self) -> str | None:
+        if self._brackets > MAX_BRACKETS:
+            return f"the tree opened here has more than {MAX_BRACKETS:,} brackets"
+        if self._characters > MAX_LINE_LENGTH:
+            return f"the tree opened here has more than {MAX_LINE_LENGTH:,} characters"
+        return None
+
+    def _read_tokens(
+        self, content: str, line: int, margin_line: int
+    ) -> Generator[Tree, None, str | None]:
         """Returns the cause of the first fault, if there is one."""
         opened = self._open
         siblings = opened[-1][1] if opened else self._trees
         for tag, word, bracket, label, other in _tokens(content):
             if not other:
+                if not opened:
+                    yield from self._start_tree(line)
+                self._brackets += 1
+                if self._brackets > MAX_BRACKETS:
+                    return self._excess()
                 if opened and opened[-1][0].word:
                     return f"a bracket follows the word {opened[-1][0].word[:40]!r} in its leaf"
                 children: list[Tree] = []
@@ -155,10 +186,18 @@ class _Reader:
                 opened[-1][0].label = other
         return None
 
+    def _start_tree(self, line: int) -> Iterator[Tree]:
+        self._held += self._brackets
+        self._tree_line, self._brackets = line, 0
+        if self._held > _MOST_HELD or self._characters > _MOST_HELD:
+            self._has_read_trees |= bool(self._trees)
+            yield from self._trees
+            self._trees.clear()
+            self._margin_lines.clear()
+            self._held = self._characters = 0
+
     def finish(self) -> Iterator[Tree | InputError]:
-        if self._error:
-            yield self._error
-        elif self._open:
+        if self._open:
             yield from self._trees[:-1]
             yield self._never_closes(self._first_line)
             yield from self._swallowed_trees()

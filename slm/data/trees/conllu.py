@@ -9,6 +9,9 @@ from slm.data.text.characters import NO_BREAK_SPACE, is_punctuation, plain_spell
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.tree import LEFT, RIGHT, Forest, HeadedTree, adjoin, leaf, simple_label
 from slm.io.errors import InputError
+from slm.io.text import MAX_LINE_LENGTH
+
+MAX_ROWS = 250_000  # in one sentence
 
 _FIELDS = 10
 _REMEDY = "Fix it, or pass --skip-bad"
@@ -38,17 +41,32 @@ def read_conllu(
 ) -> Iterator[list[Token] | NewDocument | InputError]:
     """Each sentence's tokens, or in their place the error that says what is wrong with them."""
     for filled, block in groupby(enumerate(lines, 1), key=lambda row: bool(row[1].strip())):
-        rows = []
-        for number, line in block:
+        rows, characters = [], 0
+        for number, line in block if filled else ():
             if not line.lstrip().startswith("#"):
                 rows.append((number, line))
+                characters += len(line)
+                if len(rows) > MAX_ROWS or characters > MAX_LINE_LENGTH:
+                    yield _too_long(len(rows), path, rows[0][0])
+                    rows.clear()
+                    break
             elif _NEW_DOCUMENT.match(line):
                 yield NewDocument(path)
-        if filled and rows:
+        if rows:
             try:
                 yield _sentence(rows, path)
             except InputError as error:
                 yield error
+
+
+def _too_long(rows: int, path: str, line: int) -> InputError:
+    limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{MAX_LINE_LENGTH:,} characters"
+    return InputError(
+        f"the sentence that starts here has more than {limit}",
+        "Put a blank line after each sentence, or pass --skip-bad",
+        path,
+        line,
+    )
 
 
 def _sentence(rows: list[tuple[int, str]], path: str) -> list[Token]:

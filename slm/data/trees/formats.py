@@ -9,6 +9,7 @@ from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.conllu import NewDocument, Token, read_conllu
 from slm.data.trees.tree import Tree
 from slm.io.errors import InputError
+from slm.io.text import MAX_LINE_LENGTH, NotTextError
 
 # A line of plain text, a tree, a mark between them, or what is wrong with a malformed tree.
 Record = str | Tree | list[Token] | NewDocument | InputError
@@ -22,7 +23,9 @@ FORMATS = (*TREE_READERS, "text")
 _SAMPLE_LINES = 20
 _SAMPLE_LINE_LENGTH = 2000
 _LONGEST_PREAMBLE = 10_000
+_LONGEST_ARPA_PREAMBLE = 100
 
+_ARPA_OPENING = re.compile(r"^\\data\\\n+ngram\s+\d+\s*=", re.MULTILINE)
 _CONLLU_ROW = re.compile(r" *\d+([-.]\d+)?(\t[^\t]*){6}")
 _SPACED_CONLLU_ROW = re.compile(r"\d+(\s+\S+){4}\s+(_|\S+=\S+)\s+\d+(\s+\S+){3}")
 _CONLLU_COMMENT = re.compile(r"#\s*(sent_id|text|newdoc id|global\.columns)\s*=")
@@ -53,12 +56,32 @@ def read_forms(
             yield forms_of(record)
 
 
-def detect_format(lines: Iterator[str]) -> tuple[str | None, Iterator[str]]:
+def first_lines(lines: Iterator[str], most: int) -> Iterator[str]:
+    """Fewer if they are very long, so that they can all be held."""
+    characters = 0
+    for line in islice(lines, most):
+        yield line
+        if (characters := characters + len(line)) > MAX_LINE_LENGTH:
+            return
+
+
+def without_model(lines: Iterator[str], path: str | None) -> Iterator[str]:
+    """All the same lines, unless they are an ARPA file, which is text but holds no sentences."""
+    top = list(first_lines(lines, _LONGEST_ARPA_PREAMBLE))
+    if _ARPA_OPENING.search("\n".join(line.strip()[:_SAMPLE_LINE_LENGTH] for line in top)):
+        raise NotTextError("this is a model, not text", "Check the arguments' order", path)
+    return chain(top, lines)
+
+
+def detect_format(
+    lines: Iterator[str], path: str | None = None
+) -> tuple[str | None, Iterator[str]]:
     """The format (None for a blank file), and all the lines again, since a pipe is read once."""
+    lines = without_model(lines, path)
     seen = []
     sample = []
     comments = Comments()
-    for line in islice(lines, _LONGEST_PREAMBLE):
+    for line in first_lines(lines, _LONGEST_PREAMBLE):
         seen.append(line)
         if line.strip() and not comments.include(line):
             sample.append(line.strip()[:_SAMPLE_LINE_LENGTH])
