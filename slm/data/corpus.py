@@ -98,7 +98,7 @@ def read_forests(
                 "Give bracketed trees or CoNLL-U; if that is what this is, pass --format",
                 name,
             )
-    blanks.warn()
+    blanks.warn(words_are_needed=forms is not None)
     head_rules.warn_of_unknown_labels()
 
 

@@ -1,5 +1,7 @@
 """Made-up sentences, each written as a family of treebanks writes its trees."""
 
+from collections import Counter
+
 import pytest
 
 from slm.data.corpus import Corpus, read_forests, read_sentences
@@ -126,3 +128,5 @@ def test_a_treebank_released_without_its_words_is_pointed_out(source, caplog, tr
     )
     said = [message.partition(": ")[2].partition(",")[0] for message in caplog.messages]
     assert said == ["1 of 1 trees have no words", "12 of 100 trees have no words"]
+    with pytest.raises(InputError, match="trees: 3 of 3 trees have no words"):
+        list(read_forests(source(tree * 3), Normaliser(), HeadRules.english(), Counter()))

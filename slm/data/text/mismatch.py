@@ -17,6 +17,7 @@ from slm.data.text.segmentation import is_mostly_unspaced
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.data.trees.formats import first_lines
+from slm.io.errors import InputError
 from slm.io.json_values import starts_as_json
 
 Entry = TypeVar("Entry")
@@ -119,16 +120,19 @@ class BlankFormCheck:
             if forms == ["_"] or blanks > 1 + words:
                 self._blank[name] += 1
 
-    def warn(self) -> None:
-        # Web text has the odd line of underscores.
-        if self._blank.total() >= min(_FEWEST_BLANK, self._trees / 2) > 0:
-            logger.warning(
-                "%s: %s of %s trees have no words, only `_` in their place. Restore the text as "
-                "the treebank's README says, or leave those trees out.",
-                next(iter(self._blank)) + " and others" * (len(self._blank) > 1),
-                f"{self._blank.total():,}",
-                f"{self._trees:,}",
-            )
+    def warn(self, words_are_needed: bool = False) -> None:
+        """If they are needed and no tree has any, this is an error."""
+        blank = self._blank.total()
+        if not blank or blank < min(_FEWEST_BLANK, self._trees / 2):
+            return  # web text has the odd line of underscores
+        problem = InputError(
+            f"{blank:,} of {self._trees:,} trees have no words, only `_` in their place",
+            "Restore the text as the treebank's README says, or leave those trees out",
+            next(iter(self._blank)) + " and others" * (len(self._blank) > 1),
+        )
+        if words_are_needed and blank == self._trees:
+            raise problem
+        logger.warning("%s", problem)
 
 
 def mismatch(

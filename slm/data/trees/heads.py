@@ -133,7 +133,8 @@ class HeadRules:
             others = len(labels) - _LABELS_NAMED_IN_WARNING
             logger.warning(
                 "No head rule for %s (%s of %s phrases), so the leftmost child is the head. "
-                "To choose, pass --head-rules FILE, with lines such as `%s right LABEL LABEL`.",
+                "To choose, give `slm train` or `slm trees` --head-rules FILE, with lines such as "
+                "`%s right LABEL LABEL`.",
                 f"{named} and {others} more" if others > 0 else named,
                 f"{self._unknown.total():,}",
                 f"{self._phrases:,}",
@@ -153,8 +154,9 @@ class HeadRules:
             ((label, *children), _), *_ = self._unmatched.most_common(1)
             logger.warning(
                 "The head rules do not suit these trees: in %s of %s phrases, such as (%s %s), "
-                "they find no label that they seek. Pass --head-rules FILE, with lines such as "
-                "`%s right LABEL LABEL`, and check the heads with `slm trees --binarised`.",
+                "they find no label that they seek. Give `slm train` --head-rules FILE, with "
+                "lines such as `%s right LABEL LABEL`, and check the heads with "
+                "`slm trees --binarised`.",
                 f"{count:,}",
                 f"{self._phrases:,}",
                 label,
