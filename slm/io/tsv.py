@@ -5,9 +5,21 @@ import re
 from collections.abc import Iterable
 from typing import TextIO
 
-# A spreadsheet would run these. `-1`, `--` and `+animate` can call nothing, and stay as they are.
+_SIGN = "[-+@－＋＠]"
+_PLAIN_NUMBER = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*\Z"
+# After a sign, any of these makes a live formula. `-1`, `--` and `+animate` have none.
+_FORMULA_PARTS = [
+    r"[(|{\[]",  # a call, a command, an array or another workbook
+    r"(?<!\w)(?:[A-Za-z]{1,3}\$?\d+|[Rr]\d*[Cc]\d+)(?!\w)",  # a cell
+    r"[\w'][!:][\w$#]",  # a sheet or a range
+    r"""[\w"%.]\s*[*^&=<>]+[-+\s]*[\w"'$.]""",
+    # These also join words, as in `+animate/-human`, so a number must stand beside them.
+    r"""[\d"%]\.?\s*[-+/][-+\s]*[\w"'$.]|\w\s*[-+/][-+\s]*\.?[\d"]""",
+]
 # One that starts with `'` already gets another, so that reading can always take one off.
-_FORMULA = re.compile(r"'*(=.|[-+@].*[(|]|[-+][\d.]+[-+*/^][\d.])", re.DOTALL)
+_FORMULA = re.compile(
+    rf"'*\s*(?:[=＝].|(?!{_PLAIN_NUMBER}){_SIGN}.*(?:{'|'.join(_FORMULA_PARTS)}))", re.DOTALL
+)
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 
