@@ -54,7 +54,11 @@ def split_rows(
             try:
                 quoted, length = _quoted_row(source, delimiter)
             except csv.Error as error:
-                if delimiter != "\t" and (any(cells[width:]) or isinstance(error, _EndlessRow)):
+                if isinstance(error, _EndlessRow):  # unless the lines below are rows of TSV
+                    is_text = delimiter == "\t" and "\t" in (source.peek(1) or "")
+                else:
+                    is_text = delimiter == "\t" or not any(cells[width:])
+                if not is_text:
                     raise InputError(
                         f"the quotes in this row do not pair up ({error})",
                         'Put "quotes" around the whole cell, and double any inside it',

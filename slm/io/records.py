@@ -1,6 +1,6 @@
 """Rows with named fields, from JSON Lines or from a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from slm.io import tables
@@ -10,8 +10,8 @@ from slm.io.json_values import json_values, starts_as_json
 Record = dict[str, Any]
 
 
-def _without_comments(lines: Sequence[str]) -> list[str]:
-    return ["" if line.startswith(("#", "//", "```")) else line for line in lines]
+def _without_comments(lines: Iterable[str]) -> Iterator[str]:
+    return ("" if line.startswith(("#", "//", "```")) else line for line in lines)
 
 
 def holds_json(lines: Sequence[str]) -> bool:
@@ -23,17 +23,18 @@ def header_with(lines: Sequence[str], column: Sequence[str]) -> tables.Header | 
 
 
 def read_records(
-    lines: Sequence[str], name: str, column: Sequence[str], remedy: str, aligned: bool = False
+    lines: Iterable[str], name: str, column: Sequence[str], remedy: str, aligned: bool = False
 ) -> Iterator[tuple[int, Record]]:
     """Each with its line. A table's header is the row that has one of the names in `column`."""
-    if holds_json(lines):
+    top, lines = tables.with_top(lines)
+    if holds_json(top):
         for line, value in json_values(_without_comments(lines), name):
             if not isinstance(value, dict):
                 raise InputError("this is not a JSON object", "Give one for each row", name, line)
             yield line, value
         return
-    if (header := header_with(lines, column)) is None:
-        raise tables.missing_columns(lines, name, f"a column called {column[0]!r}", remedy)
+    if (header := header_with(top, column)) is None:
+        raise tables.missing_columns(top, name, f"a column called {column[0]!r}", remedy)
     table = tables.read_table(lines, header, name, aligned)
     for line, cells in table.rows:
         yield line, dict(zip(table.columns, cells, strict=True))

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count, islice, tee
 from typing import NamedTuple
 
 from slm.io.cells import Row, split_cells, split_plainly, split_rows
@@ -68,6 +68,13 @@ def is_named_as_table(name: str) -> bool:
     return _TABLE_NAME.search(name) is not None
 
 
+def with_top(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
+    """The first lines, which are enough to find a header by, and all the lines."""
+    rest = iter(lines)
+    top = list(islice(rest, 2 * HEADER_SEARCH_LINES))
+    return top, chain(top, rest)
+
+
 def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) -> Header | None:
     """The widest wanted row near the top, since a title may use a column's name too."""
     headers = (
@@ -125,18 +132,30 @@ def heads_a_table(header: Header, lines: Sequence[str]) -> bool:
 
 
 def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -> InputError:
-    rows = (split_cells(line, mark) for mark in _DELIMITERS for line in lines[:HEADER_SEARCH_LINES])
-    by_width = {len(row): row for row in reversed(list(rows)) if any(row)}
-    if not by_width:
+    top = [line for line in lines[:HEADER_SEARCH_LINES] if line.strip()]
+    if not top:
         return InputError("the file is empty", "Give a table with a header row", name)
-    tabbed = [split_cells(line, "\t") for line in lines[:HEADER_SEARCH_LINES] if "\t" in line]
-    found = ", ".join(cell[:30] for cell in (tabbed[0] if tabbed else by_width[max(by_width)])[:30])
+    found = ", ".join(cell[:30] for cell in _likeliest_header(top)[:30] if cell)
     return InputError(f"no header row has {wanted} (the columns seem to be: {found})", remedy, name)
 
 
-def read_table(lines: Sequence[str], header: Header, name: str, aligned: bool = False) -> Table:
+def _likeliest_header(lines: list[str]) -> list[str]:
+    """The row of names that has most rows below it that fit it."""
+    candidates = []
+    for mark in _DELIMITERS:
+        rows = [split_cells(line, mark) for line in lines]
+        for at, cells in enumerate(rows):
+            is_prose = at and mark == "," and ", " in lines[at]
+            if sum(map(bool, cells)) > 1 and not is_prose:
+                has_names = all(read_number(cell) is None for cell in cells)
+                fitting = sum(1 < len(row) <= len(cells) for row in rows[at:])
+                candidates.append(((has_names, fitting, -at), cells))
+    return max(candidates, key=lambda each: each[0])[1] if candidates else lines[:1]
+
+
+def read_table(source: Iterable[str], header: Header, name: str, aligned: bool = False) -> Table:
     """If `aligned`, a row of empty cells stays, unless its line is blank or no data follows it."""
-    names, rows = header.names, _rows(lines, header, name)
+    names, (lines, rows) = header.names, _rows(source, header, name)
     if header.line and (rival := _rival_above(header, lines)):
         logger.warning(
             "%s:%d: this row is read as the header, and those above it are skipped. If the header "
@@ -201,15 +220,23 @@ def _distinct(names: list[str]) -> list[str]:
     return list(distinct)
 
 
-def _rows(lines: Sequence[str], header: Header, name: str) -> list[Row]:
-    """A quote that is neither around a cell nor escaped shows that the file uses no quoting."""
+def _rows(source: Iterable[str], header: Header, name: str) -> tuple[list[str], list[Row]]:
+    """All the lines, and the rows below the header. An endless row is refused as it is read."""
     mark, width, first = header.delimiter, len(header.names), header.line + 1
-    body = ["" if line.strip() == "```" else line for line in lines[header.line :]]
-    rows = list(split_rows(body, mark, name, width, first, quoted_tsv=True))
+    source, kept = tee(source)
+    source = islice(source, header.line, None)
+    rows = list(split_rows(map(_unfenced, source), mark, name, width, first, quoted_tsv=True))
+    lines = list(kept)
+    body = list(map(_unfenced, lines[header.line :]))
+    # A quote that is neither around a cell nor escaped shows that the file uses no quoting.
     cells = (cell for row in rows for cell in row.cells)
     has_bare_quote = any('"' in (cell if mark == "\t" else cell[:1]) for cell in cells)
     if has_bare_quote and not any('""' in line or '\\"' in line for line in body):
         plain = [Row(at, split_plainly(line, mark)) for at, line in enumerate(body, first)]
         if not any(any(row.cells[width:]) for row in plain):
-            return plain
-    return rows
+            return lines, plain
+    return lines, rows
+
+
+def _unfenced(line: str) -> str:
+    return "" if line.strip() == "```" else line

@@ -225,7 +225,7 @@ def _lines(
                         warned = True
                 # Files joined with `cat` have byte order marks on later lines too.
                 line = line.lstrip("\ufeff")
-                yield unicodedata.normalize("NFC", line) if compose else line
+                yield _nfc(line, name, number) if compose else line
 
 
 def _check_is_text(line: str, name: str, number: int) -> None:

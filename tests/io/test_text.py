@@ -156,3 +156,16 @@ def test_composing_can_be_turned_off(read):
 def test_a_lone_surrogate_is_refused():
     with pytest.raises(InputError, match=r"U\+DC80, a lone surrogate"):
         composed("the \udc80 dog")
+
+
+@pytest.mark.parametrize("marks", ["\u0301\u0323", "\u0f73\u0f71", "\U0001d165\u0334"])
+def test_a_word_of_endless_accents_is_refused(read, marks):
+    most = "a" + marks * 125
+    assert read(most.encode()) == [unicodedata.normalize("NFC", most)]
+    with pytest.raises(InputError, match="file:2: a word is too long"):
+        read(f"a\na{marks * 50_000}".encode())
+
+
+def test_other_long_words_are_read(read):
+    words = ["猫" * 50_000, "ที่นี่" * 10_000, "QUJD" * 20_000, "e\u0301" * 20_000]
+    assert read(" ".join(words).encode()) == [" ".join([*words[:3], "é" * 20_000])]

@@ -56,7 +56,7 @@ def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
     bad = [fields.bad] if fields.bad else _BAD
     for path in data_files(paths):
         name = display_name(path)
-        for line, record in read_records(list(read_lines(path)), name, good, _NAME_THEM):
+        for line, record in read_records(read_lines(path), name, good, _NAME_THEM):
             has_both = field_value(record, good) and field_value(record, bad)
             if not has_both and may_be_totals(map(str, record.values())):
                 continue  # the table's reader has named it
