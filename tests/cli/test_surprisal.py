@@ -63,12 +63,29 @@ def test_surprisal_has_a_row_for_each_typed_token():
         ["2", "4", 'w0."'],
     ]
     assert [row["dropped"] + row["unknown"] for row in rows] == ["00", "10", "01", "00"]
+    assert [row["scored_as"] for row in rows] == ["w1", "", "w2 <unk>", "w0"]
     assert rows.pop(1)["surprisal"] == ""
     totals = [float(row["surprisal"]) for row in rows]
     assert totals == pytest.approx([expected[0], expected[1:3].sum(), expected[3]], abs=1e-5)
     parts = [float(row["syntactic_surprisal"]) + float(row["lexical_surprisal"]) for row in rows]
     assert parts == pytest.approx(totals, abs=1e-5)
     assert "(1 in all): 's" in result.stderr
+
+
+@pytest.mark.parametrize("stop", ["\u06d4", "\u0589", "\u1362"])
+def test_a_full_stop_of_any_script_ends_a_sentence_of_rows(stop):
+    table = f"word\nبارش\nہوئی{stop}\nہم\nگھر\nگئے{stop}\n"
+    rows = rows_of(run(surprisal, "m.arpa", "-", "--word-per-row", stdin=table))
+    assert [row["sentence_id"] for row in rows] == list("11222")
+
+
+def test_a_skipped_tree_keeps_its_number():
+    result = run(surprisal, "m.slm", "-", "--skip-bad", stdin="(S (A w1))\n(S (A))\n(S (A w2))\n")
+    assert [(row["sentence_id"], row["token"]) for row in rows_of(result)] == [
+        ("1", "w1"),
+        ("3", "w2"),
+    ]
+    assert "Skipped 1 malformed tree, at <stdin>:2" in result.stderr
 
 
 def test_an_arpa_model_takes_text_as_typed_and_has_no_beam():

@@ -1,7 +1,6 @@
 """Tells the user what a model could not see in their stimuli."""
 
 import logging
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from dataclasses import replace
 from slm.data.corpus import split_sentence
 from slm.data.text.mismatch import warn_of_mismatch
 from slm.data.text.normaliser import KEEPABLE
+from slm.io import composed
 from slm.lm.base import LanguageModel
 
 _WORDS_LISTED = 50
@@ -75,7 +75,7 @@ class Diagnostics:
 
 def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:
     """The model's words for the start of a sentence, with a warning of any that it lacks."""
-    prefix = unicodedata.normalize("NFC", prefix)
+    prefix = composed(prefix, "the prefix")
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
     diagnostics = Diagnostics(model)
     diagnostics.note_words(tokens)

@@ -14,6 +14,7 @@ from slm._core.search import Beam
 from slm.data.blocks import TextBlock, blocks
 from slm.data.corpus import Corpus, words_by_chunk
 from slm.data.text.characters import split_at_spaces
+from slm.data.text.vocabulary import UNKNOWN
 from slm.lm.base import LanguageModel
 from slm.lm.mixture import simple_members
 from slm.lm.structured import StructuredModel, parser_of
@@ -78,8 +79,10 @@ def surprisal_table(
         for position, (token, words) in enumerate(zip(stimulus.tokens, by_token, strict=True), 1):
             row: list[Value] = [number, position, token.typed]
             if words:
-                whole = combined(list(islice(parts, len(words))))
-                row += [whole.surprisal, int(whole.unknown), 0, " ".join(words)]
+                own = list(islice(parts, len(words)))
+                whole, pairs = combined(own), zip(words, own, strict=True)
+                scored_as = " ".join(UNKNOWN if part.unknown else word for word, part in pairs)
+                row += [whole.surprisal, int(whole.unknown), 0, scored_as]
                 row += [getattr(whole, name) for name in measured]
             else:
                 row += [None, 0, 1, "", *[None] * len(measured)]

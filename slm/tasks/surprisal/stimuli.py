@@ -1,9 +1,10 @@
 """Reads stimuli from text, trees or tables: sentences as typed, with their tables' other cells."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from slm.data.corpus import Corpus
@@ -11,8 +12,9 @@ from slm.data.text.mismatch import checked_prose
 from slm.data.trees.formats import detect_format, read_forms
 from slm.io import data_files, display_name, is_stream, read_lines, tables
 from slm.io.errors import InputError, sound_records
+from slm.io.numbers import read_number
 from slm.io.tables import Header, Table
-from slm.tasks.surprisal.word_table import sentences_of
+from slm.tasks.surprisal.word_table import MISSING, sentences_of
 
 Cells = Mapping[str, str]  # by column
 Split = Callable[[str], list[str]]  # cuts text at its spaces
@@ -23,6 +25,7 @@ REGION = "region"
 FILE = "file"
 
 _MISSING_IN_R = "NA"
+_BRACKETED = re.compile(r"\([^()]+\)|\[[^][]+\]")
 _NAME_THE_COLUMN = "If it is a table, give it a header row and name the text's column with --column"
 
 logger = logging.getLogger(__name__)
@@ -96,10 +99,9 @@ def _read_file(
     path: str, corpus: Corpus, layout: Layout, split: Split
 ) -> tuple[list[str], Iterator[Stimulus]]:
     name, opened = display_name(path), read_lines(path)
-    top = list(islice(opened, 2 * tables.HEADER_SEARCH_LINES))
-    lines: Iterator[str] = chain(top, opened)
+    top, lines = tables.with_top(opened)
     if corpus.format is None and (header := _header(top, name, layout)):
-        sentences = list(_from_table(tables.read_table(list(lines), header, name), layout, split))
+        sentences = list(_from_table(tables.read_table(lines, header, name), layout, split))
         rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
         return list(next(rows, ())), iter(sentences)
     if not is_stream(path):
@@ -125,6 +127,7 @@ def _header(top: list[str], name: str, layout: Layout) -> Header | None:
 def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus]:
     if layout.regions:
         columns = [table.require(region, "--regions") for region in layout.regions]
+        table = _without_units(table, columns)
         _empty_missing_cells(table, columns)
         return _from_sentence_rows(table, columns, True, split)
     column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
@@ -134,7 +137,8 @@ def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus
     has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
     is_guessed = not layout.column and (words == column or not has_sentences)
     if words is not None and (layout.word_per_row or is_guessed):
-        return _from_word_rows(table, words, layout, split)
+        return _from_word_rows(_without_units(table, [words]), words, layout, split)
+    table = _without_units(table, [column])
     if not has_sentences and len(table.rows) > 1:
         logger.warning(
             "%s: each %s is one word, and is scored as a sentence of its own. "
@@ -143,6 +147,37 @@ def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus
             table.columns[column],
         )
     return _from_sentence_rows(table, [column], False, split)
+
+
+def _without_units(table: Table, text_columns: list[int]) -> Table:
+    """Units, such as `ms`, stand under the header: no number, above columns of numbers."""
+    if len(table.rows) < 2 or any(read_number(cell) is not None for cell in table.rows[0].cells):
+        return table
+    (line, cells), *rows = table.rows
+    others = (at for at in range(len(cells)) if at not in text_columns)
+    numeric = [at for at in others if _are_numbers(row.cells[at] for row in rows)]
+    units = [cells[at] for at in numeric if cells[at] == "-" or cells[at].lower() not in MISSING]
+    texts = [cells[at] for at in text_columns if cells[at] not in ("", "-")]
+    # A bracketed word, such as `(laughs)`, may be a stimulus.
+    has_others = sum(map(bool, cells)) > len(texts)
+    is_bracketed = has_others and all(map(_BRACKETED.fullmatch, filter(None, cells)))
+    if is_bracketed or (units and all(map(_BRACKETED.fullmatch, texts))):
+        logger.warning("%s:%d: this row is read as units, and is skipped.", table.name, line)
+        return replace(table, rows=rows)
+    if units:
+        logger.warning(
+            "%s:%d: this row has %r above a column of numbers, and is read as a stimulus. "
+            "If it holds units, delete it.",
+            table.name,
+            line,
+            units[0],
+        )
+    return table
+
+
+def _are_numbers(cells: Iterator[str]) -> bool:
+    values = {cell for cell in cells if cell.lower() not in MISSING}
+    return bool(values) and all(read_number(value) is not None for value in values)
 
 
 def _empty_missing_cells(table: Table, columns: list[int]) -> None:

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 
 from slm.data.text.segmentation import sentence_spans
 from slm.io.cells import Row
@@ -18,7 +18,11 @@ def _numbered(*stems: str) -> list[str]:
 
 
 _TEXT_COLUMNS = _numbered("item", "story", "text", "passage", "article", "document", "doc")
-_SENTENCE_COLUMNS = _numbered("sentence", "sent")
+_SENTENCE_COLUMNS = [
+    *_numbered("sentence", "sent"),
+    *(stem + end for stem in ("sentence", "sent") for end in ("index", "idx")),
+    "snum",
+]
 # These may vary inside a sentence, so they part texts only where positions would clash.
 _VERSION_COLUMNS = _numbered("condition", "cond", "version", "list", "trial")
 _READER_COLUMNS = _numbered("subject", "subj", "participant", "worker")
@@ -29,6 +33,9 @@ _POSITION_COLUMNS = [
     *(name for name in _numbered("word", "token") if name not in ("word", "token")),
     "wnum",
 ]
+
+# As spreadsheets, R, pandas, SPSS and eye trackers write an empty cell.
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "?")
 
 Text = list[list[Row]]  # the rows of each word
 
@@ -49,9 +56,20 @@ def sentences_of(
     keys = [table.require(name, "--group-by") for name in group_by]
     keys = keys or _present(table, [*_TEXT_COLUMNS, *_SENTENCE_COLUMNS], words)
     variants = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words)
-    _fill_merged_cells(table, [*keys, *variants])
+    # A column that holds each word's whole stimulus numbers no sentences.
+    numbers = [
+        column
+        for column in _present(table, _SENTENCE_COLUMNS, words)
+        if column != position and not any(" " in row.cells[column] for row in table.rows)
+    ]
+    labels = list(dict.fromkeys([*keys, *numbers]))
+    _fill_merged_cells(table, [*labels, *variants])
+    as_typed = {row.line: row for row in table.rows}
+    table = replace(table, rows=list(table.rows))
+    for column in labels:
+        _fill_gaps(table, column, labels, position)
     if position is None:
-        runs = groupby(table.rows, lambda row: [row.cells[key] for key in keys])
+        runs = groupby(table.rows, lambda row: _cells(row, keys))
         texts = [[[row] for row in rows] for _, rows in runs]
     else:
         texts = _sorted_texts(table, keys, position)
@@ -65,12 +83,27 @@ def sentences_of(
         ", ".join(table.columns[key] for key in keys) or "nothing",
         "row" if position is None else table.columns[position],
     )
-    watched = variants if position is None and not group_by else []
-    for text in texts:
-        for span in sentence_spans([rows[0].cells[words] for rows in text]):
-            if _warn_of_change(table, text[span], watched):
-                watched = []
-            yield text[span]
+    _warn_of_stray_labels(table, texts, [key for key in keys if key not in numbers])
+    sentences = [sentence for text in texts for sentence in _sentences(text, numbers, words)]
+    _warn_of_stray_labels(table, sentences, numbers, may_be_short=True)
+    if position is None and not group_by:
+        _warn_of_change(table, sentences, variants)
+    for sentence in sentences:
+        yield [[as_typed[row.line] for row in rows] for rows in sentence]
+
+
+def _cells(row: Row, columns: list[int]) -> list[str]:
+    return [row.cells[at] for at in columns]
+
+
+def _sentences(text: Text, numbers: list[int], words: int) -> Iterator[Text]:
+    """The table's own sentence numbers hold. Where it has none, punctuation decides."""
+    for number, run in groupby(text, lambda rows: _cells(rows[0], numbers)):
+        part = list(run)
+        if any(cell.lower() not in MISSING for cell in number):
+            yield part
+        else:
+            yield from (part[span] for span in sentence_spans([x[0].cells[words] for x in part]))
 
 
 def _without_notes(table: Table, words: int, position: int) -> Table:
@@ -101,9 +134,81 @@ def _fill_merged_cells(table: Table, columns: list[int]) -> None:
                 row.cells[at] = row.cells[at] or above.cells[at]
 
 
-def _warn_of_change(table: Table, sentence: Text, columns: list[int]) -> bool:
+def _fill_gaps(table: Table, column: int, labels: list[int], position: int | None) -> None:
+    """A word with no value in the column gets its neighbours', if they leave no doubt."""
+    others = [at for at in labels if at != column]
+
+    def goes_on(earlier: Row, later: Row) -> bool:
+        pairs = zip(_cells(earlier, others), _cells(later, others), strict=True)
+        return all(a == b or a.lower() in MISSING or b.lower() in MISSING for a, b in pairs) and (
+            position is None
+            or 0 <= _position(table, later, position) - _position(table, earlier, position) <= 1
+        )
+
+    rows, filled, left = table.rows, [], []
+    is_missing = [row.cells[column].lower() in MISSING for row in rows]
+    if all(is_missing):
+        return
+    for is_gap, run in groupby(range(len(rows)), is_missing.__getitem__):
+        if not is_gap:
+            continue
+        gap = list(run)
+        start, end = gap[0], gap[-1]
+        beside = []
+        if start and goes_on(rows[start - 1], rows[start]):
+            beside.append(rows[start - 1].cells[column])
+        if end + 1 < len(rows) and goes_on(rows[end], rows[end + 1]):
+            beside.append(rows[end + 1].cells[column])
+        # Several words at the edge of a text may be a text of their own, such as a filler.
+        is_joined = position is not None or len(gap) == 1 or len(beside) == 2
+        is_one_text = all(goes_on(rows[at], rows[at + 1]) for at in gap[:-1])
+        if len(set(beside)) == 1 and is_joined and is_one_text:
+            for at in gap:
+                rows[at] = Row(rows[at].line, list(rows[at].cells))
+                rows[at].cells[column] = beside[0]
+            filled += gap
+        else:
+            left += gap
+    for gap, outcome in (
+        (filled, "are read with the words beside them"),
+        (left, "are read apart from the words beside them"),
+    ):
+        if gap:
+            logger.warning(
+                "%s:%d: this row has no %s. Such rows (%s in all) %s. "
+                "If that is wrong, fill them in.",
+                table.name,
+                rows[gap[0]].line,
+                table.columns[column],
+                f"{len(gap):,}",
+                outcome,
+            )
+
+
+def _warn_of_stray_labels(
+    table: Table, parts: list[Text], columns: list[int], may_be_short: bool = False
+) -> None:
+    """A mistyped label parts a word from its text, or cuts a text in two."""
+    labels = [_cells(part[0][0], columns) for part in parts]
+    is_short_odd = not may_be_short and 2 * sum(len(part) == 1 for part in parts) <= len(parts)
+    for at, (part, label) in enumerate(zip(parts, labels, strict=True)):
+        if len(part) > 1 or any(cell.lower() in MISSING for cell in label):
+            continue
+        interrupts = 0 < at < len(parts) - 1 and labels[at - 1] == labels[at + 1] != label
+        if columns and (interrupts or is_short_odd):
+            logger.warning(
+                "%s:%d: this word is scored on its own, since the words beside it do not have "
+                "its %s. If that is a slip, correct it.",
+                table.name,
+                part[0][0].line,
+                _described(table, part[0][0], columns),
+            )
+            return
+
+
+def _warn_of_change(table: Table, sentences: list[Text], columns: list[int]) -> None:
     """With no positions and no full stops, nothing else shows that two texts ran together."""
-    for column in columns:
+    for sentence, column in product(sentences, columns):
         for earlier, later in pairwise(rows[0] for rows in sentence):
             if earlier.cells[column] != later.cells[column]:
                 logger.warning(
@@ -113,8 +218,11 @@ def _warn_of_change(table: Table, sentence: Text, columns: list[int]) -> bool:
                     later.line,
                     table.columns[column],
                 )
-                return True
-    return False
+                return
+
+
+def _described(table: Table, row: Row, columns: list[int]) -> str:
+    return ", ".join(f"{table.columns[at]} {row.cells[at]}" for at in columns)
 
 
 def _present(table: Table, names: list[str], words: int) -> list[int]:
@@ -160,7 +268,7 @@ def _check_positions(
     table: Table, texts: list[Text], keys: list[int], position: int, words: int
 ) -> None:
     def place(row: Row) -> str:
-        return ", ".join(f"{table.columns[at]} {row.cells[at]}" for at in (*keys, position))
+        return _described(table, row, [*keys, position])
 
     if clash := _clash(texts, words):
         first, second = clash

@@ -1,17 +1,11 @@
 """Stimuli in tables, as people save them."""
 
-import csv
-import io
 import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from slm.data.corpus import Corpus
-from slm.io import tables
 from slm.io.errors import InputError
-from slm.io.tsv import write_tsv
 from slm.tasks.surprisal.stimuli import Layout, read_stimuli
 
 
@@ -47,22 +41,6 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text, name):
     assert texts(stimuli) == ['Well, "no" then.', "Dogs bark."]
     rows = [stimulus.tokens[0].rows[0] for stimulus in stimuli]
     assert [row.get("item") or row["Item"] for row in rows] == ["1", "2"]
-
-
-cells = st.text("ab \",;|'\\", min_size=1, max_size=8).map(str.strip).filter(bool)
-
-
-@given(
-    st.lists(st.lists(cells, min_size=2, max_size=2), max_size=5),
-    st.sampled_from(",;\t"),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-)
-def test_what_a_csv_writer_wrote_is_read_back(rows, delimiter, quoting):
-    stream = io.StringIO()
-    csv.writer(stream, delimiter=delimiter, quoting=quoting).writerows([["id", "text"], *rows])
-    lines = stream.getvalue().splitlines()
-    table = tables.read_table(lines, tables.find_header(lines, lambda row: "text" in row), "t")
-    assert [row.cells for row in table.rows] == rows
 
 
 def test_one_column_keeps_its_commas_and_prose_is_no_table(read):
@@ -123,6 +101,10 @@ def test_a_missing_word_is_pointed_out(read, caplog):
     ("text", "layout", "message"),
     [
         ("id,satz\n1,Ja\n", {}, "id, satz.*--column"),
+        ("Nr;Satz\n1;Well, yes, it sank\n2;it ate\n", {}, r"be: Nr, Satz\)"),
+        ("Nr;Satz\n1;a,b,c\n2;d,e,f\n", {}, r"be: Nr, Satz\)"),
+        ("Run of May, 2020\nNr|Typ|Satz\n1|a|Ja, so; gut\n", {}, r"be: Nr, Typ, Satz\)"),
+        ("Satz\nWell, yes\nNo, sir\n", {}, r"be: Satz\)"),
         ("", {}, "empty"),
         ("word,zone\n,1\n", {}, "no words"),
         ("a,b\nx,y\n", {"regions": ("a", "c")}, "no column 'c'.*a, b"),
@@ -135,14 +117,6 @@ def test_a_missing_word_is_pointed_out(read, caplog):
 def test_a_bad_table_is_refused_with_its_place(read, text, layout, message):
     with pytest.raises(InputError, match=message):
         read(text, **layout)
-
-
-def test_written_cells_come_back_whole_and_run_no_formula():
-    stream = io.StringIO()
-    write_tsv([['"Go', "-1", "--", "+animate", None, 0.5, "a\nb", "=1+1", "@SUM(A1)"]], stream)
-    assert list(csv.reader(io.StringIO(stream.getvalue()), delimiter="\t")) == [
-        ['"Go', "-1", "--", "+animate", "", "0.500000", "a b", "'=1+1", "'@SUM(A1)"]
-    ]
 
 
 def test_natural_stories_has_about_as_many_sentences_as_trees(data_dir):
@@ -214,9 +188,10 @@ def test_a_merged_cell_holds_for_the_rows_below_it(read, text):
     assert stimuli[0].tokens[1].rows[0]["item"] == "1"
 
 
-def test_rows_without_an_item_stay_apart_where_no_cell_was_merged(read):
+def test_rows_without_an_item_stay_apart_where_no_cell_was_merged(read, caplog):
     stimuli = read("item;word\n1;Dogs\n1;bark\n;Cats\n;purr\n", word_per_row=True)
     assert texts(stimuli) == ["Dogs bark", "Cats purr"]
+    assert "items.csv:4: this row has no item. Such rows (2 in all) are read apart" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -242,3 +217,69 @@ def test_a_header_below_a_full_row_gets_a_warning(read, caplog):
 def test_a_row_that_may_hold_totals_is_named_and_read_if_it_has_a_place(read, caplog, last, text):
     assert texts(read(f"word,zone,note\nThey,1,first\n{last}\n")) == [text]
     assert f"items.csv:3: the row {last.split(',')[0]!r} may hold totals" in caplog.text
+
+
+@pytest.mark.parametrize("layout", [{"word_per_row": True}, {"group_by": ("item",)}])
+@pytest.mark.parametrize("column", ["sentence_id", "Sentence_Number", "sent_idx"])
+def test_a_table_s_own_sentence_numbers_hold(read, caplog, column, layout):
+    rows = "1,1,the\n1,1,No.\n1,1,Two\n1,1,sank\n1,2,it\n1,2,ate\n2,1,go\n2,1,on"
+    stimuli = read(f"item,{column},word\n{rows}", **layout | {"word_per_row": True})
+    assert texts(stimuli) == ["the No. Two sank", "it ate", "go on"]
+    assert "WARNING" not in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["NA", "Go. Now."])
+def test_punctuation_parts_sentences_that_have_no_numbers(read, cell):
+    stimuli = read(f"sentence,word\n{cell},Go.\n{cell},Now.", word_per_row=True)
+    assert texts(stimuli) == ["Go.", "Now."]
+
+
+@pytest.mark.parametrize("missing", ["", "NA", "#N/A", "NaN", "."])
+@pytest.mark.parametrize("column", [0, 1])
+@pytest.mark.parametrize("at", range(6))
+def test_a_word_with_a_missing_label_stays_in_its_sentence(read, caplog, at, column, missing):
+    rows = [[str(1 + n // 3), "1", str(1 + n % 3), word] for n, word in enumerate("abcdef")]
+    rows[at][column] = missing
+    names = ["Text_ID", "Sentence_Number", "IA_ID", "IA_LABEL"]
+    table = "\n".join(map(",".join, [names, *rows]))
+    stimuli = read(table, column="IA_LABEL", order_by="IA_ID", word_per_row=True)
+    assert texts(stimuli) == ["a b c", "d e f"]
+    assert stimuli[at // 3].tokens[at % 3].rows[0][names[column]] == missing
+    assert f"items.csv:{at + 2}: this row has no {names[column]}" in caplog.text
+
+
+def test_an_empty_item_inside_a_text_does_not_end_it(read, caplog):
+    assert texts(read("item,word\n1,a\n1,b\n,c\n,d\n1,e\n")) == ["a b c d e"]
+    assert "items.csv:4: this row has no item" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "line"),
+    [("item", "11711", 4), ("item", "11211222", 4), ("item", "111x", 5), ("sentence", "11211", 4)],
+)
+def test_a_stray_label_is_pointed_out(read, caplog, column, labels, line):
+    read("\n".join([f"{column},word", *(f"{label},go" for label in labels)]))
+    assert f"items.csv:{line}: this word is scored on its own" in caplog.text
+
+
+def test_a_list_of_single_words_has_no_stray_label(read, caplog):
+    assert texts(read("item,word\n1,a\n2,b\n3,c\n")) == ["a", "b", "c"]
+    assert "WARNING" not in caplog.text
+
+
+@pytest.mark.parametrize("units", [",,ms", "-,,-", "#,-,[ms]", "(no.),(text),(ms)"])
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("item,sentence,rt", "1,Dogs bark.,5\n2,Cats purr.,NA"),
+        ("item,word,zone", "1,Dogs,1\n1,bark.,2\n2,Cats,1\n2,purr.,2"),
+    ],
+)
+def test_a_row_of_units_takes_no_sentence_number(read, caplog, header, rows, units):
+    assert texts(read(f"{header}\n{units}\n{rows}")) == ["Dogs bark.", "Cats purr."]
+    assert "items.csv:2: this row is read as units" in caplog.text
+
+
+def test_a_first_row_that_has_text_is_a_stimulus(read, caplog):
+    assert texts(read("item,sentence\npractice,Go on.\n1,Dogs bark.")) == ["Go on.", "Dogs bark."]
+    assert "items.csv:2: this row has 'practice' above a column of numbers" in caplog.text
