@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
+from itertools import chain, tee
 from typing import NamedTuple
 
 from slm.io.errors import InputError
@@ -46,16 +47,16 @@ def split_rows(
     Quotes that do not follow CSV's rules are part of the text. Most programs write TSV unquoted,
     so there those that no writer would need are text too, unless `quoted_tsv`.
     """
-    source = _Lookahead(lines)
+    (rest,) = tee(lines, 1)  # which can be copied, to look ahead
     number = first
-    while (line := source.peek(0)) is not None:
+    for line in rest:
         cells, length = split_plainly(line, delimiter), 1
         if '"' in line:
             try:
-                quoted, length = _quoted_row(source, delimiter)
+                quoted, length = _quoted_row(line, rest, delimiter)
             except csv.Error as error:
                 if isinstance(error, _EndlessRow):  # unless the lines below are rows of TSV
-                    is_text = delimiter == "\t" and "\t" in (source.peek(1) or "")
+                    is_text = delimiter == "\t" and "\t" in next(copy(rest), "")
                 else:
                     is_text = delimiter == "\t" or not any(cells[width:])
                 if not is_text:
@@ -69,8 +70,9 @@ def split_rows(
                 is_needed = length > 1 or len(quoted) < len(cells) or '""' in line
                 if delimiter != "\t" or quoted_tsv or is_needed or line.startswith('"'):
                     cells = quoted
+                for _ in range(length - 1):
+                    next(rest)
         yield Row(number, cells)
-        source.skip(length)
         number += length
 
 
@@ -78,38 +80,20 @@ class _EndlessRow(csv.Error):
     pass
 
 
-class _Lookahead:
-    """Lines that can be looked at more than once, since a quote may turn out to open no cell."""
-
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = iter(lines)
-        self._ahead: deque[str] = deque()
-
-    def peek(self, offset: int) -> str | None:
-        if offset == len(self._ahead):
-            if (line := next(self._lines, None)) is None:
-                return None
-            self._ahead.append(line)
-        return self._ahead[offset]
-
-    def skip(self, count: int) -> None:
-        for _ in range(count):
-            self._ahead.popleft()
-
-    def row_lines(self) -> Iterator[str]:
-        """As many as one row may have."""
-        size = 0
-        for offset in range(MAX_ROW_LINES):
-            if (line := self.peek(offset)) is None:
-                return
-            if (size := size + len(line) + 1) > MAX_LINE_LENGTH:
-                break
-            yield f"{line}\n"
-        raise _EndlessRow(f"it runs past {MAX_ROW_LINES:,} lines or {MAX_LINE_LENGTH:,} characters")
+def _row_lines(line: str, rest: Iterator[str]) -> Iterator[str]:
+    """As many as one row may have. None is taken from `rest`: a quote may open no cell."""
+    size = 0
+    for count, each in enumerate(chain([line], copy(rest)), 1):
+        size += len(each) + 1
+        if count > MAX_ROW_LINES or size > MAX_LINE_LENGTH:
+            raise _EndlessRow(
+                f"it runs past {MAX_ROW_LINES:,} lines or {MAX_LINE_LENGTH:,} characters"
+            )
+        yield f"{each}\n"
 
 
-def _quoted_row(source: _Lookahead, delimiter: str) -> tuple[list[str], int]:
-    """The next row's cells by CSV's rules, and its number of lines."""
+def _quoted_row(line: str, rest: Iterator[str], delimiter: str) -> tuple[list[str], int]:
+    """The cells of the row that starts with `line`, by CSV's rules, and its number of lines."""
 
     def parsed(lines: Iterator[str], escape: str | None = None) -> tuple[list[str], int]:
         reader = csv.reader(
@@ -122,12 +106,12 @@ def _quoted_row(source: _Lookahead, delimiter: str) -> tuple[list[str], int]:
         return [cell.strip() for cell in cells], reader.line_num
 
     try:
-        return parsed(source.row_lines())
+        return parsed(_row_lines(line, rest))
     except _EndlessRow:
         raise
     except csv.Error:
         # People leave spaces after a closing quote, and R escapes a quote with a backslash.
         padding = re.compile(rf'(?<=") +(?={re.escape(delimiter)}|$)')
         with suppress(csv.Error):
-            return parsed(padding.sub("", line) for line in source.row_lines())
-        return parsed(source.row_lines(), "\\")
+            return parsed(padding.sub("", each) for each in _row_lines(line, rest))
+        return parsed(_row_lines(line, rest), "\\")

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from itertools import count, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -202,30 +203,37 @@ def _lines(
         # A file may be UTF-8 in all but a few bytes, as when it was joined from several.
         strays = _WINDOWS_1252 if not given and encoding == "utf_8" else {}
         misfit = f"the text is not {'UTF-8 or Windows-1252' if strays else encoding}"
+
+        def repaired(line: str, number: int) -> str:
+            nonlocal warned
+            _check_is_text(line, name, number)
+            if _SURROGATE.search(line):
+                if _SURROGATE.search(line := line.translate(strays)):
+                    raise NotTextError(misfit, _NAME_THE_ENCODING, name, number)
+                if not warned:
+                    logger.warning(_NOT_UTF_8, name, number)
+                    warned = True
+            return line.lstrip("\ufeff")  # files joined with `cat` have one on later lines too
+
         text, first = io.TextIOWrapper(stream, encoding, "surrogateescape"), 1
-        while True:
-            try:
-                chunk = text.read(_CHUNK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1)
-            except UnicodeError as error:
-                raise NotTextError(misfit, _NAME_THE_ENCODING, name) from error
-            if not chunk:
-                return
-            lines = chunk.removesuffix("\n").split("\n")
-            start, first = first, first + len(lines)
-            if chunk.isascii() and "\0" not in chunk and len(chunk) <= MAX_LINE_LENGTH:
+        try:
+            while chunk := text.read(_CHUNK_LENGTH) + text.readline(MAX_LINE_LENGTH + 1):
+                split = chunk.removesuffix("\n").split("\n")
+                lines = split if _is_sound(chunk) else map(repaired, split, count(first))
+                if compose and not chunk.isascii():
+                    lines = map(_nfc, lines, repeat(name), count(first))
                 yield from lines
-                continue
-            for number, line in enumerate(lines, start):
-                _check_is_text(line, name, number)
-                if _SURROGATE.search(line):
-                    if _SURROGATE.search(line := line.translate(strays)):
-                        raise NotTextError(misfit, _NAME_THE_ENCODING, name, number)
-                    if not warned:
-                        logger.warning(_NOT_UTF_8, name, number)
-                        warned = True
-                # Files joined with `cat` have byte order marks on later lines too.
-                line = line.lstrip("\ufeff")
-                yield _nfc(line, name, number) if compose else line
+                first += len(split)
+        except UnicodeError as error:
+            raise NotTextError(misfit, _NAME_THE_ENCODING, name) from error
+
+
+def _is_sound(chunk: str) -> bool:
+    try:
+        chunk.encode()  # the quickest search for stray bytes
+    except UnicodeError:
+        return False
+    return "\0" not in chunk and "\ufeff" not in chunk and len(chunk) <= MAX_LINE_LENGTH
 
 
 def _check_is_text(line: str, name: str, number: int) -> None:
