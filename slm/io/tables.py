@@ -14,6 +14,8 @@ from slm.io.numbers import read_number
 from slm.io.tsv import unguarded
 
 HEADER_SEARCH_LINES = 40
+_LONGEST_HEADER = 1 << 20
+_LONGEST_NAME = 1000
 _MOST_TOTALS = 4
 _DELIMITERS = "\t,;|"
 _STOPS = (".", "?", "!", '"')
@@ -61,7 +63,7 @@ def find_column(columns: Sequence[str], names: Iterable[str]) -> int | None:
 
 
 def _key(name: str) -> str:
-    return _NOT_IN_KEY.sub("", name).casefold()
+    return _NOT_IN_KEY.sub("", name[:_LONGEST_NAME]).casefold()
 
 
 def is_named_as_table(name: str) -> bool:
@@ -80,6 +82,7 @@ def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) ->
     headers = (
         Header(number, delimiter, names)
         for number, line in enumerate(lines[:HEADER_SEARCH_LINES], 1)
+        if len(line) <= _LONGEST_HEADER
         for delimiter in _DELIMITERS
         if is_wanted(names := split_cells(line, delimiter))
     )
@@ -132,7 +135,7 @@ def heads_a_table(header: Header, lines: Sequence[str]) -> bool:
 
 
 def missing_columns(lines: Sequence[str], name: str, wanted: str, remedy: str) -> InputError:
-    top = [line for line in lines[:HEADER_SEARCH_LINES] if line.strip()]
+    top = [line[:_LONGEST_HEADER] for line in lines[:HEADER_SEARCH_LINES] if line.strip()]
     if not top:
         return InputError("the file is empty", "Give a table with a header row", name)
     found = ", ".join(cell[:30] for cell in _likeliest_header(top)[:30] if cell)
