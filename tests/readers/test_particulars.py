@@ -75,7 +75,7 @@ def test_piped_dev_data_is_told_by_its_content(dev, trees, tmp_path, monkeypatch
 def test_odd_words_survive_a_tree_and_an_arpa_file(tmp_path):
     tree = Tree("S", [Tree("A", word=word) for word in ODD_WORDS])
     source = Corpus((str(saved(tmp_path, {"f": format_tree(tree)}) / "f"),))
-    (sentence,) = read_sentences(source, Normaliser(True, True, True))
+    (sentence,) = read_sentences(source, Normaliser(True, True, True, version=1))
     assert sentence.tokens == ODD_WORDS
     model = slm.train_ngram([ODD_WORDS, ODD_WORDS[::-1]], 2)
     model.save(os.fsencode(tmp_path / "m.arpa"))
