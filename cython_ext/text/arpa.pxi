@@ -59,9 +59,9 @@ cdef class SectionReader:
         cdef const char* end = at + length
         cdef Spelling token
         self.fields.clear()
-        at = after_spaces(at, end)
+        at = after_spaces(at, end, ARPA_SPACES)
         while at < end:
-            at = take_token(at, end, &token)
+            at = take_token(at, end, ARPA_SPACES, &token)
             self.fields.push_back(token)
         return 0
 

@@ -7,18 +7,22 @@ cdef extern from * nogil:
 cdef enum:
     HEAD = 8
 
+# The bytes that separate tokens, as bits. An ARPA file's are KenLM's, which leave out \v and \f.
+cdef uint64_t ARPA_SPACES = 1ULL << c" " | 1ULL << c"\t" | 1ULL << c"\n" | 1ULL << c"\r"
+cdef uint64_t TEXT_SPACES = ARPA_SPACES | 1ULL << c"\v" | 1ULL << c"\f"
+
 cdef struct Spelling:
     const char* start
     Py_ssize_t length
     uint64_t head  # the first bytes, padded with zeros: most words have no more
 
 
-cdef inline bint is_space(char byte) noexcept:
-    return byte == 32 or 9 <= byte <= 13
+cdef inline bint is_space(unsigned char byte, uint64_t spaces) noexcept:
+    return byte <= 32 and (spaces >> byte) & 1
 
 
-cdef inline const char* after_spaces(const char* at, const char* end) noexcept:
-    while at < end and is_space(at[0]):
+cdef inline const char* after_spaces(const char* at, const char* end, uint64_t spaces) noexcept:
+    while at < end and is_space(at[0], spaces):
         at += 1
     return at
 
@@ -32,7 +36,7 @@ cdef inline Spelling spelling_of(const char* start, Py_ssize_t length) noexcept:
     return token
 
 
-cdef inline bint take_short_token(const char* at, Spelling* token) noexcept:
+cdef inline bint take_short_token(const char* at, uint64_t spaces, Spelling* token) noexcept:
     """Finds the token's end among HEAD bytes at once, where a loop would be mispredicted."""
     cdef uint64_t head, low, ones = 0x0101010101010101ULL
     memcpy(&head, at, HEAD)
@@ -41,17 +45,19 @@ cdef inline bint take_short_token(const char* at, Spelling* token) noexcept:
         return False
     cdef int length = trailing_zeros(low) >> 3
     token[0] = Spelling(at, length, head & ((1ULL << 8 * length) - 1))
-    return is_space(at[length])
+    return is_space(at[length], spaces)
 
 
-cdef inline const char* take_token(const char* at, const char* end, Spelling* token) noexcept:
+cdef inline const char* take_token(
+    const char* at, const char* end, uint64_t spaces, Spelling* token
+) noexcept:
     """Returns the start of the next one, or `end`."""
     cdef const char* stop = at
-    if not (IS_LITTLE_ENDIAN and end - at >= HEAD and take_short_token(at, token)):
-        while stop < end and not is_space(stop[0]):
+    if not (IS_LITTLE_ENDIAN and end - at >= HEAD and take_short_token(at, spaces, token)):
+        while stop < end and not is_space(stop[0], spaces):
             stop += 1
         token[0] = spelling_of(at, stop - at)
-    return after_spaces(at + token.length, end)
+    return after_spaces(at + token.length, end, spaces)
 
 cdef uint64_t SPREAD = 0x9E3779B97F4A7C15ULL
 
@@ -137,9 +143,9 @@ cdef int add_line(WordIndex index, str line, vector[int]& tokens) except -1:
     cdef const char* end = at + length
     cdef Spelling token
     cdef bint is_first = True
-    at = after_spaces(at, end)
+    at = after_spaces(at, end, TEXT_SPACES)
     while at < end:
-        at = take_token(at, end, &token)
+        at = take_token(at, end, TEXT_SPACES, &token)
         if not (is_first and is_marker(token, 3) or at == end and is_marker(token, 4)):
             tokens.push_back(index.add(token))
         is_first = False
