@@ -5,6 +5,8 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +16,14 @@ from slm.io.errors import SettingError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+# The folder, the controller's name, and the files of the quota and its period: v2, and then v1.
+_CPU_HIERARCHIES = [
+    ("", "", ["cpu.max"]),
+    ("cpu", "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]),
+    ("cpu,cpuacct", "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]),
+]
 _JOBS_IN_A_TURN = 16
 _worker = threading.local()
 
@@ -22,11 +32,36 @@ def available_cores() -> int:
     """The cores that this process may use, within its affinity mask and a container's quota."""
     affinity = getattr(os, "sched_getaffinity", None)  # Linux only
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):
-        return cores
+    return min([cores, *_quotas()])
+
+
+@cache
+def _quotas() -> list[int]:
+    """In cores, rounded up: those of this process's control group, and of the groups above it."""
+    quotas = []
+    for mount, controller, files in _CPU_HIERARCHIES:
+        for group in _groups(_CGROUPS / mount, controller):
+            # No limit is "max" in cgroup v2, and -1 in v1.
+            with suppress(OSError, ValueError):
+                text = " ".join((group / name).read_text() for name in files)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return quotas
+
+
+def _groups(top: Path, controller: str) -> list[Path]:
+    """The folders from the top of a hierarchy down to this process's group."""
+    names: list[str] = []
+    with suppress(OSError):
+        for line in _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller in controllers.split(","):
+                names = path.strip("/").split("/")
+        # A container's top folder is its own group, though the path starts at the host's.
+        while names and not top.joinpath(*names).is_dir():
+            del names[0]
+    return [top.joinpath(*names[:depth]) for depth in range(len(names) + 1)]
 
 
 def obey_forced_instruction_set() -> None:
