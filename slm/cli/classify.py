@@ -22,7 +22,7 @@ from slm.lm.storage import load_parser
 from slm.nn.encoder import CELLS
 from slm.tasks.classify.label_model import LabelModel
 from slm.tasks.classify.labels import is_named_pair
-from slm.tasks.classify.model import Classifier
+from slm.tasks.classify.model import Classifier, new_normaliser
 from slm.tasks.classify.parsing import default_cache_folder
 from slm.tasks.classify.picture import as_html, as_svg
 from slm.tasks.classify.reading import FORMATS, ExampleReader, names_of
@@ -165,7 +165,8 @@ def train(
     examples, dev_examples, trees = read_training_data(
         replace(reader, task=task), files, dev, as_binary
     )
-    given = None if vectors is None else read_vectors(vectors, examples.words, settings.keep_case)
+    normaliser = new_normaliser(examples, settings.keep_case)
+    given = None if vectors is None else read_vectors(vectors, examples.words, normaliser)
     ticker = Ticker(common.quiet)
     estimator = Estimator(settings, given, threads=common.threads, say=ticker.say, tick=ticker.tick)
     result: dict[str, Any] = {}

@@ -124,6 +124,48 @@ def test_a_row_of_totals_is_named_and_is_no_example(row):
     assert "sum.csv:4: the row 'Total'" in result.stderr
 
 
+def test_a_new_model_reads_by_unicodes_rules_and_a_stored_one_by_its_own():
+    write_table("tr.csv", [("ışık insan", "pos"), ("karanlık", "neg")] * 5)
+    run(f"classify train tr.csv -o m.slm {SMALL} --epochs 1")
+    plain, typed = figures("classify predict m.slm -", "ışık insan\nIşık İn\xadsan")["predictions"]
+    assert typed["probabilities"] == pytest.approx(plain["probabilities"], abs=1e-6)
+    lines = "(x w1)\n(x w\xad1)\n(x zorblat)"
+    known, typed, unknown = (
+        row["probabilities"]
+        for row in figures(f"classify predict {GRADED} -", lines)["predictions"]
+    )
+    assert typed == pytest.approx(unknown, abs=1e-6)
+    assert typed != pytest.approx(known, abs=1e-6)
+
+
+def test_a_label_is_no_live_formula_in_predictions():
+    labels = ["+A1+B1", "=1+1"]
+    write_table("odd.csv", list(zip(["good", "bad"], labels, strict=True)) * 5)
+    run(f"classify train odd.csv -o m.slm {SMALL}")
+    rows = run("classify predict m.slm -", "good\nbad\n").stdout.splitlines()
+    assert [row.split("\t")[1] for row in rows] == ["label", "'+A1+B1", "'=1+1"]
+
+
+def test_any_number_of_given_orders_is_scored():
+    coherence = shlex.quote(str(FIXTURES / "coherence-v1.slm"))
+    orders, scores = [[1, 0, 2], [2, 1, 0], [0, 2, 1]], []
+    for times in (1, 15):
+        write_json("d.jsonl", [{"text": ["w1 w2", "w3", "w1 w2"], "permutations": orders * times}])
+        scores.append(figures(f"classify eval {coherence} d.jsonl"))
+    assert scores[1] == scores[0] | {"examples": 45, "ties": 15}
+
+
+def test_advice_names_no_flag_that_the_command_lacks():
+    result = run(f"classify predict {GRADED} - --format brackets", "(x w1,)\n" * 9)
+    assert "tokenise the text" in result.stderr
+    assert "--raw" not in result.stderr
+
+
+def test_a_picture_too_large_is_refused():
+    result = run(f"classify show {GRADED} - -o g.svg", "(x" + " (x a)" * 20_001 + ")", status=1)
+    assert "example 1 has more than 20,000 tokens" in result.stderr
+
+
 def test_folds_score_each_example_once():
     scores = figures(f"classify train train.csv --folds 3 {SMALL}")
     assert (scores["examples"], len(scores["folds"])) == (120, 3)
@@ -158,6 +200,15 @@ def test_a_picture_keeps_text_as_text():
     words = [each.text for each in picture.findall(".//{*}text")]
     assert words[-2:] == ["<script>", "&\ufffd"]
     assert len(picture.findall(".//{*}circle")) == 3
+
+
+def test_a_label_stays_text_in_a_picture():
+    write_table("odd.csv", [("a b", "</title><i>"), ("c", "<i>&")] * 3)
+    run(f"classify train odd.csv -o m.slm {SMALL}")
+    run("classify show m.slm - -o g.svg", "a b")
+    picture = ElementTree.parse("g.svg")
+    assert picture.findall(".//{*}title")[-1].text.startswith("label </title><i> (p = ")
+    assert picture.find(".//{*}i") is None
 
 
 def test_a_very_deep_tree_is_learned_scored_and_drawn(monkeypatch):

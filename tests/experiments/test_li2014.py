@@ -13,11 +13,13 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.data.trees.brackets import read_brackets
 from slm.experiments.li2014 import plan
 from slm.experiments.li2014.bags import phrases_of
+from slm.experiments.li2014.data import digest_of
 from slm.experiments.li2014.report import make_report
+from slm.io.text import input_encoding
 from slm.lm.storage import save_model
 from slm.tasks.classify import training
 from slm.tasks.classify.labels import binary
-from slm.tasks.classify.reading import tree_examples
+from slm.tasks.classify.parsing import tree_examples
 from slm.tasks.classify.settings import PRESETS
 from slm.tasks.classify.training import Estimator
 from tests.tiny import random_model
@@ -138,7 +140,7 @@ def test_imdb_is_read_as_it_is_published():
     for part in ("train", "test"):
         for pole, word in (("neg", "awful"), ("pos", "superb")):
             for number, text in enumerate(reviews(word)):
-                write(f"aclImdb/{part}/{pole}/{number:02}_1.txt", [text])
+                write(f"aclImdb/{part}/{pole}/{number:02}_1.txt", text.split(" ", 1))  # wrapped
     result = run(f"{SMALL} --task imdb")
     assert "Training word2vec" in result.stderr
     rows = json.loads(result.stdout)["tasks"]["imdb"]["rows"]
@@ -160,6 +162,18 @@ def test_what_is_missing_is_named_before_any_work(missing, arguments, message):
     Path("data", missing).unlink()
     assert message in run(arguments, status=1).stderr
     assert not Path("out").exists()
+
+
+def test_a_bad_file_gets_no_advice_for_another_command():
+    write("sst/dev.txt", ["(3 (2 a)"])
+    message = run("--task sst5", status=1).stderr
+    assert "dev.txt:1: the tree opened here never closes. Correct the file, or get" in message
+
+
+def test_results_are_not_kept_across_encodings():
+    with input_encoding("koi8-r"):
+        other = digest_of(["data/sst"])
+    assert other != digest_of(["data/sst"])
 
 
 def test_a_bag_learns_each_phrase_that_has_a_side_once():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from slm.data.text.normaliser import Normaliser
 from slm.data.text.vocabulary import Vocabulary
 from slm.experiments.li2014.compositions import LabelSpecific, MatrixVector, Tensor
 from slm.tasks.classify.label_model import LabelModel
@@ -39,7 +40,7 @@ def test_a_rival_follows_its_equations_and_their_finite_differences(kind, length
     leaves, children = random_forest(random, lengths, WIDTH)
     words = random.integers(len(VOCABULARY.symbols), size=len(leaves))
     categories = random.integers(CATEGORIES, size=len(leaves) + len(children))
-    model = LabelModel(small(), ("x", "y"), VOCABULARY, WIDTH, 1, kind, CATEGORIES)
+    model = LabelModel(small(), ("x", "y"), Normaliser(), VOCABULARY, WIDTH, 1, kind, CATEGORIES)
     forest, composition = Forest(words, children, categories), model.composition
     shapes = {**composition.shapes(), **composition.table_shapes()}
     values = {name: 0.4 * random.normal(size=shape) for name, shape in shapes.items()}

@@ -1,6 +1,7 @@
 """The paper's data sets and word vectors, and where to get one that is absent."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slm.data.text.normaliser import Normaliser
 from slm.io import atomic_output, expand_paths, read_lines
 from slm.io.errors import InputError
-from slm.io.text import open_bytes
+from slm.io.text import given_encoding, open_bytes
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.labels import POLES, binary, listed
 from slm.tasks.classify.model import spelling
-from slm.tasks.classify.reading import ExampleReader, RawExample
+from slm.tasks.classify.reading import ExampleReader, RawExample, limited_text
 from slm.tasks.classify.settings import COHERENCE
 
 _COMPRESSIONS = ("", ".gz", ".bz2", ".xz")
+_CLASSIFY_FLAG = re.compile("--(skip-bad|format|text-column|label-column)")  # not this command's
 
 
 class Split(NamedTuple):
@@ -98,10 +101,14 @@ def _existing(path: Path) -> str:
 
 
 def digest_of(paths: Sequence[str]) -> str:
-    digest = hashlib.sha256()
+    """Of the files' text, which depends on any encoding that is given."""
+    digest = hashlib.sha256((given_encoding() or "").encode())
     for path in expand_paths(paths):
+        content = hashlib.sha256()
         with open_bytes(path) as stream:
-            digest.update(hashlib.sha256(stream.read()).digest())
+            while piece := stream.read(1 << 20):
+                content.update(piece)
+        digest.update(content.digest())
     return digest.hexdigest()
 
 
@@ -112,7 +119,13 @@ def read_parts(name: str, paths: Sequence[str], reader: ExampleReader) -> list[E
         return [reader.parse(_polar_examples(pair)) for pair in pairs]
     if name == "coherence":
         reader = replace(reader, task=COHERENCE)
-    parts = [reader.read([path]) for path in paths]
+    try:
+        parts = [reader.read([path]) for path in paths]
+    except InputError as error:
+        if not _CLASSIFY_FLAG.search(error.remedy):
+            raise
+        remedy = f"Correct the file, or get it again from {DATA_SETS[name].source}"
+        raise InputError(error.cause, remedy, error.path, error.line) from None
     for path, part in zip(paths, parts, strict=True):
         if part.classes != parts[0].classes or len(part.classes) == 1:
             raise InputError(
@@ -124,14 +137,17 @@ def read_parts(name: str, paths: Sequence[str], reader: ExampleReader) -> list[E
 
 
 def _polar_examples(paths: Sequence[str]) -> list[RawExample]:
-    """From a negative and a positive file or folder, with a text on each line."""
+    """From a negative and a positive file with a text a line, or folder with a text a file."""
     examples = []
     for pole, place in zip(POLES, paths, strict=True):
+        if Path(place).is_dir():
+            texts = ((path, 1, _whole_text(path)) for path in expand_paths([place]))
+        else:
+            texts = ((place, number, line) for number, line in enumerate(read_lines(place), 1))
         found = [
-            RawExample(path, number, line, pole)
-            for path in expand_paths([place])
-            for number, line in enumerate(read_lines(path), 1)
-            if line.strip()
+            RawExample(path, line, text, pole).checked()
+            for path, line, text in texts
+            if text.strip()
         ]
         if not found:
             raise InputError("there is no text", "Copy or download it again", place)
@@ -139,9 +155,13 @@ def _polar_examples(paths: Sequence[str]) -> list[RawExample]:
     return examples
 
 
+def _whole_text(path: str) -> str:
+    return "\n".join(limited_text(read_lines(path), path, 1))
+
+
 def words_of(examples: Examples) -> list[list[str]]:
     """Of each document, as a classifier spells them."""
-    spelled = np.array([spelling(word, keep_case=False) for word in examples.words], object)
+    spelled = np.array([spelling(word, Normaliser()) for word in examples.words], object)
     return [
         each.tolist() for each in np.split(spelled[examples.tokens], examples.leaf_starts[1:-1])
     ]

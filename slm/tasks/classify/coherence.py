@@ -49,10 +49,16 @@ class CoherenceModel(Classifier):
                 orders = _drawn(size, random) if given is None else given
                 others = orders[(orders != np.arange(size)).any(axis=1)]
                 windows = self._windows(batch.sentence_starts[at], others, len(table))
-                logits = self._forward(self._gathered(table, windows))[1].astype(np.float64)
-                # Sorted, so that orders with the same windows tie exactly.
-                logprobs = np.sort(-np.logaddexp(0, -logits).reshape(windows.shape[:2]), axis=1)
-                yield logprobs.mean(axis=1)
+                # A few orders at a time, since a document may come with any number.
+                parts = np.split(windows, range(1 + DRAWN_ORDERS, len(windows), 1 + DRAWN_ORDERS))
+                yield np.concatenate([self._scores(table, part) for part in parts])
+
+    def _scores(self, table: Floats, windows: Ids) -> Doubles:
+        logits = self._forward(self._gathered(table, windows))[1].astype(np.float64)
+        # Sorted, so that orders with the same windows tie exactly.
+        logprobs = np.sort(-np.logaddexp(0, -logits).reshape(windows.shape[:2]), axis=1)
+        scores: Doubles = logprobs.mean(axis=1)
+        return scores
 
     def evaluate(self, examples: Examples, seed: int = DEFAULT_SEED) -> Metrics:
         """Of pairs: a document, and one permutation of it. A tie is no win."""
@@ -64,7 +70,12 @@ class CoherenceModel(Classifier):
         metrics = self.evaluate(examples, seed)
         if not metrics.examples:
             raise no_orders(name)
-        return {**metrics.figures(), "ties": metrics.ties, "documents": len(examples)}
+        return {
+            "examples": metrics.examples,
+            "accuracy": metrics.accuracy,
+            "ties": metrics.ties,
+            "documents": len(examples),
+        }
 
     def predict(self, examples: Examples, seed: int) -> list[dict[str, Any]]:
         scores = self.order_scores(examples, seed)

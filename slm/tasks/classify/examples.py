@@ -207,6 +207,10 @@ class Examples:
             None if self.grades is None else self.grades[documents],
         )
 
+    def word_counts(self) -> dict[str, int]:
+        counts = zip(self.words, np.bincount(self.tokens).tolist(), strict=False)
+        return {word: count for word, count in counts if count}
+
     def sentences(self, document: int) -> list[list[str]]:
         first, end = self.sentence_starts[document : document + 2]
         starts = (self.leaf_starts[document] + _starts(self.lengths[first:end])).tolist()

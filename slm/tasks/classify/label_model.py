@@ -1,6 +1,6 @@
 """A model of labels: a recurrence over a document's sentences, and a softmax."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -74,40 +74,42 @@ class LabelModel(Classifier):
         sums = [np.logaddexp.reduce(logits[:, self._sides == side], axis=1) for side in range(2)]
         return np.stack(sums, axis=1)
 
-    def document_logits(self, examples: Examples) -> Floats:
-        """(examples, classes)."""
-        parts = []
+    def _document_logits(self, examples: Examples) -> Iterator[tuple[Examples, Floats]]:
+        """Each batch, and its (examples, classes)."""
         for batch, nodes in self._encoded_batches(examples):
             children, tops = document_trees(batch)
-            parts.append(self.logits(self.recurrence.forward(nodes[batch.roots], children)[tops]))
-        return np.concatenate(parts)
+            yield batch, self.logits(self.recurrence.forward(nodes[batch.roots], children)[tops])
 
     def probabilities(self, examples: Examples) -> Doubles:
-        return softmax(self.document_logits(examples))
+        return softmax(np.concatenate([logits for _, logits in self._document_logits(examples)]))
 
     def evaluate(self, examples: Examples, seed: int = DEFAULT_SEED) -> Metrics:
-        return self._metrics(self.document_logits(examples), examples.labels)
-
-    def _metrics(self, logits: Floats, labels: Ids) -> Metrics:
-        logits, labels = logits[labels != UNLABELLED], labels[labels != UNLABELLED]
-        correct = int((logits.argmax(axis=1) == labels).sum())
-        labels[labels >= logits.shape[1]] = UNLABELLED  # a class that training did not have
-        loss = self._loss(logits, labels, np.ones(len(labels), np.float32))
-        return Metrics(len(labels), correct, loss)
+        correct, loss = 0, 0.0
+        for batch, logits in self._document_logits(examples):
+            correct += int((logits.argmax(axis=1) == batch.labels).sum())
+            # A class that training did not have has no loss.
+            labels = np.where(batch.labels < len(self.classes), batch.labels, UNLABELLED)
+            loss += self._loss(logits, labels, np.ones(len(batch), np.float32))
+        return Metrics(int((examples.labels != UNLABELLED).sum()), correct, loss)
 
     def figures(self, examples: Examples, name: str, seed: int) -> dict[str, Any]:
         """Of whole examples. For a binary model, the neutral ones are dropped."""
         examples = binary(examples, self.scale, name) if self.scale else examples
         examples = conformed(examples, self.classes, name)
-        logits, labels = self.document_logits(examples), examples.labels
-        total = self._metrics(logits, labels)
-        by_class = {
-            examples.classes[at]: self._metrics(
-                logits[labels == at], labels[labels == at]
-            ).figures()
-            for at in np.unique(labels[labels != UNLABELLED])
+        scored = examples.select(np.flatnonzero(examples.labels != UNLABELLED))
+        best = [logits.argmax(axis=1) for _, logits in self._document_logits(scored)]
+        counts = np.bincount(scored.labels).tolist()
+        correct = np.bincount(scored.labels, np.concatenate(best) == scored.labels).tolist()
+        return {
+            "examples": len(scored),
+            "accuracy": sum(correct) / len(scored),
+            "neutral": len(examples) - len(scored),
+            "by_class": {
+                label: {"examples": count, "accuracy": right / count}
+                for label, count, right in zip(scored.classes, counts, correct, strict=False)
+                if count
+            },
         }
-        return {**total.figures(), "neutral": len(examples) - total.examples, "by_class": by_class}
 
     def predict(self, examples: Examples, seed: int) -> list[dict[str, Any]]:
         return [

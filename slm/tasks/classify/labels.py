@@ -3,19 +3,26 @@
 import logging
 import math
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
+from slm.data.text.characters import visible
 from slm.io.errors import InputError
-from slm.io.numbers import with_decimal_point
+from slm.io.numbers import read_number, with_decimal_point
 from slm.tasks.classify.examples import UNLABELLED, Examples
 
 POLES = ("negative", "positive")
 _NAMED_SCALE = ("very negative", "negative", "neutral", "positive", "very positive")
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")  # as pandas and spreadsheets write one
+# As pandas and spreadsheets write numbers. `01` and `1.10` may be codes, and stay as they are.
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[Ee][-+]\d\d")
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|N/A)")
+_MISSING = ("", "NA", "<NA>", "NaN", "nan")  # as R and pandas write no value
+_MAYBE_MISSING = ("n/a", "null", "-", "?", "inf", "-inf")
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +31,36 @@ def plain_label(label: str) -> str:
     """One spelling for what programs write in several."""
     if label.lower() in ("true", "false"):
         return label.lower()
-    if whole := _WHOLE_NUMBER.fullmatch(label):
-        return whole[1]
-    return with_decimal_point(label)
+    if not label.isascii():
+        label = " ".join(visible(label).split())
+        narrow = unicodedata.normalize("NFKC", label).replace("−", "-")
+        label = narrow if read_number(label) is not None else label
+    label = with_decimal_point(label)
+    if _SCIENTIFIC.fullmatch(label):
+        label = repr(float(label))
+    whole = _WHOLE_NUMBER.fullmatch(label)
+    return whole[1] if whole else label
+
+
+def is_missing(label: str) -> bool:
+    return label in _MISSING or _SPREADSHEET_ERROR.fullmatch(label) is not None
+
+
+def warn_of_doubtful(places: Mapping[str, str]) -> None:
+    """Of a label that is a class of its own, and may not be meant as one. Each has its place."""
+    numbers = sum(map(is_number, places))
+    first: dict[str | float, str] = {}
+    for label, place in places.items():
+        folded = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").rstrip(".,;")
+        other = first.setdefault(_value(label) if is_number(label) else folded, label)
+        if other != label:
+            message = "%s: %r and %r are two labels. If they mean one, spell them alike."
+            logger.warning(message, place, other[:60], label[:60])
+            return
+        if folded in _MAYBE_MISSING or (not is_number(label) and 2 * numbers > len(places)):
+            message = "%s: %r is read as a class of its own. If it is none, correct or remove it."
+            logger.warning(message, place, label[:60])
+            return
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
@@ -57,23 +91,27 @@ def labelled(examples: Examples, names: Sequence[str], others: Iterable[str] = (
     return replace(examples, classes=classes, labels=labels)
 
 
-def _offset(name: str, scale: Sequence[str]) -> float | None:
-    """How far above the middle of the scale a label is, if it is on one."""
-    if (words := name.lower().replace("_", " ")) in _NAMED_SCALE:
-        return _NAMED_SCALE.index(words) - 2
-    if not all(map(is_number, [name, *scale])):
-        return None
-    return _value(name) - (min(map(_value, scale)) + max(map(_value, scale))) / 2
+def _offsets(classes: Sequence[str], scale: Sequence[str]) -> list[float | None]:
+    """How far above the middle of the scale each class is, if it is on one."""
+    values = list(map(_value, scale))
+    middle = (min(values) + max(values)) / 2
+
+    def offset(name: str) -> float | None:
+        if (words := name.lower().replace("_", " ")) in _NAMED_SCALE:
+            return _NAMED_SCALE.index(words) - 2
+        return _value(name) - middle if is_number(name) and middle < math.inf else None
+
+    return list(map(offset, classes))
 
 
 def is_named_pair(classes: Sequence[str]) -> bool:
     """Such as ham and spam, which --binary leaves as they are."""
-    return len(classes) == 2 and any(_offset(name, classes) is None for name in classes)
+    return len(classes) == 2 and None in _offsets(classes, classes)
 
 
 def poles(classes: Sequence[str], scale: Sequence[str], name: str | None = None) -> list[int]:
     """For each class, its position in POLES. The middle of the scale has none."""
-    offsets = [_offset(each, scale) for each in classes]
+    offsets = _offsets(classes, scale)
     if None in offsets:
         found = listed(sorted_classes([*classes, *scale]))
         raise InputError(
@@ -88,8 +126,8 @@ def _is_another_scale(classes: Sequence[str], scale: Sequence[str]) -> bool:
     """Numbers beyond the model's range; or 0 and 1 alone, which are likelier poles than grades."""
     if not all(map(is_number, [*classes, *scale])):
         return False
-    values = list(map(_value, scale))
-    is_beyond = any(not min(values) <= _value(each) <= max(values) for each in classes)
+    least, most = min(map(_value, scale)), max(map(_value, scale))
+    is_beyond = any(not least <= _value(each) <= most for each in classes)
     return is_beyond or (tuple(classes) == ("0", "1") and len(scale) > 2)
 
 
@@ -119,7 +157,10 @@ def conformed(examples: Examples, classes: tuple[str, ...], name: str) -> Exampl
     present = [examples.classes[at] for at in np.unique(examples.labels) if at != UNLABELLED]
     if not present:
         raise InputError("every example is neutral", "Give others, or drop --binary", name)
-    foreign = [label for label in present if label not in classes]
+    # A stored model's classes may be spelled as they were typed.
+    numbers = {plain_label(label): number for number, label in enumerate(classes)}
+    numbers |= {label: number for number, label in enumerate(classes)}
+    foreign = [label for label in present if label not in numbers]
     if foreign == present:
         raise InputError(
             f"the labels are {listed(foreign)}, and the model's are {listed(classes)}",
@@ -128,6 +169,6 @@ def conformed(examples: Examples, classes: tuple[str, ...], name: str) -> Exampl
         )
     if foreign:
         logger.warning("%s: training had no %s, so these count as errors.", name, listed(foreign))
-    every = (*classes, *(label for label in examples.classes if label not in classes))
-    numbers = {label: number for number, label in enumerate(every)}
-    return examples.relabelled(every, [numbers[label] for label in examples.classes])
+    others = [label for label in examples.classes if label not in numbers]
+    numbers |= {label: number for number, label in enumerate(others, len(classes))}
+    return examples.relabelled((*classes, *others), [numbers[label] for label in examples.classes])

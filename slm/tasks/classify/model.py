@@ -12,9 +12,10 @@ import numpy as np
 from slm._core import nn
 from slm._core.arrays import Floats, Ids
 from slm._core.kernels import ThreadPool
-from slm.data.text.characters import plain_spelling
+from slm.data.text.characters import clean_spelling, lower_case, plain_spelling
 from slm.data.text.conventions import ESCAPED
-from slm.data.text.vocabulary import Vocabulary
+from slm.data.text.normaliser import Normaliser
+from slm.data.text.vocabulary import UNKNOWN, Vocabulary
 from slm.lm.structured import StructuredModel
 from slm.nn.encoder import Encoder, EncoderShape
 from slm.nn.parameters import Shapes
@@ -27,17 +28,27 @@ _LEAVES_IN_A_BATCH = 4000
 _QUOTES = {"``": '"', "''": '"', "`": "'"}
 
 
-def spelling(token: str, keep_case: bool) -> str:
+def spelling(token: str, normaliser: Normaliser) -> str:
     """One form for a word, whether from a treebank, from raw text or from a file of vectors."""
-    word = ESCAPED.sub(r"\1", plain_spelling(token)) if not token.isalnum() else token
-    return _QUOTES.get(word) or (word if keep_case else word.lower())
+    if normaliser.version == 1:
+        word = ESCAPED.sub(r"\1", plain_spelling(token)) if not token.isalnum() else token
+        lowered = word.lower()
+    else:
+        word = token if token.isascii() and token.isalnum() else clean_spelling(token) or UNKNOWN
+        lowered = lower_case(word, normaliser.is_turkic)
+    return _QUOTES.get(word) or (word if normaliser.keep_case else lowered)
 
 
-def spelled_counts(examples: Examples, keep_case: bool) -> Counter[str]:
+def spelled_counts(examples: Examples, normaliser: Normaliser) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for word, count in zip(examples.words, np.bincount(examples.tokens).tolist(), strict=False):
-        counts[spelling(word, keep_case)] += count
+    for word, count in examples.word_counts().items():
+        counts[spelling(word, normaliser)] += count
     return counts
+
+
+def new_normaliser(examples: Examples, keep_case: bool) -> Normaliser:
+    normaliser = Normaliser(keep_punctuation=True, keep_case=keep_case, keep_numbers=True)
+    return normaliser.learn(examples.word_counts())
 
 
 class Forest(NamedTuple):
@@ -114,9 +125,6 @@ class Metrics(NamedTuple):
     def accuracy(self) -> float:
         return self.correct / self.examples if self.examples else math.nan
 
-    def figures(self) -> dict[str, Any]:
-        return {"examples": self.examples, "accuracy": self.accuracy}
-
 
 class Classifier(ABC):
     """A subclass adds its task's layers. Training or a file fills `values`. Not thread-safe."""
@@ -127,13 +135,15 @@ class Classifier(ABC):
         self,
         settings: ClassifierSettings,
         classes: tuple[str, ...],
+        normaliser: Normaliser,
         vocabulary: Vocabulary,
         width: int,
         threads: int,
         composition: type[Composition] = CompiledComposition,
         categories: int = 1,
     ) -> None:
-        self.settings, self.classes, self.vocabulary = settings, classes, vocabulary
+        self.settings, self.classes = settings, classes
+        self.normaliser, self.vocabulary = normaliser, vocabulary
         self.width, self.categories = width, categories
         self.thread_pool = ThreadPool(threads)
         self.values: dict[str, Floats] = {}
@@ -175,7 +185,7 @@ class Classifier(ABC):
     def forest(self, batch: Examples) -> Forest:
         # All that is selected from one corpus shares its list of words.
         if self._known[0] is not batch.words:
-            spelled = (spelling(word, self.settings.keep_case) for word in batch.words)
+            spelled = (spelling(word, self.normaliser) for word in batch.words)
             self._known = batch.words, np.array(self.vocabulary.ids(spelled), np.int32)
         return Forest(self._known[1].take(batch.tokens), batch.children, batch.categories)
 

@@ -1,4 +1,4 @@
-"""Turns text into binary trees over the user's own tokens, and caches the parses."""
+"""Makes binary trees over the user's own tokens: from text, whose parses are cached, or trees."""
 
 import hashlib
 import json
@@ -7,10 +7,10 @@ import math
 import os
 import re
 import sqlite3
-import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,20 +18,21 @@ import numpy as np
 
 from slm.data.blocks import blocks
 from slm.data.moves import MoveKind, Step
-from slm.data.text.characters import split_at_spaces
-from slm.data.text.segmentation import is_unsegmented, segment, sentence_spans
+from slm.data.text.characters import VERSION, ZERO_WIDTH_SPACE, nfc, split_at_spaces, visible
+from slm.data.text.segmentation import is_unsegmented, segment, split_sentences
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
+from slm.data.trees.tree import OUTER_LABELS, Tree
 from slm.lm.container import checksum
 from slm.lm.storage import stored_form
 from slm.lm.structured import StructuredModel
-from slm.tasks.classify.examples import Document, DocumentBuilder, Examples
+from slm.tasks.classify.examples import UNLABELLED, Document, DocumentBuilder, Examples
+from slm.tasks.classify.labels import is_number, labelled, plain_label
 
 LONGEST_PARSE = 80  # tokens; a longer sentence is parsed in equal pieces
 _CHARACTERS_IN_A_WORD = 5
 _BREAK = re.compile(r"<br\s*/?>|</?p>|\n\s*\n", re.IGNORECASE)
-# Stops that need no space after them, or that `sentence_spans` does not know.
-_OTHER_STOP = re.compile(r"[。｡？！።။។۔։॥]+[」』”’）)]*")
+_OTHER_SPACE = re.compile(rf"[^\S\x00-\x7f]|{ZERO_WIDTH_SPACE}")
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f]")
 # Part of a cache's name. It must change whenever splitting or parsing gives other trees.
 _CACHE_VERSION = 1
@@ -48,10 +49,15 @@ def parse_texts(
     cache_folder: Path | None = None,
     threads: int = 1,
     tick: Callable[[str], None] = lambda message: None,
+    version: int = VERSION,
 ) -> Examples:
-    """With no parser, the trees are balanced."""
+    """With no parser, the trees are balanced. `version` is that of the model's rules for text."""
+    if version > 1:  # even if the parser's are older
+        texts = [
+            _shown(text) if isinstance(text, str) else list(map(_shown, text)) for text in texts
+        ]
     if parser is None:
-        tokeniser = Tokeniser.english()
+        tokeniser = Tokeniser.english(version)
         return Examples.of((_balanced(split_text(text, tokeniser)) for text in texts), [""])
     phrases = (move.label.chain[0] for move in parser.inventory.moves)
     names = list(dict.fromkeys(["", *parser.inventory.tags, *phrases]))
@@ -61,7 +67,10 @@ def parse_texts(
     def documents() -> Iterator[Document]:
         done = 0
         for block in blocks(texts, _rough_length):
-            found = cache.find(block)
+            found = [
+                each if each and _is_split_alike(text, each, parser.tokeniser) else None
+                for text, each in zip(block, cache.find(block), strict=True)
+            ]
             missing = [text for text, each in zip(block, found, strict=True) if each is None]
             parsed = list(_parsed(missing, parser, categories, threads)) if missing else []
             cache.add(missing, parsed)
@@ -77,6 +86,20 @@ def parser_checksum(parser: StructuredModel) -> str:
     return checksum(*stored_form(parser))
 
 
+def _shown(text: str) -> str:
+    """As a reader sees it: with plain spaces, and nothing invisible."""
+    return text if text.isascii() else visible(_OTHER_SPACE.sub(" ", text))
+
+
+def _is_split_alike(text: Text, cached: Document, tokeniser: Tokeniser) -> bool:
+    """Beyond ASCII, where sentences end depends on the versions of slm and of Unicode."""
+    if not isinstance(text, str) or text.isascii():
+        return True
+    sentences = split_text(text, tokeniser)
+    tokens = [token for sentence in sentences for token in sentence]
+    return (tokens, list(map(len, sentences))) == (cached.tokens, cached.lengths.tolist())
+
+
 def _rough_length(text: Text) -> int:
     return (len(text) if isinstance(text, str) else sum(map(len, text))) // _CHARACTERS_IN_A_WORD
 
@@ -85,7 +108,7 @@ def split_text(text: Text, tokeniser: Tokeniser) -> list[list[str]]:
     """The tokens of each sentence. A text or a given sentence with none is one unknown word."""
 
     def cleaned(raw: str) -> str:
-        raw = unicodedata.normalize("NFC", _CONTROL.sub(" ", raw))
+        raw = nfc(_CONTROL.sub(" ", raw))
         return segment(raw, tokeniser.unspaced_words) if is_unsegmented(raw) else raw
 
     def tokens(chunks: list[str]) -> list[str]:
@@ -95,10 +118,8 @@ def split_text(text: Text, tokeniser: Tokeniser) -> list[list[str]]:
     if not isinstance(text, str):
         given = (split_at_spaces(_BREAK.sub(" ", cleaned(each))) for each in text or [""])
         return [tokens(chunks) or [UNKNOWN] for chunks in given]
-    sentences = []
-    for paragraph in _BREAK.split(_OTHER_STOP.sub("\\g<0>\n\n", cleaned(text))):
-        chunks = split_at_spaces(paragraph)
-        sentences += [tokens(chunks[span]) for span in sentence_spans(chunks)]
+    paragraphs = _BREAK.split(cleaned(text))
+    sentences = [tokens(chunks) for each in paragraphs for chunks in split_sentences(each)]
     return list(filter(None, sentences)) or [[UNKNOWN]]
 
 
@@ -156,6 +177,56 @@ def _follow(
                 builder.join(category)
 
 
+def tree_examples(trees: Iterable[Tree]) -> Examples:
+    """The classes are the roots' labels, and the phrases' too if all are numbers."""
+    names = {"": 0}
+    documents = [_binarised(unwrapped(tree), names) for tree in trees]
+    examples = Examples.of(documents, list(names))
+    spelled = examples.category_names
+    roots = [spelled[root] for root in examples.categories[examples.roots]]
+    inner = {spelled[at] for at in np.unique(np.delete(examples.categories, examples.roots)) if at}
+    # One label on every phrase is a filler, even if it is spelled like a class.
+    has_phrases = len(inner) > 1 and not inner.isdisjoint(roots)
+    is_scale = has_phrases and all(map(is_number, [*inner, *roots]))
+    # Among many syntactic labels, one such as POS matches a class by chance.
+    has_phrases &= is_scale or len(inner.difference(roots)) <= len(inner.intersection(roots))
+    examples = labelled(examples, roots, inner if is_scale else ())
+    numbers = {name: number for number, name in enumerate(examples.classes)}
+    labels = np.array([numbers.get(name, UNLABELLED) for name in names], np.int32)
+    # A composition may read categories, so they must not give the answer away.
+    categories = np.where(labels[examples.categories] == UNLABELLED, examples.categories, 0)
+    phrase_labels = labels[examples.categories] if has_phrases else None
+    return replace(examples, categories=categories, phrase_labels=phrase_labels)
+
+
+def _binarised(tree: Tree, names: dict[str, int]) -> Document:
+    """A wide phrase branches to the right, and of a unary chain the top label counts."""
+    builder = DocumentBuilder()
+    has_words: list[bool] = []
+    for node in tree.bottom_up():
+        if is_word(node):
+            builder.shift(node.word)
+        first = len(has_words) - len(node.children)
+        parts = sum(has_words[first:]) + is_word(node)
+        has_words[first:] = [parts > 0]
+        for _ in range(parts - 1):
+            builder.join()
+        if parts:
+            builder.rename(names.setdefault(plain_label(node.label), len(names)))
+    builder.end_sentence()
+    return builder.document()
+
+
+def unwrapped(tree: Tree) -> Tree:
+    while tree.label in OUTER_LABELS and len(tree.children) == 1:
+        tree = tree.children[0]
+    return tree
+
+
+def is_word(node: Tree) -> bool:
+    return bool(node.word) and node.label not in ("-NONE-", "-DFL-")
+
+
 def default_cache_folder() -> Path:
     if chosen := os.environ.get("SLM_CACHE"):
         return Path(chosen)
@@ -192,7 +263,7 @@ class _ParseCache:
         try:
             yield
         except (OSError, sqlite3.Error, zlib.error) as error:
-            message = "%s: parses are not cached (%s). Delete it, or give another --cache."
+            message = "%s: parses are not cached (%s). Delete it, or choose another cache folder."
             logger.warning(message, self._path, error)
             self._path = None
 

@@ -10,10 +10,13 @@ import numpy as np
 
 from slm._core.arrays import Floats
 from slm.data.text.characters import plain_spelling
+from slm.io.errors import InputError
 from slm.tasks.classify.coherence import CoherenceModel
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.label_model import LabelModel, document_trees, softmax
 from slm.tasks.classify.model import Classifier, CompiledComposition
+
+MAX_DRAWN_TOKENS = 20_000  # of one example
 
 _LEGEND = "A node's number and shade are its gate: how far its parent lets it through, from 0 to 1."
 _RADIUS, _LEVEL, _LETTER, _MARGIN, _LINE = 13, 34, 8, 16, 26  # pixels
@@ -58,6 +61,11 @@ def as_html(model: Classifier, examples: Examples) -> str:
 def _documents(model: Classifier, examples: Examples) -> Iterator[Drawing]:
     for number in range(len(examples)):
         example = examples.select(np.array([number]))
+        if len(example.tokens) > MAX_DRAWN_TOKENS:
+            raise InputError(
+                f"example {number + 1} has more than {MAX_DRAWN_TOKENS:,} tokens to draw",
+                "Give a shorter text",
+            )
         nodes, gates = gates_of(model, example)
         if isinstance(model, LabelModel):
             verdict = _verdict(model, model.probabilities(example)[0])

@@ -1,38 +1,45 @@
 """Reads labelled trees, tables, JSON Lines and plain text as examples."""
 
+import ast
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import filterfalse, groupby, islice
+from itertools import chain, filterfalse, groupby, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from slm._core.arrays import Ids
-from slm.data.text.mismatch import warn_of_mismatch
-from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.characters import VERSION, visible
+from slm.data.text.mismatch import checked_prose, warn_of_mismatch
+from slm.data.text.segmentation import is_mostly_unspaced, split_sentences
 from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.formats import detect_format
-from slm.data.trees.tree import OUTER_LABELS, Tree
+from slm.data.trees.tree import Tree
 from slm.io import data_files, display_name, read_lines, tables
 from slm.io.errors import InputError, sound_records
 from slm.io.json_values import json_text
+from slm.io.numbers import CommaWatch, read_number
 from slm.io.records import Record, field_value, has_field, header_with, holds_json, read_records
 from slm.lm.structured import StructuredModel
-from slm.tasks.classify.examples import UNLABELLED, Document, DocumentBuilder, Examples
-from slm.tasks.classify.labels import is_number, labelled, plain_label
+from slm.tasks.classify.examples import Examples
+from slm.tasks.classify.labels import is_missing, labelled, plain_label, warn_of_doubtful
 from slm.tasks.classify.model import Classifier, spelled_counts
-from slm.tasks.classify.parsing import Text, parse_texts, split_text
+from slm.tasks.classify.parsing import Text, is_word, parse_texts, tree_examples, unwrapped
 from slm.tasks.classify.settings import COHERENCE, LABELS
 
 FORMATS = ("brackets", "table", "text")  # a table may be JSON Lines
+# Of one example, which is held whole while it is encoded.
+MAX_TEXT_LENGTH = 1_000_000
+MAX_SENTENCES = 10_000  # to put in order
 
+_SAMPLE_DOCUMENTS = 200
 _TEXT = ("text", "sentences", "sentence", "document", "review")
 _LABEL = ("label", "class", "sentiment")
 _NAME_TEXT = "Name the text's column with --text-column"
-_MISSING = ("", "NA", "NaN", "nan", "#N/A")  # as R, pandas and spreadsheets write no value
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +54,15 @@ class RawExample(NamedTuple):
     permutations: Any = None
     tree: Tree | None = None
 
+    def checked(self) -> "RawExample":
+        """The same, if its text is within the limits."""
+        parts = [self.text] if isinstance(self.text, str) else self.text
+        try:
+            visible(" ".join(limited_text(parts, self.path, self.line)))  # which limits accents
+        except InputError as error:
+            raise InputError(error.cause, error.remedy, self.path, self.line) from None
+        return self
+
 
 @dataclass(frozen=True)
 class ExampleReader:
@@ -56,6 +72,7 @@ class ExampleReader:
     text_column: str | None = None  # None: any of the usual names
     label_column: str | None = None
     skip_bad: bool = False
+    version: int = VERSION  # of the rules for text
     parser: StructuredModel | None = None
     cache: Path | None = None
     threads: int = 1
@@ -68,14 +85,14 @@ class ExampleReader:
         self, model: Classifier, paths: Sequence[str], limit: int | None = None
     ) -> Examples:
         """As the model reads them, with a warning if they are unlike what it learned from."""
-        reader = replace(self, task=model.task)
+        reader = replace(self, task=model.task, version=model.normaliser.version)
         raw = reader.read_raw(paths, limit)
         if model.training.get("trees") == "given" and not (reader.parser or raw[0].tree):
             logger.warning(
                 "The model learned from trees, and text gets balanced ones. Give a --parser."
             )
         examples = reader.parse(raw)
-        counts = spelled_counts(examples, model.settings.keep_case)
+        counts = spelled_counts(examples, model.normaliser)
         warn_of_mismatch(counts, model.vocabulary.__contains__, f"{names_of(paths)}: the model")
         return examples
 
@@ -98,14 +115,21 @@ class ExampleReader:
                 raise InputError("every text is empty", "Check --text-column", name)
             message = "%s: the text is empty, so it is read as one unknown word (%d in all)."
             logger.warning(message, _place(empty[0]), len(empty))
-        _warn_of_label_case(raw)
+        if self._reads_labels:
+            places: dict[str, str] = {}
+            for each in raw:
+                places.setdefault(each.label, _place(each))
+            warn_of_doubtful(places)
+        _warn_of_word_lists(texts)
         return raw
 
     def parse(self, raw: Sequence[RawExample]) -> Examples:
         if trees := [each.tree for each in raw if each.tree]:
             return tree_examples(trees)
         texts = [each.text for each in raw]
-        examples = parse_texts(texts, self.parser, self.cache, self.threads, self.tick)
+        examples = parse_texts(
+            texts, self.parser, self.cache, self.threads, self.tick, self.version
+        )
         if self.task == COHERENCE:
             orders = list(map(_permutations, raw, examples.sizes.tolist()))
             return replace(examples, permutations=orders)
@@ -116,58 +140,107 @@ class ExampleReader:
         return self.needs_labels and self.task == LABELS
 
     def _read_file(self, path: str) -> Iterable[RawExample | InputError]:
-        lines, name = list(read_lines(path)), display_name(path)
-        form = self.format or _detected(lines, name, self._reads_labels or bool(self.text_column))
+        name, (top, lines) = display_name(path), tables.with_top(read_lines(path))
+        form = self.format
+        if form is None:
+            lines, sample = tee(lines)
+            needs_columns = self._reads_labels or bool(self.text_column)
+            is_table = needs_columns or _is_table(top, name)
+            form = "brackets" if _is_trees(sample, name) else "table" if is_table else "text"
+            if form == "text":
+                lines = checked_prose(lines, name, f"If it is a table: {_NAME_TEXT.lower()}")
         if form == "brackets":
             return self._read_trees(lines, name)
         if form == "table":
-            return self._read_table(lines, name)
+            return self._read_table(lines, name, holds_json(top))
         if self._reads_labels:
             raise InputError("plain text has no labels", "Give a table, or labelled trees", name)
-        by_line = [RawExample(name, number, line) for number, line in enumerate(lines, 1)]
-        return by_line if self.task == LABELS else _documents(by_line)
+        by_line = (RawExample(name, number, line).checked() for number, line in enumerate(lines, 1))
+        return (
+            by_line if self.task == LABELS else map(_checked_sentences, _documents(by_line, name))
+        )
 
-    def _read_trees(self, lines: list[str], name: str) -> Iterator[RawExample | InputError]:
+    def _read_trees(self, lines: Iterator[str], name: str) -> Iterator[RawExample | InputError]:
         for number, tree in enumerate(read_brackets(lines, name), 1):
             if isinstance(tree, InputError):
                 yield tree
-            elif not any(map(_is_word, tree.nodes())):
+            elif not any(map(is_word, tree.nodes())):
                 yield InputError(
                     f"tree {number} has no words", "Remove it, or pass --skip-bad", name
                 )
-            elif not (label := _unwrapped(tree).label) and self.needs_labels:
+            elif not (label := unwrapped(tree).label) and self.needs_labels:
                 yield InputError(f"tree {number} has no label", "Add one, or pass --skip-bad", name)
             else:
                 label = plain_label(label) if self.needs_labels else ""
                 yield RawExample(name, None, label=label, tree=tree)
 
-    def _read_table(self, lines: list[str], name: str) -> Iterator[RawExample | InputError]:
+    def _read_table(
+        self, lines: Iterator[str], name: str, is_json: bool
+    ) -> Iterator[RawExample | InputError]:
         text_names = [self.text_column] if self.text_column else _TEXT
         label_names = [self.label_column] if self.label_column else _LABEL
-        is_json, aligned = holds_json(lines), not self.needs_labels and self.task == LABELS
+        aligned, commas = not self.needs_labels and self.task == LABELS, CommaWatch(name)
+
+        def example(line: int, record: Record) -> RawExample:
+            label = _label(record, label_names) if self._reads_labels else ""
+            if self._reads_labels and not is_json and read_number(label) is not None:
+                commas.see(label, line)
+            found = RawExample(name, line, _text(record, text_names), plain_label(label)).checked()
+            if self.task == LABELS:
+                return found
+            orders = _as_list(field_value(record, ["permutations"]))
+            return _checked_sentences(found._replace(permutations=orders))
+
         records = read_records(lines, name, text_names, _NAME_TEXT, aligned)
-
-        def is_totals(record: Record) -> bool:
-            """Such a row has had its warning, and is passed over if it cannot be an example."""
-            return not is_json and tables.may_be_totals(record.values())
-
         for number, (line, record) in enumerate(records):
             if not number:
                 _tell_of_other_name(record, text_names, name)
                 _tell_of_other_name(record, label_names if self._reads_labels else [], name)
+            found: RawExample | InputError
             try:
-                label = _label(record, label_names) if self._reads_labels else ""
-                orders = field_value(record, ["permutations"]) if self.task == COHERENCE else None
-                text = _text(record, text_names)
-                if not (_is_empty(text) and is_totals(record)):
-                    yield RawExample(name, line, text, label, orders)
+                found = example(line, record)
             except InputError as error:
-                if not is_totals(record):
-                    yield InputError(error.cause, error.remedy, name, line)
+                found = InputError(error.cause, error.remedy, name, line)
+            is_sound = isinstance(found, RawExample) and not _is_empty(found.text)
+            if is_sound or is_json or not tables.may_be_totals(record.values()):
+                yield found
+            else:
+                logger.warning("%s:%d: this row is no example, and is passed over.", name, line)
+        commas.conclude()
 
 
 def names_of(paths: Sequence[str]) -> str:
     return ", ".join(map(display_name, paths))
+
+
+def limited_text(parts: Iterable[str], path: str, line: int | None) -> list[str]:
+    """The lines or sentences of one text, which is refused as soon as it is too long."""
+    kept, length = [], -1
+    for part in parts:
+        kept.append(part)
+        if (length := length + len(part) + 1) > MAX_TEXT_LENGTH:
+            raise InputError(
+                f"the text that starts here is longer than {MAX_TEXT_LENGTH:,} characters",
+                "Divide it into several examples",
+                path,
+                line,
+            )
+    return kept
+
+
+def _checked_sentences(document: RawExample) -> RawExample:
+    text = document.text
+    if (
+        len(text) > MAX_SENTENCES
+        and len(split_sentences(text) if isinstance(text, str) else text) > MAX_SENTENCES
+    ):
+        raise InputError(
+            f"the document that starts here has more than {MAX_SENTENCES:,} sentences",
+            "Divide it into several",
+            document.path,
+            document.line,
+        )
+    return document
 
 
 def _place(example: RawExample) -> str:
@@ -175,36 +248,47 @@ def _place(example: RawExample) -> str:
 
 
 def _is_empty(text: Text) -> bool:
-    return not (text if isinstance(text, str) else "".join(text)).strip()
+    return not visible(text if isinstance(text, str) else "".join(text)).strip()
 
 
-def _warn_of_label_case(raw: list[RawExample]) -> None:
-    first: dict[str, str] = {}
-    for each in raw:
-        if (other := first.setdefault(each.label.casefold(), each.label)) != each.label:
-            message = "%s: %r and %r are two labels. If they mean one, spell them alike."
-            logger.warning(message, _place(each), other, each.label)
-            return
+def _warn_of_word_lists(texts: list[RawExample]) -> None:
+    lists = [each for each in texts if not isinstance(each.text, str) and len(each.text) > 2]
+    items = (item for each in lists for item in each.text)
+    if lists and not any(" " in item or is_mostly_unspaced(item) for item in items):
+        message = "%s: each item of the list is read as a sentence. If they are words, join them."
+        logger.warning(message, _place(lists[0]))
 
 
-def _detected(lines: list[str], name: str, needs_columns: bool) -> str:
-    filled = (line.strip() for line in lines if line.strip())
-    first = next(filterfalse(Comments().include, filled), "")
-    if first.startswith("(") and detect_format(iter(lines))[0] == "brackets":
-        return "brackets"
-    if needs_columns or tables.is_named_as_table(name) or holds_json(lines):
-        return "table"
-    header = header_with(lines, _TEXT)
-    return "table" if header and tables.heads_a_table(header, lines) else "text"
+def _is_trees(lines: Iterator[str], name: str) -> bool:
+    form, lines = detect_format(lines, name)
+    filled = filter(None, map(str.strip, lines))
+    return form == "brackets" and next(filterfalse(Comments().include, filled), "").startswith("(")
 
 
-def _documents(lines: list[RawExample]) -> list[RawExample]:
+def _is_table(top: list[str], name: str) -> bool:
+    if tables.is_named_as_table(name) or holds_json(top):
+        return True
+    header = header_with(top, _TEXT)
+    return header is not None and tables.heads_a_table(header, top)
+
+
+def _documents(lines: Iterator[RawExample], name: str) -> Iterator[RawExample]:
     """One a line, or else a sentence a line with blank lines between documents."""
-    tokeniser, filled = Tokeniser.english(), [line for line in lines if not _is_empty(line.text)]
-    if 2 * sum(len(split_text(line.text, tokeniser)) > 1 for line in filled) >= len(filled):
-        return filled
-    runs = (list(run) for gap, run in groupby(lines, lambda line: _is_empty(line.text)) if not gap)
-    return [run[0]._replace(text=[str(line.text) for line in run]) for run in runs]
+    top = list(islice(lines, _SAMPLE_DOCUMENTS))
+    has_several = [
+        len(split_sentences(str(line.text)[:2000])) > 1 for line in top if not _is_empty(line.text)
+    ]
+    is_by_line = 2 * sum(has_several) >= len(has_several)
+    logger.info("%s: each line is read as a %s.", name, "document" if is_by_line else "sentence")
+    for is_gap, run in groupby(chain(top, lines), lambda line: _is_empty(line.text)):
+        if is_gap:
+            continue
+        if is_by_line:
+            yield from run
+        else:
+            first = next(run)
+            sentences = (str(line.text) for line in chain([first], run))
+            yield first._replace(text=limited_text(sentences, name, first.line))
 
 
 def _tell_of_other_name(record: Record, names: Sequence[str], path: str) -> None:
@@ -219,10 +303,23 @@ def _field(record: Record, names: Sequence[str], remedy: str) -> Any:
     return field_value(record, names)
 
 
+def _as_list(value: Any) -> Any:
+    """A list, if this is one as pandas writes it into a cell."""
+    if (
+        isinstance(value, str)
+        and value.startswith(("['", '["', "[[", "[]"))
+        and len(value) <= MAX_TEXT_LENGTH
+    ):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return json.loads(value) if value.startswith("[[") else ast.literal_eval(value)
+    return value
+
+
 def _text(record: Record, names: Sequence[str]) -> Text:
     value = _field(record, names, _NAME_TEXT)
-    if isinstance(value, list) and all(isinstance(sentence, str) for sentence in value):
-        return list(map(json_text, value))
+    listed = _as_list(value)
+    if isinstance(listed, list) and all(isinstance(sentence, str) for sentence in listed):
+        return list(map(json_text, listed))
     if isinstance(value, list | dict):
         raise InputError(
             f"the text is {json.dumps(value)[:40]}", "Give a string, or a list of sentences"
@@ -235,74 +332,25 @@ def _label(record: Record, names: Sequence[str]) -> str:
     if isinstance(value, list | dict):
         raise InputError(f"the label is {json.dumps(value)[:40]}", "Give one name or number")
     label = "" if value is None or value != value else json_text(str(value)).strip()
-    if label in _MISSING:
+    if is_missing(plain_label(label)):
         raise InputError(
             f"the label is {label or 'empty'}", "Give it a class's name, or pass --skip-bad"
         )
-    return plain_label(label)
+    return label
 
 
 def _permutations(example: RawExample, size: int) -> Ids | None:
-    given, true = example.permutations, list(range(size))
+    given, true, orders = example.permutations, set(range(size)), []
     if not given:
         return None
     for order in given if isinstance(given, list) else [given]:
-        is_numbers = isinstance(order, list) and all(type(each) is int for each in order)
-        if not is_numbers or sorted(order) != true:
+        numbers = [read_number(str(each)) for each in order] if isinstance(order, list) else []
+        orders.append(numbers)
+        if len(numbers) != size or set(numbers) != true:
             raise InputError(
                 f"{str(order)[:60]} is not an order of the document's {size} sentences",
                 f"Give the sentences as a list, and lists of the numbers 0 to {size - 1}",
                 example.path,
                 example.line,
             )
-    return np.array(given, np.int32)
-
-
-def tree_examples(trees: Iterable[Tree]) -> Examples:
-    """The classes are the roots' labels, and the phrases' too if all are numbers."""
-    names = {"": 0}
-    documents = [_binarised(_unwrapped(tree), names) for tree in trees]
-    examples = Examples.of(documents, list(names))
-    spelled = examples.category_names
-    roots = [spelled[root] for root in examples.categories[examples.roots]]
-    inner = {spelled[at] for at in np.unique(np.delete(examples.categories, examples.roots)) if at}
-    # One label on every phrase is a filler, even if it is spelled like a class.
-    has_phrases = len(inner) > 1 and not inner.isdisjoint(roots)
-    is_scale = has_phrases and all(map(is_number, [*inner, *roots]))
-    # Among many syntactic labels, one such as POS matches a class by chance.
-    has_phrases &= is_scale or len(inner.difference(roots)) <= len(inner.intersection(roots))
-    examples = labelled(examples, roots, inner if is_scale else ())
-    numbers = {name: number for number, name in enumerate(examples.classes)}
-    labels = np.array([numbers.get(name, UNLABELLED) for name in names], np.int32)
-    # A composition may read categories, so they must not give the answer away.
-    categories = np.where(labels[examples.categories] == UNLABELLED, examples.categories, 0)
-    phrase_labels = labels[examples.categories] if has_phrases else None
-    return replace(examples, categories=categories, phrase_labels=phrase_labels)
-
-
-def _binarised(tree: Tree, names: dict[str, int]) -> Document:
-    """A wide phrase branches to the right, and of a unary chain the top label counts."""
-    builder = DocumentBuilder()
-    has_words: list[bool] = []
-    for node in tree.bottom_up():
-        if _is_word(node):
-            builder.shift(node.word)
-        first = len(has_words) - len(node.children)
-        parts = sum(has_words[first:]) + _is_word(node)
-        has_words[first:] = [parts > 0]
-        for _ in range(parts - 1):
-            builder.join()
-        if parts:
-            builder.rename(names.setdefault(plain_label(node.label), len(names)))
-    builder.end_sentence()
-    return builder.document()
-
-
-def _unwrapped(tree: Tree) -> Tree:
-    while tree.label in OUTER_LABELS and len(tree.children) == 1:
-        tree = tree.children[0]
-    return tree
-
-
-def _is_word(node: Tree) -> bool:
-    return bool(node.word) and node.label != "-NONE-"
+    return np.array(orders, np.int32)

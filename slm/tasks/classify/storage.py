@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from slm.data.text.normaliser import Normaliser
 from slm.data.text.vocabulary import Vocabulary
 from slm.io.errors import ModelFileError
 from slm.io.settings import checked
@@ -38,6 +39,7 @@ class _Header(msgspec.Struct):
     vocabulary: list[str]
     parser: dict[str, Any] | None
     training: dict[str, Any]
+    normaliser: dict[str, Any] = {}  # none is stored for the first version of its rules
 
 
 def kind_of(model: Classifier) -> str:
@@ -51,6 +53,7 @@ def save_classifier(model: Classifier, path: str | PathLike[str]) -> None:
         "shape": {name: getattr(model.settings, name) for name in _SHAPE},
         "classes": model.scale or model.classes,
         "binary": bool(model.scale),
+        "normaliser": model.normaliser.to_json(),
         "vocabulary": model.vocabulary.words,
         "parser": parser and parser.fields,
         "training": {"settings": asdict(model.settings), **model.training},
@@ -75,9 +78,10 @@ def _restored(header: _Header, arrays: Arrays, threads: int) -> Classifier:
     "".join([*header.vocabulary, *header.classes]).encode()  # which finds out what is not text
     shape = {name: header.shape[name] for name in _SHAPE}
     settings = checked(replace(PRESETS[LABELS]["default"], **shape))
+    normaliser = Normaliser.from_json({**header.normaliser, "keep_case": settings.keep_case})
     vocabulary, width = Vocabulary(header.vocabulary), arrays[WORDS].shape[1]
     model = (LabelModel if header.classes else CoherenceModel)(
-        settings, header.classes, vocabulary, width, threads
+        settings, header.classes, normaliser, vocabulary, width, threads
     )
     for name, size in {**model.shapes(), WORDS: (len(vocabulary.symbols), width)}.items():
         values = model.values[name] = arrays[name]

@@ -22,6 +22,7 @@ from slm.tasks.classify.model import (
     Composition,
     Gradients,
     Metrics,
+    new_normaliser,
 )
 from slm.tasks.classify.reading import ExampleReader, names_of
 from slm.tasks.classify.settings import COHERENCE, ClassifierSettings
@@ -174,12 +175,14 @@ class ClassifierTrainer(loop.Trainer[Examples]):
     def __init__(self, estimator: Estimator, examples: Examples, dev: Examples | None) -> None:
         self._examples, self._dev, settings = examples, dev, estimator.settings
         self.random = np.random.default_rng(settings.seed)
+        normaliser = new_normaliser(examples, settings.keep_case)
         vocabulary, embeddings, trained = first_embeddings(
-            examples, estimator.vectors, settings, self.random
+            examples, normaliser, estimator.vectors, settings, self.random
         )
         self.model = model = (LabelModel if examples.classes else CoherenceModel)(
             settings,
             examples.scale or examples.classes,
+            normaliser,
             vocabulary,
             embeddings.shape[1],
             estimator.threads,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from slm.data.trees.brackets import read_brackets
-from slm.tasks.classify.reading import tree_examples
+from slm.tasks.classify.parsing import tree_examples
 from slm.tasks.classify.settings import PRESETS
 
 FILLERS = ["the", "a", "film", "plot", "is", "was", "so", "quite"]

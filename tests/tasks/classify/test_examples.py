@@ -7,8 +7,7 @@ from slm.data.trees.brackets import read_brackets
 from slm.io.errors import InputError
 from slm.tasks.classify.examples import UNLABELLED
 from slm.tasks.classify.labels import binary, labelled, poles
-from slm.tasks.classify.parsing import parse_texts
-from slm.tasks.classify.reading import tree_examples
+from slm.tasks.classify.parsing import parse_texts, tree_examples
 from slm.tasks.classify.training import folds
 from tests.tasks.classify.samples import bracketed, reviews, trees
 

@@ -5,6 +5,7 @@ import pytest
 
 from slm.data.moves import build
 from slm.data.text.tokeniser import Tokeniser
+from slm.tasks.classify import parsing
 from slm.tasks.classify.parsing import parse_texts, split_text
 from tests.tasks.classify.samples import bracketed
 from tests.tiny import random_model, random_sentences
@@ -26,6 +27,19 @@ TEXTS = ["W1 w2, w3. W0 w4 Zebra 42!", "", "(w1)", "?!", ["w2. w3", "w1"]]
 )
 def test_documents_are_split_into_sentences(text, sentences):
     assert list(map(" ".join, split_text(text, Tokeniser.english()))) == sentences
+
+
+@pytest.mark.parametrize("parser", [None, replace(PARSER, tokeniser=Tokeniser.english(1))])
+def test_what_cannot_be_seen_changes_no_tree(parser):
+    typed = parse_texts(["\u200eW\xad1\u200bw2.\xa0W3 \u2060 w4"], parser)
+    assert bracketed(typed) == bracketed(parse_texts(["W1 w2. W3 w4"], parser))
+
+
+def test_a_cached_parse_of_other_sentences_is_not_used(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(parsing, "split_sentences", lambda text: [text.split()])
+        assert parse_texts(["w1\u06d4 w2"], PARSER, tmp_path).sizes.tolist() == [1]
+    assert parse_texts(["w1\u06d4 w2"], PARSER, tmp_path).sizes.tolist() == [2]
 
 
 def test_a_tree_is_the_parsers_forest_joined_from_the_right():
