@@ -72,8 +72,10 @@ def piece_task(plugin: str, version: str) -> Callable[[bytes], tuple[str, Any]]:
         worker = distributed.get_worker()
         if found := fault():
             return worker.address, found
+        # As a global, run_piece would have to be imported before the task could be unpickled.
+        import slm.parallel.worker
 
-        return worker.address, run_piece(worker.plugins[plugin], request)
+        return worker.address, slm.parallel.worker.run_piece(worker.plugins[plugin], request)
 
     return slm_piece
 
