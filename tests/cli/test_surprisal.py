@@ -79,6 +79,13 @@ def test_a_full_stop_of_any_script_ends_a_sentence_of_rows(stop):
     assert [row["sentence_id"] for row in rows] == list("11222")
 
 
+@pytest.mark.parametrize("flag", ["--raw", "--no-raw"])
+def test_raw_is_advised_only_where_it_is_off(flag):
+    result = run(surprisal, "m.slm", "-", flag, stdin="w1, w2; (w3) w4. zz yy xx\n" * 40)
+    assert "does not know" in result.stderr
+    assert ("pass --raw" in result.stderr) == (flag == "--no-raw")
+
+
 def test_a_skipped_tree_keeps_its_number():
     result = run(surprisal, "m.slm", "-", "--skip-bad", stdin="(S (A w1))\n(S (A))\n(S (A w2))\n")
     assert [(row["sentence_id"], row["token"]) for row in rows_of(result)] == [
@@ -145,6 +152,7 @@ def test_pairs_count_wins_and_ties_by_group_in_either_format(folder):
         (pairs, "x,y\na,b\n", "x, y.*--good"),
         (pairs, "good,bad\n", "no pairs"),
         (surprisal, "\n", "no words"),
+        (surprisal, ARPA, "<stdin>: this is a model, not text"),
     ],
 )
 def test_bad_input_is_refused(module, text, message):

@@ -20,8 +20,9 @@ logger = logging.getLogger(__name__)
 class Diagnostics:
     """Unknown words, and different sentences that the normaliser makes the same."""
 
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, raw: bool) -> None:
         self._model = model
+        self._unused_tokeniser = None if raw else model.tokeniser
         self._words: Counter[str] = Counter()
         self._first_with_words: dict[str, tuple[str, str]] = {}
         self._merged: dict[tuple[str, str], str] = {}
@@ -66,7 +67,7 @@ class Diagnostics:
                 listed,
                 f" and {more:,} others" if more > 0 else "",
             )
-        warn_of_mismatch(self._words, knows)
+        warn_of_mismatch(self._words, knows, unused_tokeniser=self._unused_tokeniser)
         for message in list(self._merged.values())[:_PAIRS_LISTED]:
             logger.warning("%s", message)
         if (more := len(self._merged) - _PAIRS_LISTED) > 0:
@@ -77,7 +78,7 @@ def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:
     """The model's words for the start of a sentence, with a warning of any that it lacks."""
     prefix = composed(prefix, "the prefix")
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
-    diagnostics = Diagnostics(model)
+    diagnostics = Diagnostics(model, raw)
     diagnostics.note_words(tokens)
     diagnostics.report()
     return tokens

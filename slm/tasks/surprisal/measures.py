@@ -90,7 +90,7 @@ def surprisal_table(
                 yield [*row, *(cells.get(name, "") for name in kept)]
 
     def rows() -> Iterator[list[Value]]:
-        diagnostics = Diagnostics(model)
+        diagnostics = Diagnostics(model, raw)
         for block in blocks(enumerate(stimuli, 1), lambda entry: len(entry[1].tokens)):
             by_token = [_words_by_token(model, stimulus, raw) for _, stimulus in block]
             sentences = [list(chain.from_iterable(words)) for words in by_token]

@@ -93,7 +93,7 @@ def score_pairs(
     model: LanguageModel, pairs: Iterable[Pair], raw: bool, threads: int
 ) -> tuple[Tally, dict[str, Tally]]:
     """In all, and by group. Compares whole sentences' probabilities, with `</s>`."""
-    total, by_group, diagnostics = Tally(), defaultdict[str, Tally](Tally), Diagnostics(model)
+    total, by_group, diagnostics = Tally(), defaultdict[str, Tally](Tally), Diagnostics(model, raw)
     for block in blocks(pairs, lambda pair: 2 * len(pair.good.split())):
         sentences = [
             split_sentence(text, model.normaliser, model.tokeniser, raw).tokens

@@ -221,7 +221,7 @@ def _from_word_rows(table: Table, words: int, layout: Layout, split: Split) -> I
 def _from_lines(
     lines: Iterator[str], name: str, corpus: Corpus, split: Split
 ) -> Iterator[Stimulus | InputError]:
-    file_format, lines = (corpus.format, lines) if corpus.format else detect_format(lines)
+    file_format, lines = (corpus.format, lines) if corpus.format else detect_format(lines, name)
     if file_format not in ("brackets", "conllu"):
         lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
