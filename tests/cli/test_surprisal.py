@@ -81,7 +81,7 @@ def test_a_full_stop_of_any_script_ends_a_sentence_of_rows(stop):
 
 @pytest.mark.parametrize("flag", ["--raw", "--no-raw"])
 def test_raw_is_advised_only_where_it_is_off(flag):
-    result = run(surprisal, "m.slm", "-", flag, stdin="w1, w2; (w3) w4. zz yy xx\n" * 40)
+    result = run(surprisal, "m.slm", "-", flag, stdin="zz, yy; (xx) vv. w1, w2.\n" * 40)
     assert "does not know" in result.stderr
     assert ("pass --raw" in result.stderr) == (flag == "--no-raw")
 
