@@ -301,3 +301,9 @@ def test_a_failed_write_names_its_file_and_leaves_old_outputs(tmp_path, words, b
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def test_raw_is_advised_only_where_it_is_off(tmp_path):
+    write(tmp_path, {"lists": "u1\tw0, w1, w2, w3.\t-1\nu1\tw0, w2, w1, w3.\t-2"})
+    assert "--raw" in run("tiny.slm lists --no-raw").stderr
+    assert "--raw" not in run("lm.arpa lists").stderr

@@ -58,7 +58,10 @@ class Scorer:
             logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
         if not self.mismatch and self._words_checked < SAMPLE_WORDS:
             self._words_checked += len(block.tokens)
-            self.mismatch = mismatch(block.word_counts(), self.model.knows, has_case_flag=True)
+            unused = None if self.raw else self.model.tokeniser
+            self.mismatch = mismatch(
+                block.word_counts(), self.model.knows, has_case_flag=True, unused_tokeniser=unused
+            )
         sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
         return sums[:, [places[text] for text in texts]]
 

@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -42,7 +42,6 @@ _AUDIO_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _NO_VALUE = ("NA", "<NA>", "-", "*")
-_HEAD_LINES = 100
 _COMMENT = ";;"
 _ID_CELL = re.compile(r'"?([^\s,;"]+)"?([,;])([\d ]?)')
 
@@ -116,19 +115,27 @@ def read_transcripts(
 def _read_file(
     path: str, file_format: str | None, numbered: bool, fields: tuple[str, ...]
 ) -> Iterator[Transcript]:
-    rest, name = read_lines(path), display_name(path)
-    lines = list(islice(rest, _HEAD_LINES))
-    if file_format == "ctm" or (not file_format and _is_ctm(lines, name)):
-        return _ctm(chain(lines, rest), name)
-    lines += rest
+    name = display_name(path)
+    top, stream = tables.with_top(read_lines(path))
+    # What can run over many lines is read as a stream, so that it is refused if it does not end.
+    if file_format == "json" or (not file_format and starts_as_json(_filled(top)[:3])):
+        return _from_json(stream, name, fields)
+    if file_format == "ctm" or (not file_format and _is_ctm(top, name)):
+        return _ctm(stream, name)
+    if not file_format and (header := _header(top, fields)):
+        return _from_table(tables.read_table(stream, header, name), fields)
+    lines = list(stream)
     while not file_format and lines and not lines[-1].strip():
         lines.pop()  # an editor's, not an empty utterance
+    if not file_format and (mark := _mark_after_ids(lines)):
+        header = tables.Header(0, mark, ["id", *fields[:1]])
+        return _from_table(tables.read_table(lines, header, name), fields)
     chosen = file_format or _detect(lines, numbered)
-    if chosen == "json":
-        return _from_json(lines, name, fields)
-    if not file_format and (table := _table(lines, name, fields)):
-        return _from_table(table, fields)
     return {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
+
+
+def _filled(lines: list[str]) -> list[str]:
+    return [line for line in lines if line.strip() and not line.startswith(_COMMENT)]
 
 
 def _with_plain_spaces(transcript: Transcript) -> Transcript:
@@ -151,7 +158,7 @@ def _warn_of_a_title(transcripts: list[Transcript]) -> None:
 
 def _is_ctm(head: list[str], name: str) -> bool:
     """Refuses STM. Times are told from spoken digits by their fractions."""
-    rows = [line.split() for line in head if line.strip() and not line.startswith(_COMMENT)]
+    rows = [line.split() for line in _filled(head)]
 
     def has_times(at: int) -> bool:
         pairs = [row[at : at + 2] for row in rows if len(row) >= 5]
@@ -173,9 +180,7 @@ def _is_ctm(head: list[str], name: str) -> bool:
 
 
 def _detect(lines: list[str], numbered: bool) -> str:
-    filled = [line for line in lines if line.strip() and not line.startswith(_COMMENT)]
-    if starts_as_json(islice(filled, 3)):
-        return "json"
+    filled = _filled(lines)
     # Lines of Kaldi text can end in `(laughs)`, but not most of them, and each in its own way.
     if 2 * len({found[1] for found in map(_TRN_ID.search, filled) if found}) > len(filled):
         return "trn"
@@ -251,21 +256,22 @@ def _lines(lines: list[str], name: str) -> Iterator[Transcript]:
     return (Transcript(str(number), line, name, number + 1) for number, line in enumerate(lines))
 
 
-def _table(lines: list[str], name: str, fields: tuple[str, ...]) -> tables.Table | None:
-    """With a header; or without one, if every line starts with an id and a comma or semicolon."""
-
+def _header(top: list[str], fields: tuple[str, ...]) -> tables.Header | None:
     def is_header(row: list[str]) -> bool:
         return all(tables.find_column(row, names) is not None for names in (ID_FIELDS, fields))
 
-    if header := tables.find_header(lines, is_header):
-        return tables.read_table(lines, header, name)
+    return tables.find_header(top, is_header)
+
+
+def _mark_after_ids(lines: list[str]) -> str | None:
+    """The comma or semicolon of a table with no header, if every line has it after an id."""
     starts = [_ID_CELL.match(line) for line in lines if line.strip()]
     if not starts or not all(start and re.search(r"\d", start[1]) for start in starts):
         return None
     (mark, *others) = {start[2] for start in starts if start}
     if others or all(start and start[3] for start in starts):  # as in `1,000 men`
         return None
-    return tables.read_table(lines, tables.Header(0, mark, ["id", *fields[:1]]), name)
+    return mark
 
 
 def _from_table(table: tables.Table, fields: tuple[str, ...]) -> Iterator[Transcript]:
@@ -274,7 +280,7 @@ def _from_table(table: tables.Table, fields: tuple[str, ...]) -> Iterator[Transc
         yield Transcript(plain_id(cells[ids]), cells[texts], table.name, line)
 
 
-def _from_json(lines: list[str], name: str, fields: tuple[str, ...]) -> Iterator[Transcript]:
+def _from_json(lines: Iterable[str], name: str, fields: tuple[str, ...]) -> Iterator[Transcript]:
     """Records, as in a NeMo manifest, or one object keyed by id, as in mlm-scoring."""
     records = list(json_values(lines, name))
     ids = _record_ids([record if isinstance(record, dict) else {} for _, record in records])
