@@ -52,7 +52,7 @@ def command() -> None:
 @_output_option
 @click.option("--quick", is_flag=True, help="A trial of under a minute, on the first few trees.")
 @click.option(
-    "--epochs", type=_POSITIVE, metavar="N", help="The most for each network. Default: 50."
+    "--epochs", type=_POSITIVE, metavar="N", help="The most for each network. Default: 12."
 )
 @click.option(
     "--em-epochs", type=_POSITIVE, metavar="N", help="The most in EM. Default: 0.6 as many."

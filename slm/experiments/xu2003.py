@@ -39,6 +39,15 @@ from slm.training.word_statistics import counts_by_stretch, hide_words, hiding_c
 CONTEXTS = ("2H", "3H", "3H-1OP")
 SWEEP = [step / 20 for step in range(21)]  # the trigram's weight, λ
 TRAINING_SAMPLE = 20_000  # tokens, on which training perplexity is measured
+# The paper's SGD is far from converged after its 50 epochs on a treebank of CRAFT's size.
+_CONVERGING = {
+    "optimiser": "adamw",
+    "schedule": "linear",
+    "rate": 0.01,
+    "weight_decay": 0.1,
+    "batch": 512,
+    "epochs": 12,
+}
 _SHORTEST_TELLING_SENTENCE = 8  # words; shorter ones repeat by chance
 
 logger = logging.getLogger(__name__)
@@ -202,6 +211,8 @@ class Xu2003:
     def _request(self, variant: Variant) -> Request:
         is_neural = variant.components == "neural"
         request = replace(self._base, components=variant.components, context=variant.context)
+        if is_neural:
+            request = replace(request, defaults=[Override(*each) for each in _CONVERGING.items()])
         if not variant.iterations:
             return replace(request, epochs=self._caps.epochs if is_neural else None)
         changes = {

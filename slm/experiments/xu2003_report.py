@@ -67,7 +67,8 @@ def _setup(setup: Result, trigram: float) -> list[str]:
         f"{setup['test_oov_rate']:.1%} of the test words are outside it. "
         f"{setup['test_sentences_in_training']:,} test sentences also occur in training.",
         f"Networks train for at most {setup['epochs']} epochs (the paper: 50), and "
-        f"{setup['em_epochs']} in EM (30), with gradients summed over small batches. The search's "
+        f"{setup['em_epochs']} in EM (30). Unless changed below, they use AdamW with a rate "
+        "that falls to 0, and not the paper's SGD, so that they converge. The search's "
         f"depth is {setup['depth']} (10), and the seed is {setup['seed']}. Training perplexity is "
         f"measured on {setup['training_sample_tokens']:,} tokens, spread evenly.",
         "The tables give test perplexity. λ is the weight of a Kneser-Ney trigram, which alone "

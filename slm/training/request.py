@@ -59,7 +59,7 @@ class Request:
     second_stage: bool | None = None
     seed: int | None = None
     overrides: Sequence[Override] = ()
-    kept_from_init: Sequence[Override] = ()  # which all of those overrule
+    defaults: Sequence[Override] = ()  # which all of those overrule
 
     def __post_init__(self) -> None:
         if sum([self.vocab is not None, self.vocab_size is not None, self.keep_vocab]) > 1:
@@ -104,7 +104,7 @@ class Request:
             "seed": self.seed,
         }
         changes = [
-            *self.kept_from_init,
+            *self.defaults,
             *(read_overrides(self.config) if self.config else ()),
             *(Override(key, value) for key, value in flags.items() if value is not None),
             *self.overrides,
@@ -141,7 +141,7 @@ class Request:
             self,
             preset=self.preset or record.get("preset") or "default",
             components=self.components or (components_of(parser) if parser else "neural"),
-            kept_from_init=[Override(key, value) for key, value in additions.items()],
+            defaults=[*(Override(*each) for each in additions.items()), *self.defaults],
         )
         request.settings()  # which checks them, before any corpus is read
         keeps_parser = self.em == 0 and not self.trees
