@@ -3,8 +3,8 @@
 import math
 import os
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import chain
@@ -16,12 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slm._core.machine import available_cores, obey_forced_instruction_set
-from slm.api.matching import order_of, score_words
+from slm.api.matching import UNBOUNDED_ORDER, order_of, score_words
 from slm.data.blocks import blocks
 from slm.data.corpus import words_by_chunk
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import END, END_ID, START
-from slm.io import input_encoding
+from slm.io import composed, input_encoding, uncomposed
 from slm.io.errors import SettingError
 from slm.lm.base import LanguageModel
 from slm.lm.container import Stored, check_destination
@@ -38,13 +38,29 @@ _CACHED_WORDS = 1 << 16
 
 @dataclass(frozen=True, eq=False, slots=True)
 class State:
-    """All that a model knows of a sentence so far. It never changes, and threads may share it."""
+    """All that a model knows of a sentence so far. It never changes, and threads may share it.
+
+    An n-gram model's states are equal when their last words are. Others equal only themselves.
+    """
 
     _model: LanguageModel = field(repr=False)
     _inner: Any = field(repr=False)
 
+    def _key(self) -> tuple[int, Any]:
+        is_ngram = order_of(self._model) < UNBOUNDED_ORDER
+        return id(self._model), self._inner if is_ngram else id(self._inner)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
     def __deepcopy__(self, memo: object) -> "State":
         return self
+
+    def get_mp_safe_state(self) -> None:
+        """What pyctcdecode sends between processes in a state's place."""
 
 
 class Model:
@@ -97,7 +113,7 @@ class Model:
 
     def score(self, sentence: str, bos: bool = True, eos: bool = True) -> float:
         """log10 P(sentence). `bos` conditions on `<s>`, and `eos` includes `</s>`."""
-        chunks = _chunks(sentence)
+        chunks = _chunks(self._model, sentence)
         words = list(chain.from_iterable(_by_chunk(self._model, self._raw, chunks)))
         logprobs = score_words(self._model, words, bos or _spells_start(chunks)).logprobs
         return math.fsum(logprobs if eos or _spells_end(chunks) else logprobs[:-1]) / LN_10
@@ -109,7 +125,7 @@ class Model:
 
         A token's parts are summed, and one that the normaliser drops gives (0.0, 0, False).
         """
-        chunks = _chunks(sentence)
+        chunks = _chunks(self._model, sentence)
         by_chunk = _by_chunk(self._model, self._raw, chunks)
         words = list(chain.from_iterable(by_chunk))
         logprobs, unknown, orders = score_words(self._model, words, bos or _spells_start(chunks))
@@ -240,12 +256,15 @@ def _unpickled(stored: Stored, folder: Path, raw: bool) -> Model:
     return wrapped(restore(stored, folder), raw)
 
 
-def _chunks(text: str | bytes) -> list[str]:
+def _chunks(model: LanguageModel, text: str | bytes) -> list[str]:
     """The kenlm package takes bytes too."""
-    decoded = text.decode() if isinstance(text, bytes) else text
+    decoded = text.decode(errors="surrogateescape") if isinstance(text, bytes) else text
     if not isinstance(decoded, str):
         raise TypeError(f"expected text, not {type(text).__name__}; join words with spaces")
-    return split_at_spaces(unicodedata.normalize("NFC", decoded))
+    if not decoded.isascii():
+        with uncomposed() if model.keeps_spellings else nullcontext():
+            decoded = composed(decoded)
+    return split_at_spaces(decoded)
 
 
 def _spells_start(chunks: list[str]) -> bool:
@@ -261,4 +280,4 @@ def _by_chunk(model: LanguageModel, raw: bool, chunks: list[str]) -> list[list[s
 
 
 def _words(model: LanguageModel, raw: bool, text: str | bytes) -> list[str]:
-    return list(chain.from_iterable(_by_chunk(model, raw, _chunks(text))))
+    return list(chain.from_iterable(_by_chunk(model, raw, _chunks(model, text))))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from slm._core.machine import obey_forced_instruction_set
@@ -10,7 +9,7 @@ from slm.api.model import File, Model, checked_sentences, checked_threads, wrapp
 from slm.data.blocks import text_blocks
 from slm.data.text.normaliser import AS_TYPED, Normaliser
 from slm.data.text.tokeniser import Tokeniser
-from slm.io import input_encoding
+from slm.io import composed, input_encoding
 from slm.io.settings import Override, flatten
 from slm.training import ngrams
 from slm.training.pipeline import train_model
@@ -122,8 +121,8 @@ def train_ngram(
 
     def prepared(sentence: str | Sequence[str]) -> Sequence[str]:
         if not isinstance(sentence, str):
-            return [unicodedata.normalize("NFC", token) for token in sentence]
-        line = unicodedata.normalize("NFC", sentence)
+            return [composed(token) for token in sentence]
+        line = normaliser.spaced(composed(sentence))
         return " ".join(tokeniser.split(line)) if raw and tokeniser else line
 
     text = text_blocks(map(prepared, checked_sentences(sentences)))

@@ -21,6 +21,7 @@ FORMAT_VERSION = 2
 _KEY = "slm"
 _OPENING = MODEL_OPENING.encode()
 _LENGTH_BYTES = 8
+MOST_HEADER_BYTES = 99_000_000  # safetensors allows 100 million, with the arrays' names
 _DEEPEST = 100  # levels of JSON, so that nothing that walks a header runs out of stack
 RESTORE = "Copy it again from its source, or train it again"
 # NumPy has no attribute for some of safetensors' types.
@@ -83,7 +84,15 @@ def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays:
         "checksum": checksum(model, arrays),
         "model": model,
     }
-    content = save(dict(arrays), {_KEY: json.dumps(header, separators=(",", ":"))})
+    text = json.dumps(header, separators=(",", ":"))
+    # It is stored as a JSON string, so its quotes and backslashes are escaped again.
+    if len(text) + text.count('"') + text.count("\\") > MOST_HEADER_BYTES:
+        raise OutputError(
+            "the vocabulary is too large for an .slm file",
+            "Write an n-gram model as MODEL.arpa, or list fewer words with --vocab",
+            path,
+        )
+    content = save(dict(arrays), {_KEY: text})
     with atomic_output(path) as stream:
         stream.write(content)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from slm.data.text.characters import split_at_spaces
-from slm.io import NotTextError, display_name, is_stream, read_lines
+from slm.io import NotTextError, display_name, is_stream, read_lines, uncomposed
 from slm.io.errors import InputError, ModelFileError, SlmError
 from slm.lm.base import LanguageModel, OutsideModel
 from slm.lm.cache import CacheModel
@@ -100,7 +100,9 @@ def load_mixture(
 def _load_binary(path: File, words: File | None) -> KenlmModel:
     if words is None:
         return KenlmModel(path)
-    model = KenlmModel(path, (word for line in read_lines(words) for word in split_at_spaces(line)))
+    with uncomposed():
+        lines = read_lines(words)
+    model = KenlmModel(path, (word for line in lines for word in split_at_spaces(line)))
     if not model.vocabulary.words:
         raise InputError(
             f"this file has none of the words of {path}",

@@ -20,7 +20,7 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import Vocabulary
 from slm.data.trees.formats import detect_format
 from slm.data.trees.heads import HeadRules
-from slm.io import check_apart, expand_paths, is_stream, read_lines
+from slm.io import check_apart, display_name, expand_paths, is_stream, read_lines
 from slm.io.errors import InputError, OutputError, SettingError
 from slm.io.paths import without_notices
 from slm.io.text import HeldStream
@@ -55,11 +55,19 @@ class Treebank:
         normaliser: Normaliser,
         head_rules: HeadRules,
         most_trees: int | None = None,
+        learns_case: bool = False,
     ) -> "Treebank":
+        """If it `learns_case`, the normaliser takes the case rules that the leaves show."""
+        cased = replace(normaliser, keep_case=True) if learns_case else normaliser
         forms: Counter[str] = Counter()
         # The small file first, so that a fault in it is reported at once.
-        held_out = _derivations(dev, normaliser, head_rules, None, most_trees) if dev else []
-        trees = _derivations(train, normaliser, head_rules, forms, most_trees)
+        held_out = _derivations(dev, cased, head_rules, None, most_trees) if dev else []
+        trees = _derivations(train, cased, head_rules, forms, most_trees)
+        if learns_case:
+            normaliser = normaliser.learn(forms)
+            token = normaliser.token
+            for steps in (*trees, *held_out):
+                steps[:] = [Step(token(word) or word, tag, moves) for word, tag, moves in steps]
         if not dev:
             if len(trees) < 2:
                 raise InputError(
@@ -124,7 +132,7 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
     """The text goes to a file in the folder."""
     parser = parser_of(init)
     normaliser = parser.normaliser if parser else request.normaliser or Normaliser()
-    if request.normaliser and request.normaliser.name != normaliser.name:
+    if request.normaliser and request.normaliser.kept != normaliser.kept:
         raise SettingError("the --init model has its own normaliser", "Leave out --keep")
     if request.head_rules:
         head_rules = HeadRules.read(request.head_rules)
@@ -139,7 +147,10 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
     treebank = None
     if trees.paths:
         dev_trees = replace(trees, paths=dev) if dev and not dev_is_text else None
-        treebank = Treebank.read(trees, dev_trees, normaliser, head_rules, request.most_trees)
+        treebank = Treebank.read(
+            trees, dev_trees, normaliser, head_rules, request.most_trees, not parser
+        )
+        normaliser = treebank.normaliser
     tokeniser = parser.tokeniser if parser else treebank.tokeniser if treebank else None
 
     def text_of(paths: tuple[str, ...]) -> Iterator[TextBlock]:
@@ -245,4 +256,4 @@ def _is_text(paths: tuple[str, ...]) -> bool:
     if not (isinstance(first, HeldStream) or Path(first).is_file()):
         return False
     with closing(read_lines(first)) as lines:
-        return detect_format(lines)[0] == "text"
+        return detect_format(lines, display_name(first))[0] == "text"

@@ -22,6 +22,7 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.storage import load_mixture, save_model
 from tests.tiny import random_model, random_sentences
+from tests.tiny_ngrams import FIXTURES
 
 PARSER = replace(random_model(), tokeniser=Tokeniser.english())
 LINES = [" ".join(words) for words in random_sentences(PARSER, 200, 8)]
@@ -54,7 +55,7 @@ def test_the_public_names_are_these():
         "advance distribution finish full_scores next_words order perplexity save score "
         "score_many start vocabulary"
     )
-    assert public(slm.State) == ""
+    assert public(slm.State) == "get_mp_safe_state"
 
 
 def test_importing_the_package_loads_nothing_heavy():
@@ -215,3 +216,23 @@ def test_typed_sentence_marks_stand_for_bos_and_eos(model):
 def test_a_negative_number_of_next_words_is_refused(folder):
     with pytest.raises(slm.SlmError, match="-1 words"):
         slm.load(folder / "ngram.slm").next_words("", top=-1)
+
+
+@pytest.mark.parametrize("text", ["the \udc80 dog", b"the \x80 dog", "a" + "\u0301\u0323" * 50_000])
+def test_what_is_not_text_is_our_own_error(text):
+    model = slm.load(FIXTURES / "ensemble-v1.slm")
+    for call in (model.score, model.start, lambda line: model.score_many([line])):
+        with pytest.raises(slm.SlmError, match=r"surrogate|too long"):
+            call(text)
+    with pytest.raises(slm.SlmError):
+        slm.train_ngram(["the \udc80 dog"])
+
+
+def test_states_are_equal_when_no_later_word_can_tell_them_apart():
+    bigram = slm.train_ngram(["the boat sank", "a boat sank"], order=2)
+    assert bigram.start() == bigram.start()
+    assert len({bigram.start("the boat"), bigram.start("a boat"), bigram.start("the")}) == 2
+    assert bigram.start() != slm.train_ngram(["the boat sank"], order=2).start()
+    neural = slm.load(FIXTURES / "ensemble-v1.slm")
+    state = neural.start("w0 w1")
+    assert len({state, state, neural.start("w2 w1")}) == 2

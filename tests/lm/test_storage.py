@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import slm
-from slm.io.errors import ModelFileError
+from slm.io.errors import ModelFileError, OutputError
 from slm.lm import container
 from slm.lm.storage import load_model, save_model
 from tests.tiny import random_model, random_sentences
@@ -96,3 +96,9 @@ def test_inconsistent_contents_under_a_valid_checksum_are_refused(tmp_path, spoi
 def test_a_model_that_the_first_release_pickled_still_opens():
     model = pickle.loads((FIXTURES / "ensemble-v1.pickle").read_bytes())
     assert model.score("w1 w0") == slm.load(FIXTURES / "ensemble-v1.slm").score("w1 w0")
+
+
+def test_a_vocabulary_too_large_for_the_header_is_refused_with_advice(tmp_path):
+    with pytest.raises(OutputError, match=r"too large.*\.arpa.*--vocab"):
+        container.write_container(tmp_path / "huge.slm", {"vocabulary": ["я" * 15_000_000]}, {})
+    assert list(tmp_path.iterdir()) == []

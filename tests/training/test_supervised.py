@@ -147,3 +147,12 @@ def test_held_out_trees_with_other_tags_get_a_warning(trees, tmp_path, caplog):
     model = trained(trees, "epochs=1", dev=foreign)
     evaluate_parser(model, read_forests(Corpus(foreign), model.normaliser, model.head_rules), 1)
     assert caplog.text.count("100% of the words have a tag, such as NOUN") == 2
+
+
+def test_a_turkish_treebank_teaches_the_capital_of_dotless_i(tmp_path):
+    trees = written(
+        tmp_path, ["( (S (NN Işık) (VB kırıldı)) )", "( (S (NN İnsan) (VB ışık)) )"] * 5
+    )
+    model = trained(trees, "epochs=1")
+    assert set(model.vocabulary.words) == {"ışık", "kırıldı", "insan"}
+    assert model.normaliser.tokens(["IŞIK", "İnsan"]) == ["ışık", "insan"]
