@@ -1,22 +1,26 @@
 """An adapter for pyctcdecode. The decoder only calls its methods, so nothing of it is imported."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from slm.api.model import Model, State
+from slm.data.text.conventions import ESCAPED, fold
+from slm.io import composed
 from slm.lm.ngram.backoff import LN_10
 
 # Past this many letters, pyctcdecode's own models raise an unknown word's penalty in proportion.
 _TYPICAL_LETTERS = 6
-_LONGEST_CLITIC = 3
+# After a mark, a listed word may be split otherwise than alone, so more than one is tried.
+_COMPLETIONS_TRIED = 4
 
 
 class PyctcdecodeModel:
     """The `language_model` of a `pyctcdecode.BeamSearchDecoderCTC`.
 
-    A word scores alpha · ln P + beta. `unk_score_offset` is added to an unknown word's log10 P, and
-    to the score of a partial word that begins none of `unigrams` (by default, the vocabulary).
+    A word scores alpha · ln P + beta. `unk_score_offset` is added to the log10 P of a word that
+    the model or `unigrams` lacks, and to the score of a partial word that begins no other word.
     """
 
     def __init__(
@@ -30,8 +34,17 @@ class PyctcdecodeModel:
         self.alpha, self.beta, self.unk_score_offset = alpha, beta, unk_score_offset
         self._model = model
         self._normaliser = model._model.normaliser
-        words = model.vocabulary[2:] if unigrams is None else self._normaliser.tokens(unigrams)
-        self._words = sorted(words)
+        self._unigrams: set[str] | None = None
+        if unigrams is not None:
+            known = [word for word in unigrams if word in model]
+            self._unigrams = {*known, *map(self._spelling, known)}
+        words = model.vocabulary[2:] if self._unigrams is None else self._unigrams
+        unescaped = (ESCAPED.sub(r"\1", word) for word in words if "\\" in word)
+        self._words = sorted(chain(words, unescaped))
+        # What a tokeniser cuts inside a run of letters: did|n't, can|not.
+        conventions = model._model.tokeniser.to_json() if model._model.tokeniser else {}
+        self._endings = [*conventions.get("clitics", ()), *conventions.get("seamless", ())]
+        self._longest = max(map(len, chain(self._words, self._endings)), default=0)
 
     @property
     def order(self) -> int:
@@ -45,33 +58,46 @@ class PyctcdecodeModel:
     ) -> tuple[float, State]:
         """The last word may be empty. It is then no word, and earns no beta."""
         state, logprob10 = self._model.advance(prev_state, word)
-        if self._normaliser.token(word) and word not in self._model:
+        # As in pyctcdecode, a list with none of the model's words rules no word out.
+        is_known = self._knows(word) if self._unigrams else word in self._model
+        if self._normaliser.token(word) and not is_known:
             logprob10 += self.unk_score_offset
         if is_last_word:
             logprob10 += self._model.finish(state)
         return self.alpha * LN_10 * logprob10 + (self.beta if word else 0), state
 
     def score_partial_token(self, partial_token: str) -> float:
-        # With a letter after it, an N is not taken for the symbol of a number.
-        spelling = (self._normaliser.token(f"{partial_token}x") or "")[:-1]
-        if self._begins_a_word(spelling) or self._begins_a_contraction(spelling):
+        if self._continuations(partial_token) or any(
+            self._knows(partial_token + rest) for rest in self._likely_rests(partial_token)
+        ):
             return 0.0
         return self.unk_score_offset * max(1, len(partial_token) / _TYPICAL_LETTERS)
 
-    def _begins_a_word(self, spelling: str) -> bool:
-        at = bisect_left(self._words, spelling)
-        return at < len(self._words) and self._words[at].startswith(spelling)
+    def _knows(self, word: str) -> bool:
+        if word not in self._model:
+            return False
+        if self._unigrams is None or self._spelling(word) in self._unigrams:
+            return True
+        return self._unigrams.issuperset(self._model._words_of(word))
 
-    def _begins_a_contraction(self, spelling: str) -> bool:
-        """`didn` may become `didn't`, which a treebank's vocabulary has as `did` and `n't`."""
-        for cut in range(max(1, len(spelling) - _LONGEST_CLITIC), len(spelling)):
-            stem, ending = spelling[:cut], spelling[cut:]
-            if (
-                self._begins_a_word(ending if "'" in ending else f"{ending}'")
-                and stem in self._model
-            ):
-                return True
-        return False
+    def _spelling(self, start: str) -> str:
+        """Normalised as the start of a longer word, which is no number and no punctuation."""
+        return (self._normaliser.token(f"{composed(start)}x") or "")[:-1]
+
+    def _continuations(self, start: str) -> list[str]:
+        """What the first few listed words with this start have after it."""
+        spelling = self._spelling(start)
+        at = bisect_left(self._words, spelling)
+        nearest = self._words[at : at + _COMPLETIONS_TRIED]
+        return [word[len(spelling) :] for word in nearest if word.startswith(spelling)]
+
+    def _likely_rests(self, start: str) -> Iterator[str]:
+        """A word may be several of the model's, or a number, or have marks that are dropped."""
+        yield from ("", "0")
+        for cut in range(max(0, len(start) - self._longest), len(start) + 1):
+            yield from self._continuations(start[cut:])
+            tail = fold(start[cut:])
+            yield from (each[len(tail) :] for each in self._endings if each.startswith(tail))
 
     def reset_params(self, **params: Any) -> None:
         for name in ("alpha", "beta", "unk_score_offset"):
