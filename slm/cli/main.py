@@ -41,6 +41,19 @@ _PATH_METAVARS = {
     *("REF", "TOML", "TREES"),
 }
 _INTERRUPTED = 130
+_MEMORY_REMEDIES = {
+    "demo": "Use fewer --threads",
+    "corpora": "Close other programs",
+    "train": "Use a smaller --vocab-size or --depth, `--preset fast` or less text",
+    "ngram": "Use a lower --order, a --vocab of fewer words or less text",
+    "classify": "Use fewer --threads or fewer examples",
+    "experiment": "Use fewer --threads",
+    "info": "Use a smaller model",
+    **dict.fromkeys(
+        ("ppl", "mix", "next", "sample", "parse", "surprisal", "pairs", "rescore"),
+        "Use a smaller model, fewer --threads or, with a structured model, a smaller --depth",
+    ),
+}
 
 
 class LazyGroup(click.Group):
@@ -67,8 +80,9 @@ class LazyGroup(click.Group):
         except SlmError as error:
             raise click.ClickException(str(error)) from None
         except MemoryError:
+            remedy = _MEMORY_REMEDIES.get(ctx.invoked_subcommand or "", "Give it less input")
             raise click.ClickException(
-                "out of memory. Use a smaller --depth, vocabulary or network."
+                f"out of memory. {remedy}, or allow the command more memory."
             ) from None
         except BrokenPipeError:
             raise  # click ends quietly

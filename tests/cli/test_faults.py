@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -233,3 +235,15 @@ def test_ctrl_c_in_a_finaliser_is_not_lost():
     run = subprocess.run([sys.executable, "-c", SWALLOWED_CTRL_C], capture_output=True, text=True)
     assert (run.stdout, run.returncode) == ("stopped\n", 0)
     assert "still reported" in run.stderr and "KeyboardInterrupt" not in run.stderr
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_advice_on_memory_names_only_the_command_s_own_flags(name, monkeypatch):
+    command = slm.get_command(None, name)
+    monkeypatch.setattr(command, "make_context", Mock(side_effect=MemoryError))
+    result = invoke(name)
+    assert (result.exit_code, result.stderr[:21]) == (1, "Error: out of memory.")
+    advised = set(re.findall(r"--[a-z-]+", result.stderr))
+    for each in getattr(command, "commands", {name: command}).values():
+        assert advised <= {flag for parameter in each.params for flag in parameter.opts}
+    assert ("--order" in advised) == (name == "ngram")
