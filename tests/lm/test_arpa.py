@@ -75,6 +75,7 @@ def scores10(model, sentences):
         ),
         CLEAN.replace("2=3", "2=3\nngram 3=0"),
         CLEAN.replace("1=5", "1=6").replace("-0.7", "-3\tcafe\u0301\t-1\n-0.7"),
+        CLEAN.replace("é", "e\u0301"),
         CLEAN.replace("2=3", "2=4").replace("-0.6", "-2\t<s> hi\n-0.6"),
     ],
 )

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from unicodedata import is_normalized
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,7 @@ from slm.io import (
     input_encoding,
     is_stream,
     read_lines,
+    uncomposed,
 )
 from slm.io.errors import OutputError
 from slm.io.output import COMPRESSION_LEVELS
@@ -47,6 +50,10 @@ class ArpaModel(NgramModel, OutsideModel):
     path: str | None
     has_unknown: bool
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.keeps_spellings = not all(map(partial(is_normalized, "NFC"), self.vocabulary.words))
+
 
 def load_arpa(path: str | PathLike[str]) -> ArpaModel:
     """`--encoding` names the text's encoding, so it holds only for a model that is not UTF-8."""
@@ -59,7 +66,9 @@ def load_arpa(path: str | PathLike[str]) -> ArpaModel:
 
 
 def _load(path: str | PathLike[str]) -> ArpaModel:
-    with closing(read_lines(path)) as lines:
+    with uncomposed():
+        lines = read_lines(path)
+    with closing(lines):
         vocabulary, backoff, has_unknown = read_arpa(lines, display_name(path))
     place = str(Path(path).resolve()) if path != STDIN and Path(path).is_file() else None
     return ArpaModel(AS_TYPED, None, vocabulary, backoff, {}, place, has_unknown)

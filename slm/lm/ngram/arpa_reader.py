@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from slm.data.text.vocabulary import (
     UNKNOWN_ID,
     Vocabulary,
 )
+from slm.io import composed
 from slm.io.errors import ModelFileError
 from slm.lm.ngram.backoff import LN_10, Backoff, Level
 from slm.lm.ngram.counts import ContextTree
@@ -61,7 +63,7 @@ def read_arpa(lines: Iterator[str], name: str) -> tuple[Vocabulary, Backoff, boo
     builder = _Builder(sections.order)
     for section in sections:
         if section.words.shape[1] == 1:
-            vocabulary, ids = _numbered(sections.words)
+            vocabulary, ids = _numbered(_composed_apart(sections.words, name))
         builder.add(section._replace(words=ids[section.words]))
     if END_ID not in ids:
         raise ModelFileError(
@@ -78,11 +80,20 @@ def read_arpa(lines: Iterator[str], name: str) -> tuple[Vocabulary, Backoff, boo
         )
     if builder.repeats:
         logger.warning(
-            "%s repeats %s of its n-grams, once accents are composed. The likeliest is kept.",
+            "%s repeats %s of its n-grams. The likeliest is kept.",
             name,
             f"{builder.repeats:,}",
         )
     return vocabulary, builder.backoff(len(vocabulary.symbols) - END_ID), UNKNOWN_ID in ids
+
+
+def _composed_apart(words: list[str], name: str) -> list[str]:
+    """With accents composed, as text has them, except where that would make two words one."""
+    forms = [composed(word, name) for word in words]
+    if forms == words:
+        return words
+    uses = Counter(forms)
+    return [form if uses[form] == 1 else word for word, form in zip(words, forms, strict=True)]
 
 
 def _numbered(words: list[str]) -> tuple[Vocabulary, Ids]:

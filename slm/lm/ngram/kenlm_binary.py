@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ logger = logging.getLogger(__name__)
 class KenlmModel(OutsideModel):
     """`words` may hold any others too. They give it a `vocabulary`, and change no score."""
 
+    keeps_spellings = True  # it may, and it cannot list its words to show otherwise
+
     def __init__(self, path: str | os.PathLike[str], words: Iterable[str] | None = None) -> None:
         self.path, self._name = str(Path(path).resolve()), path
         self.normaliser, self.tokeniser = AS_TYPED, None
@@ -38,14 +41,15 @@ class KenlmModel(OutsideModel):
         self.has_unknown = self._logprobs10(None, [UNKNOWN])[0] > UNLISTED_UNKNOWN_LOGPROB10
         self._vocabulary = None
         if words is not None:
-            self._vocabulary = Vocabulary(list(filter(self.knows, dict.fromkeys(words))))
+            spellings = dict.fromkeys(map(self._spelling, words))
+            self._vocabulary = Vocabulary(list(filter(self.knows, spellings)))
 
     @property
     def vocabulary(self) -> Vocabulary:  # type: ignore[override]
         if self._vocabulary is None:
             raise InputError(
                 "a KenLM binary cannot list its words, and they are needed here",
-                "Pass --words FILE with a list of them, or use the ARPA file",
+                "List them with --words FILE (`words=` in Python), or use the ARPA file",
                 self._name,
             )
         return self._vocabulary
@@ -75,7 +79,15 @@ class KenlmModel(OutsideModel):
         return f"vocab:unlisted|norm:{self.normaliser.name}|{self.method}|eos:yes"
 
     def knows(self, word: str) -> bool:
-        return word not in RESERVED and "\0" not in word and word in self._model
+        return self._spelling(word) != UNKNOWN
+
+    def _spelling(self, word: str) -> str:
+        """The word as it is spelled, or else with accents composed, or else `<unk>`."""
+        if word not in RESERVED and "\0" not in word:
+            for spelling in (word, unicodedata.normalize("NFC", word)):
+                if spelling in self._model:
+                    return spelling
+        return UNKNOWN
 
     def prepare(self, threads: int) -> None:
         """Loading has done it all."""
@@ -87,7 +99,7 @@ class KenlmModel(OutsideModel):
 
     def advance(self, state: Any, word: str) -> tuple[Any, float]:
         after = self._new_state()
-        logprob10 = self._model.BaseScore(state, word if self.knows(word) else UNKNOWN, after)
+        logprob10 = self._model.BaseScore(state, self._spelling(word), after)
         return after, LN_10 * logprob10
 
     def finish(self, state: Any) -> float:
@@ -100,7 +112,7 @@ class KenlmModel(OutsideModel):
 
     def score_block(self, block: TextBlock, threads: int, bos: bool = True) -> Scores:
         """On one thread, since the package keeps the interpreter's lock. `bos` reads `<s>`."""
-        known = [word if self.knows(word) else UNKNOWN for word in block.words]
+        known = list(map(self._spelling, block.words))
         lines = map(" ".join, TextBlock(known, block.tokens).sentences())
         scores = [score for line in lines for score in self._model.full_scores(line, bos=bos)]
         logprobs10, orders, unknown = np.array(scores, np.float64).reshape(-1, 3).T
