@@ -4,7 +4,7 @@ import functools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -13,7 +13,7 @@ from slm.data.corpus import Corpus
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.formats import FORMATS
 from slm.data.trees.heads import HeadRules
-from slm.io import input_encoding
+from slm.io import input_encoding, uncomposed
 
 if TYPE_CHECKING:
     from slm.lm.base import LanguageModel
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from slm.lm.structured import StructuredModel
 
 Command = Callable[..., None]
+Model = TypeVar("Model", bound="LanguageModel")
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,13 @@ words_option = click.option(
 )
 
 
+def reading_for(model: Model) -> Model:
+    """If the model tells spellings apart, the rest of the command reads them as they are."""
+    if model.keeps_spellings:
+        click.get_current_context().with_resource(uncomposed())
+    return model
+
+
 @dataclass(frozen=True)
 class NamedModel:
     """Not yet loaded, so that a command can check its other arguments first.
@@ -170,18 +178,21 @@ class NamedModel:
         from slm.lm.storage import load_model
 
         model = load_model(self.path if other_path is None else other_path, self.words)
-        return model.with_search(self.depth, self.threshold)
+        return reading_for(model.with_search(self.depth, self.threshold))
 
-    def load_parser(self) -> "StructuredModel":
-        from slm.lm.storage import load_parser
+    def load_trained(self) -> tuple["LanguageModel", "StructuredModel"]:
+        """A model that `slm train` wrote, and its parser."""
+        from slm.lm.storage import load_trained
 
-        return load_parser(self.path).with_search(self.depth, self.threshold)
+        model, parser = load_trained(self.path)
+        search = self.depth, self.threshold
+        return model.with_search(*search), parser.with_search(*search)
 
     def load_mixed(self, others: Sequence[str], weights: Sequence[float] | None) -> "MixtureModel":
         from slm.lm.storage import load_mixture
 
         mixture = load_mixture([self.path, *others], weights, self.words)
-        return mixture.with_search(self.depth, self.threshold)
+        return reading_for(mixture.with_search(self.depth, self.threshold))
 
 
 def model_options(with_words: bool = True) -> Callable[[Command], Command]:

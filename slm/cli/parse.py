@@ -54,15 +54,14 @@ def command(
         )
     if html is not None:
         _check_page(html, [named.path, *expand_paths(corpus.paths)])
-    model = named.load_parser()
+    whole, model = named.load_trained()
     with scale.runner([named.path]) as runner:
         if evaluate:
             _evaluate(model, corpus, runner, common)
             return
         sentences = read_sentences(corpus, model.normaliser, model.tokeniser, raw)
-        sentences = watched(
-            sentences, attrgetter("tokens"), model.knows, f"{corpus.name}: the model"
-        )
+        name, unused = f"{corpus.name}: the model", None if raw else model.tokeniser
+        sentences = watched(sentences, attrgetter("tokens"), model.knows, name, unused)
         shown: list[Sentence] = []
         if html is not None and not scale.shard:
             shown, sentences = page_sentences(sentences, corpus.name)
@@ -73,7 +72,7 @@ def command(
         except BrokenPipeError as error:
             closed_pipe = error  # whoever has seen enough parses still wants the page
     if html is not None:  # last, so that a fault in the input leaves an old page as it was
-        write_parse_page(html, model, shown, nbest or PARSES, common.threads)
+        write_parse_page(html, whole, model, shown, nbest or PARSES, common.threads)
     if closed_pipe:
         raise closed_pipe
 

@@ -73,7 +73,8 @@ def command(
 
     def read(corpus: Corpus) -> Iterator[TextBlock]:
         text = read_blocks(corpus, model.normaliser, model.tokeniser, raw)
-        return watched(text, TextBlock.word_counts, model.knows, f"{corpus.name}: the model")
+        name, unused = f"{corpus.name}: the model", None if raw else model.tokeniser
+        return watched(text, TextBlock.word_counts, model.knows, name, unused)
 
     if tune is not None and not isinstance(model, MixtureModel):
         raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")

@@ -2,7 +2,14 @@
 
 import click
 
-from slm.cli.options import Common, common_options, corpus_options, keep_option, raw_option
+from slm.cli.options import (
+    Common,
+    common_options,
+    corpus_options,
+    keep_option,
+    raw_option,
+    reading_for,
+)
 from slm.cli.output import print_lines
 from slm.data.corpus import Corpus, read_sentences
 from slm.data.text.normaliser import Normaliser
@@ -27,7 +34,7 @@ def command(
     elif normaliser != Normaliser():
         raise click.UsageError("A model brings its own normaliser: give --keep or --model.")
     else:
-        model = load_model(model_path)
+        model = reading_for(load_model(model_path))
         lines = (
             " ".join(word if model.knows(word) else UNKNOWN for word in sentence.tokens)
             for sentence in read_sentences(corpus, model.normaliser, model.tokeniser, raw)

@@ -18,6 +18,7 @@ from slm.data.trees.tree import HeadedTree
 from slm.io import atomic_output
 from slm.io.errors import InputError
 from slm.io.resources import resource_path
+from slm.lm.base import LanguageModel
 from slm.lm.structured import Parse, StructuredModel
 from slm.tasks.surprisal.measures import LN_2, measure_words
 
@@ -49,17 +50,19 @@ def page_sentences(
 
 def write_parse_page(
     path: str | PathLike[str],
-    model: StructuredModel,
+    model: LanguageModel,
+    parser: StructuredModel,
     sentences: Sequence[Sentence],
     parses: int,
     threads: int,
 ) -> None:
+    """Surprisals and next words are the whole model's, and the parses are its parser's."""
     if len(sentences) > MOST_SENTENCES:
         logger.warning("The page shows the first %d sentences.", MOST_SENTENCES)
     shown = sentences[:MOST_SENTENCES]
     if any(len(sentence.tokens) > MOST_WORDS for sentence in shown):
         logger.warning("The page shows the first %d words of a sentence.", MOST_WORDS)
-    drawn = map_in_threads(lambda sentence: _steps(model, sentence, parses), shown, threads)
+    drawn = map_in_threads(lambda sentence: _steps(model, parser, sentence, parses), shown, threads)
     data = json.dumps({"signature": model.signature, "sentences": drawn}, separators=(",", ":"))
     page = resource_path("pages/parse.html").read_text("utf-8")
     for name in ("parse.css", "parse.js"):
@@ -69,38 +72,41 @@ def write_parse_page(
         stream.write(page.replace("/*data*/", data.replace("<", "\\u003c")).encode())
 
 
-def _steps(model: StructuredModel, sentence: Sentence, count: int) -> dict[str, Any]:
+def _steps(
+    model: LanguageModel, parser: StructuredModel, sentence: Sentence, count: int
+) -> dict[str, Any]:
     """A step for `<s>`, for each word, and for `</s>`. All steps share one list of nodes."""
     words = sentence.tokens[:MOST_WORDS]
     nodes: dict[Node, int] = {}
-    state = model.start()
+    state, beam = model.start(), parser.start()
     steps: list[dict[str, Any]] = [
         {"word": START, "parses": [], "beam": 1, "next": model.next_words(state)[:_NEXT_WORDS]}
     ]
     for at, measures in enumerate(measure_words(model, [words], False, 1)[0]):
         state, _ = model.advance(state, words[at])
-        best = model.partial_parses(state, words[: at + 1], count)
-        weights = np.sort(np.exp(state.log_weights()))[::-1]
+        beam, _ = parser.advance(beam, words[at])
+        best = parser.partial_parses(beam, words[: at + 1], count)
+        weights = np.sort(np.exp(beam.log_weights()))[::-1]
         steps.append(
             {
                 "word": sentence.typed[at],
                 "scored_as": UNKNOWN if measures.unknown else words[at],
                 **measures._asdict(),
                 "parses": _drawn(best, weights.tolist(), nodes),
-                "beam": len(state),
+                "beam": len(beam),
                 "next": model.next_words(state)[:_NEXT_WORDS],
             }
         )
     if words == sentence.tokens:
-        (complete,) = model.parse([words], model.pool_size, 1)
+        (complete,) = parser.parse([words], parser.pool_size, 1)
         total = np.logaddexp.reduce([parse.logprob for parse in complete])
-        shares = [math.exp(parse.logprob - total) for parse in complete]
+        posteriors = [math.exp(parse.logprob - total) for parse in complete]
         steps.append(
             {
                 "word": END,
                 "scored_as": END,
                 "surprisal": -model.finish(state) / LN_2,
-                "parses": _drawn(complete[:count], shares, nodes),
+                "parses": _drawn(complete[:count], posteriors, nodes),
                 "beam": len(complete),
                 "next": [],
             }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import slm
 from slm.lm.storage import save_model
 from tests.cli.test_commands import fields, run
 from tests.lm.test_arpa import CLEAN
@@ -165,3 +166,47 @@ def test_the_named_encoding_reads_the_text_and_spares_a_utf_8_model(tmp_path, mo
     scored = fields("ppl", model, text, "--encoding", "koi8-r", "--per-word")
     assert (scored["oovs"], scored["per_word"][0]["words"]) == (0, ["кот", "спит", "дома"])
     assert "'koi9' is not an encoding" in run("text", text, "--encoding", "koi9", status=1).stderr
+
+
+def write_arpa(words):
+    """Each word has a score of its own, alone and after `d`."""
+    unigrams = "".join(f"-{at}.1\t{word}\t-0.2\n" for at, word in enumerate(["d", *words]))
+    bigrams = "".join(f"-0.{at}\td {word}\n" for at, word in enumerate(words, 1))
+    Path("lm.arpa").write_bytes(
+        f"\\data\\\nngram 1={len(words) + 4}\nngram 2={len(words)}\n\n\\1-grams:\n"
+        f"-9\t<unk>\t0\n-99\t<s>\t0\n-1\t</s>\t0\n{unigrams}\n"
+        f"\\2-grams:\n{bigrams}\n\\end\\\n".encode()
+    )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [";", "\u037e"],
+        ["cafe\u0301", "caf\xe9"],
+        ["\u212b", "A\u030a"],
+        ["\uf900", "\u8c48", "e\u0301"],
+        ["sank", "\fsank", "end\fnext", "sank\v", "\f"],
+        ["a", "a\x1c", "a\x85", "a\xa0b", "\u2028", "\u2000", "\u2002"],
+    ],
+)
+def test_words_that_an_arpa_file_keeps_apart_score_as_in_kenlm(words):
+    kenlm = pytest.importorskip("kenlm")
+    write_arpa(words)
+    lines = [f"d {word} {word}" for word in words]
+    Path("text").write_bytes("\n".join(lines).encode())
+    expected = list(map(kenlm.Model("lm.arpa").score, lines))
+    assert list(map(slm.load("lm.arpa").score, lines)) == pytest.approx(expected, abs=1e-5)
+    run("mix", "lm.arpa", "lm.arpa", "--weight", 0.5, "--weight", 0.5, "-o", "mix.slm")
+    for model in ("lm.arpa", "mix.slm"):
+        scored = fields("ppl", model, "text", "--per-word")["per_word"]
+        assert [sum(each["logprobs10"]) for each in scored] == pytest.approx(expected, abs=1e-5)
+    assert "repeats" not in run("info", "lm.arpa").stderr
+
+
+@pytest.mark.parametrize("others", [[], [";", "\u037e"]])
+@pytest.mark.parametrize("listed", ["caf\xe9", "cafe\u0301"])
+def test_a_word_with_one_spelling_is_found_however_its_accents_are_typed(listed, others):
+    write_arpa([listed, *others])
+    scored = fields("ppl", "lm.arpa", "-", stdin="d caf\xe9\nd cafe\u0301\n")
+    assert (scored["oovs"], scored["logprob10"]) == (0, pytest.approx(2 * (-0.1 - 0.1 - 1.2)))
