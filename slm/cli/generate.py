@@ -1,6 +1,5 @@
 """`slm next` and `slm sample`."""
 
-import logging
 from collections.abc import Iterable, Iterator
 
 import click
@@ -8,10 +7,9 @@ import click
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json, print_lines
+from slm.io.errors import warn
 from slm.tasks.generation import Sample, predict_next, sample_sentences
 from slm.tasks.surprisal.diagnostics import read_prefix
-
-logger = logging.getLogger(__name__)
 
 
 @click.command("next", epilog='Example: slm next my.slm "the contract that the lawyers signed"')
@@ -84,4 +82,4 @@ def _lines(samples: Iterable[Sample]) -> Iterator[str]:
         cut += not ended
         yield " ".join(words)
     if cut:
-        logger.warning("--max-words cut %d sentence(s) short.", cut)
+        warn(f"--max-words cut {cut} sentence(s) short.")

@@ -1,6 +1,5 @@
 """`slm rescore`."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +10,11 @@ from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
+from slm.io.errors import inform
 from slm.tasks.rescoring.outputs import STDOUT
 from slm.tasks.rescoring.run import Request, Result, Run
 from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.wer.errors import WordErrors, change_interval
-
-logger = logging.getLogger(__name__)
 
 
 @click.command(
@@ -89,7 +87,7 @@ def command(
         print_fields(_readable(report, result))
     elif request.ref:
         for name, value in _readable(report, result).items():
-            logger.info("%s: %s", name, value)
+            inform(f"{name}: {value}")
 
 
 def _report(result: Result, format_name: str, seed: int) -> dict[str, Any]:

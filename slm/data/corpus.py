@@ -3,7 +3,6 @@
 file -> lines -> records (a line of text, or a tree) -> tokens as typed -> the model's words
 """
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -22,11 +21,9 @@ from slm.data.trees.formats import FORMATS, TREE_READERS, Record, detect_format,
 from slm.data.trees.heads import HeadRules
 from slm.data.trees.tree import Forest, Tree
 from slm.io import data_files, display_name, read_lines
-from slm.io.errors import InputError, SettingError, sound_records
+from slm.io.errors import InputError, SettingError, sound_records, warn
 
 _TEXT_ALONE = "Give the sentences alone, or pass --format text if that is right"
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,7 @@ def _records(corpus: Corpus) -> Iterator[Record]:
                 yield from lines if corpus.format else checked_prose(lines, name, _TEXT_ALONE)
     trees = first_files.get("brackets") or first_files.get("conllu")
     if trees and "text" in first_files:
-        logger.warning("%s is read as plain text, and %s as trees.", first_files["text"], trees)
+        warn(f"{first_files['text']} is read as plain text, and {trees} as trees.")
 
 
 def _typed_sentences(

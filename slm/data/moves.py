@@ -1,6 +1,5 @@
 """The moves that build binary headed trees from left to right."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from slm._core.search import MoveTable
 from slm.data.trees.tree import LEFT, RIGHT, Forest, Label, adjoin, leaf, unary
+from slm.io.errors import warn
 
 
 class MoveKind(IntEnum):
@@ -85,8 +85,6 @@ def format_steps(steps: Iterable[Step]) -> str:
 _RESERVED_LABELS = 2  # <none> and SB
 _FOREIGN_SHARE = 0.1
 
-logger = logging.getLogger(__name__)
-
 
 class Inventory:
     """Label ids run: the reserved two, the tags, then the phrase labels."""
@@ -133,12 +131,10 @@ class Inventory:
     def warn_of_foreign_tags(self, tags: Counter[str], trees: str) -> None:
         foreign = Counter({tag: n for tag, n in tags.items() if tag not in self._tag_numbers})
         if foreign.total() > _FOREIGN_SHARE * tags.total():
-            logger.warning(
-                "In the %s, %.0f%% of the words have a tag, such as %s, that the training trees "
-                "lack. Give trees that are annotated as those were.",
-                trees,
-                100 * foreign.total() / tags.total(),
-                foreign.most_common(1)[0][0],
+            warn(
+                f"In the {trees}, {foreign.total() / tags.total():.0%} of the words have a "
+                f"tag, such as {foreign.most_common(1)[0][0]}, that the training trees lack. Give "
+                "trees that are annotated as those were."
             )
 
     def encode(self, steps: Iterable[Step]) -> list[int]:

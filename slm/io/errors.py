@@ -1,24 +1,45 @@
-"""The errors that a user can cause. Each says what went wrong and what to do about it."""
+"""Errors and warnings for the user. Each says where, what went wrong and what to do about it."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from typing import TypeVar
 
 Record = TypeVar("Record")
 
-logger = logging.getLogger(__name__)
+FileName = str | PathLike[str]
+
+_logger = logging.getLogger("slm")
+
+
+def place(path: FileName | None, line: int | None = None) -> str:
+    """`path:line`, leaving out what is not known."""
+    return ":".join(str(part) for part in (path, line) if part is not None)
+
+
+def _located(message: str, path: FileName | None, line: int | None) -> str:
+    return f"{where}: {message}" if (where := place(path, line)) else message
+
+
+def warn(message: str, path: FileName | None = None, line: int | None = None) -> None:
+    _logger.warning(_located(message, path, line), stacklevel=2)
+
+
+def inform(message: str, path: FileName | None = None) -> None:
+    _logger.info(_located(message, path, None), stacklevel=2)
+
+
+def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """As in `a, b, c and 7 more`."""
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return separator.join(names[:most]) + more
 
 
 class SlmError(Exception):
     """Prints as `path:line: cause. Remedy.`, leaving out what is not known."""
 
     def __init__(
-        self,
-        cause: str,
-        remedy: str,
-        path: str | PathLike[str] | None = None,
-        line: int | None = None,
+        self, cause: str, remedy: str, path: FileName | None = None, line: int | None = None
     ) -> None:
         super().__init__(cause, remedy, path, line)
         self.cause = cause
@@ -27,8 +48,7 @@ class SlmError(Exception):
         self.line = line
 
     def __str__(self) -> str:
-        place = "".join(f"{part}:" for part in (self.path, self.line) if part is not None)
-        return f"{place} {self.cause}. {self.remedy}.".lstrip()
+        return _located(f"{self.cause}. {self.remedy}.", self.path, self.line)
 
 
 class InputError(SlmError):
@@ -68,8 +88,6 @@ def sound_records(
         else:
             raise record
     if first:
-        place = f"{first.path}:{first.line}" if first.line else first.path
         counted = f"{noun}, at" if skipped == 1 else f"{noun}s, the first at"
-        logger.warning(
-            "Skipped %s malformed %s %s: %s.", f"{skipped:,}", counted, place, first.cause
-        )
+        where = place(first.path, first.line)
+        warn(f"Skipped {skipped:,} malformed {counted} {where}: {first.cause}.")

@@ -1,12 +1,11 @@
 """Numbers as spreadsheets write them, in any locale."""
 
-import logging
 import re
+
+from slm.io.errors import warn
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
-
-logger = logging.getLogger(__name__)
 
 
 def with_decimal_point(text: str) -> str:
@@ -44,11 +43,9 @@ class CommaWatch:
     def conclude(self) -> None:
         for mark, (line, number) in self._doubtful.items():
             if mark not in self._decimal_marks and (mark == "," or self._decimal_marks):
-                logger.warning(
-                    "%s:%d: the %s in %s is read as a decimal point. If it marks thousands, "
-                    "save the numbers without such marks.",
+                warn(
+                    f"the {'comma' if mark == ',' else 'dot'} in {number} is read as a decimal "
+                    "point. If it marks thousands, save the numbers without such marks.",
                     self._name,
                     line,
-                    "comma" if mark == "," else "dot",
-                    number,
                 )

@@ -1,13 +1,12 @@
 """Turns FILE arguments into a list of files."""
 
-import logging
 import os
 import re
 import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 
 STDIN = "-"
 
@@ -17,8 +16,6 @@ _NOTICE = re.compile(
 )
 # Hidden files, editors' backups and locks, and what file managers leave.
 _LITTER = re.compile(r"\..*|.*~|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
-
-logger = logging.getLogger(__name__)
 
 
 def display_name(path: str | os.PathLike[str]) -> str:
@@ -47,13 +44,13 @@ def expand_paths(arguments: Iterable[str | os.PathLike[str]]) -> list[str]:
     return files
 
 
-def without_notices(arguments: Sequence[str], warn: bool = True) -> list[str]:
+def without_notices(arguments: Sequence[str], quiet: bool = False) -> list[str]:
     """`corpus/*` names the README too. Alone, such a file is read like any other."""
     notices = [path for path in arguments if _NOTICE.fullmatch(Path(path).name)]
     if len(notices) in (0, len(arguments)):
         return list(arguments)
-    if warn:
-        logger.warning("Passed over, as notes and not data: %s.", ", ".join(notices))
+    if not quiet:
+        warn(f"Passed over, as notes and not data: {', '.join(notices)}.")
     return [path for path in arguments if path not in notices]
 
 

@@ -1,6 +1,5 @@
 """Reads CSV and TSV as people save them. The header is the row that has the wanted columns."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +8,7 @@ from itertools import chain, count, islice, tee
 from typing import NamedTuple
 
 from slm.io.cells import Row, split_cells, split_plainly, split_rows
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.numbers import read_number
 from slm.io.tsv import unguarded
 
@@ -22,8 +21,6 @@ _STOPS = (".", "?", "!", '"')
 _TABLE_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _NOT_IN_KEY = re.compile(r"[\W_]")
 _TOTALS = re.compile(r"(?=[A-Z])(?i:(grand |sub-?)?totals?|sum|summe|mean|average|gesamt):?")
-
-logger = logging.getLogger(__name__)
 
 
 class Header(NamedTuple):
@@ -160,12 +157,11 @@ def read_table(source: Iterable[str], header: Header, name: str, aligned: bool =
     """If `aligned`, a row of empty cells stays, unless its line is blank or no data follows it."""
     names, (lines, rows) = header.names, _rows(source, header, name)
     if header.line and (rival := _rival_above(header, lines)):
-        logger.warning(
-            "%s:%d: this row is read as the header, and those above it are skipped. If the header "
-            "is line %d, name its column with a flag, or rename it.",
+        warn(
+            "this row is read as the header, and those above it are skipped. If the header is "
+            f"line {rival.line}, name its column with a flag, or rename it.",
             name,
             header.line,
-            rival.line,
         )
     last = max((line for line, cells in rows if any(cells)), default=0) if aligned else 0
     rows = [
@@ -204,11 +200,11 @@ def may_be_totals(cells: Iterable[str]) -> bool:
 def warn_if_totals(row: Row, name: str) -> None:
     """`Total` and `Mean` may be words of the data, so only the user can tell."""
     if may_be_totals(row.cells):
-        logger.warning(
-            "%s:%d: the row %r may hold totals. If it does, delete it, or it may be read as data.",
+        warn(
+            f"the row {next(filter(None, row.cells))!r} may hold totals. If it does, delete it, "
+            "or it may be read as data.",
             name,
             row.line,
-            next(filter(None, row.cells)),
         )
 
 

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import logging
 import math
 import re
 import sys
@@ -15,7 +14,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from slm.io.errors import InputError, SettingError
+from slm.io.errors import InputError, SettingError, warn
 from slm.io.paths import STDIN, display_name
 from slm.io.resources import is_resource
 
@@ -33,15 +32,12 @@ _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "surrogateescape") for byte in range(128, 256)
 }
 _NOT_UTF_8 = (
-    "%s:%d: not UTF-8, so read as Windows-1252. If it is in another encoding, name that with "
-    "--encoding."
+    "not UTF-8, so read as Windows-1252. If it is in another encoding, name that with --encoding."
 )
 _NAME_THE_ENCODING = "Name its encoding with --encoding, or save it as UTF-8"
 
 _given_encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
 _composing = ContextVar("composing", default=True)
-
-logger = logging.getLogger(__name__)
 
 
 class NotTextError(InputError):
@@ -211,7 +207,7 @@ def _lines(
                 if _SURROGATE.search(line := line.translate(strays)):
                     raise NotTextError(misfit, _NAME_THE_ENCODING, name, number)
                 if not warned:
-                    logger.warning(_NOT_UTF_8, name, number)
+                    warn(_NOT_UTF_8, name, number)
                     warned = True
             return line.lstrip("\ufeff")  # files joined with `cat` have one on later lines too
 

@@ -20,9 +20,9 @@ import dask.config
 import distributed
 
 from slm._core.kernels import instruction_set
-from slm.io.errors import ClusterError, SlmError
+from slm.io.errors import ClusterError, SlmError, inform
 from slm.lm.base import LanguageModel
-from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
+from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner, warn_of_other_kernels
 from slm.parallel.worker import cleanup_plugin, models_plugin, piece_task, version_check
 
 # Answers are taken in order, so a slow piece must leave the other threads something to do.
@@ -37,8 +37,6 @@ _SILENT = logging.CRITICAL + 1
 # By default Dask keeps its last thousand messages for debugging, pieces and all.
 _SHORT_LOGS = {"distributed.admin.low-level-log-length": 2}
 _LIBRARIES = ("distributed", "tornado", "asyncio")
-
-logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -99,7 +97,7 @@ class DaskRunner(Runner):
             with self._cluster_errors():
                 cores = sum(self._client.nthreads().values())
             if not cores and self._cores != 0:
-                logger.info("The cluster at %s has no workers. Waiting for one.", self._address)
+                inform(f"The cluster at {self._address} has no workers. Waiting for one.")
             self._cores, self._next_count = cores, time.monotonic() + _SECONDS_BETWEEN_COUNTS
         return self._cores or 1
 
@@ -145,19 +143,10 @@ class DaskRunner(Runner):
             cause = f"on the worker {worker}, {outcome.cause}"
             raise type(outcome)(cause, outcome.remedy, outcome.path, outcome.line)
         kernels, answer = outcome
-        self._note_kernels(worker, kernels)
-        yield key, pickle.loads(answer)
-
-    def _note_kernels(self, worker: str, kernels: str) -> None:
         if kernels not in self._kernels:
             self._kernels.add(kernels)
-            logger.warning(
-                "The worker %s uses other kernels (%s) than this process (%s), so the last digits "
-                "may differ from one process's. Give both the same SLM_ISA.",
-                worker,
-                kernels,
-                instruction_set(),
-            )
+            warn_of_other_kernels(f"The worker {worker}", kernels, "both")
+        yield key, pickle.loads(answer)
 
     @contextmanager
     def _cluster_errors(self) -> Iterator[None]:

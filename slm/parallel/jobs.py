@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, ClassVar, Generic, TypeVar
 
+from slm._core.kernels import instruction_set
 from slm.data.blocks import Entry, TextBlock, blocks, recut
+from slm.io.errors import warn
 from slm.lm.base import LanguageModel
 from slm.lm.container import Stored
 
@@ -110,3 +112,10 @@ Workers = Runner | int  # a number is of this process's threads
 
 def runner_of(workers: Workers) -> Runner:
     return workers if isinstance(workers, Runner) else InProcess(workers)
+
+
+def warn_of_other_kernels(who: str, kernels: str, whom: str) -> None:
+    warn(
+        f"{who} used other kernels ({kernels}) than this process ({instruction_set()}), so the "
+        f"last digits may differ from one process's. Give {whom} the same SLM_ISA."
+    )

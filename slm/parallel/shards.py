@@ -5,7 +5,6 @@ A part is a header, a record for each piece, and a checksum. It is streamed both
 
 import hashlib
 import json
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -16,10 +15,10 @@ from safetensors.numpy import load, save
 
 from slm._core.kernels import instruction_set
 from slm.io import atomic_output, check_writable, is_stream, make_folder
-from slm.io.errors import InputError
+from slm.io.errors import InputError, first_few
 from slm.lm.container import Stored
 from slm.lm.references import file_digest
-from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner
+from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner, warn_of_other_kernels
 
 FORMAT_VERSION = 1
 _MAGIC = b"slm part\n"
@@ -30,8 +29,6 @@ _MOST_LISTED = 20
 _REPEAT = "Give the jobs and the merge the same model, input and flags"
 
 Record = tuple[str, Stored]  # a digest of the piece, and its answer
-
-logger = logging.getLogger(__name__)
 
 
 def write_part(path: Path, header: Mapping[str, Any], records: Iterable[Record]) -> int:
@@ -210,17 +207,12 @@ class ShardMerger(_WithParts):
     def _check_origin(self, origin: dict[str, Any]) -> None:
         for field, wanted in origin.items():
             if odd := [part for part in self._parts if part.header[field] != wanted]:
-                names = _listed([part.path.name for part in odd])
+                names = first_few([part.path.name for part in odd], _MOST_LISTED)
                 difference = _difference(field, odd[0].header[field], wanted)
                 raise InputError(f"{names} came from {difference}", _REPEAT, self._folder)
         if odd := [part for part in self._parts if part.header["isa"] != instruction_set()]:
-            logger.warning(
-                "%s used other kernels (%s) than this process (%s), so the last digits may differ "
-                "from one process's. Give every job the same SLM_ISA.",
-                _listed([part.path.name for part in odd]),
-                odd[0].header["isa"],
-                instruction_set(),
-            )
+            names = first_few([part.path.name for part in odd], _MOST_LISTED)
+            warn_of_other_kernels(names, odd[0].header["isa"], "every job")
 
 
 def _difference(field: str, theirs: Any, ours: Any) -> str:
@@ -259,13 +251,8 @@ def _whole_set(folder: Path) -> list[PartReader]:
     wanted = [Shard(number, shards) for number in range(1, shards + 1)]
     if missing := [str(shard) for shard in wanted if shard not in found]:
         raise InputError(
-            f"there is no part for --shard {_listed(missing)}",
+            f"there is no part for --shard {first_few(missing, _MOST_LISTED)}",
             "Run those jobs, or wait for them",
             folder,
         )
     return [found[shard] for shard in wanted]
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if names[_MOST_LISTED:] else ""
-    return ", ".join(names[:_MOST_LISTED]) + more

@@ -1,7 +1,6 @@
 """A self-contained web page that steps through sentences, with the parses that compete."""
 
 import json
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -16,7 +15,7 @@ from slm.data.moves import build
 from slm.data.text.vocabulary import END, START, UNKNOWN
 from slm.data.trees.tree import HeadedTree
 from slm.io import atomic_output
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.resources import resource_path
 from slm.lm.base import LanguageModel
 from slm.lm.structured import Parse, StructuredModel
@@ -29,8 +28,6 @@ _NEXT_WORDS = 8
 
 # A label, the headword's position, the head child's index, and the children's numbers.
 Node = tuple[str, int, int, tuple[int, ...]]
-
-logger = logging.getLogger(__name__)
 
 
 def page_sentences(
@@ -58,10 +55,10 @@ def write_parse_page(
 ) -> None:
     """Surprisals and next words are the whole model's, and the parses are its parser's."""
     if len(sentences) > MOST_SENTENCES:
-        logger.warning("The page shows the first %d sentences.", MOST_SENTENCES)
+        warn(f"The page shows the first {MOST_SENTENCES} sentences.")
     shown = sentences[:MOST_SENTENCES]
     if any(len(sentence.tokens) > MOST_WORDS for sentence in shown):
-        logger.warning("The page shows the first %d words of a sentence.", MOST_WORDS)
+        warn(f"The page shows the first {MOST_WORDS} words of a sentence.")
     drawn = map_in_threads(lambda sentence: _steps(model, parser, sentence, parses), shown, threads)
     data = json.dumps({"signature": model.signature, "sentences": drawn}, separators=(",", ":"))
     page = resource_path("pages/parse.html").read_text("utf-8")

@@ -4,7 +4,6 @@ The checks are of a file's first lines, of their tokens, of a treebank's leaves,
 words a model knows. None changes a result.
 """
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,7 +16,7 @@ from slm.data.text.segmentation import is_mostly_unspaced
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.data.trees.formats import first_lines
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.json_values import starts_as_json
 
 Entry = TypeVar("Entry")
@@ -48,15 +47,13 @@ _SUBWORD = re.compile(r".+@@|(▁|##).+")
 _TAGGED = re.compile(r"(.+?)(?:\|.+|[/_][^\W_]{1,5}\$?|/[\d.]+)")
 _PARTS = re.compile(r"\W*(.*?)(n't|'\w{1,2})?\W*$", re.IGNORECASE | re.DOTALL)
 
-logger = logging.getLogger(__name__)
-
 
 def checked_prose(lines: Iterator[str], name: str, remedy: str) -> Iterator[str]:
     """All the same lines, with a warning if they seem to be other than a sentence a line."""
     top = list(first_lines(lines, _SAMPLE_LINES))
     filled = [line.strip()[:200] for line in top if line.strip()]
     if filled and (sign := _sign(filled)):
-        logger.warning("%s %s, but is read as a sentence a line. %s.", name, sign, remedy)
+        warn(f"{name} {sign}, but is read as a sentence a line. {remedy}.")
     return chain(top, lines)
 
 
@@ -96,12 +93,10 @@ class TokenisationCheck:
     def warn(self) -> None:
         if len(self._split) >= max(_FEWEST_EXPLAINED, _MOST_SPLIT * self._tokens):
             name, form = self._split[0]
-            logger.warning(
-                "%s: the text is not tokenised: %.0f%% of its words, such as %r, would be split "
-                "or joined. Pass --raw to tokenise it.",
+            warn(
+                f"the text is not tokenised: {len(self._split) / self._tokens:.0%} of its "
+                f"words, such as {form!r}, would be split or joined. Pass --raw to tokenise it.",
                 name,
-                100 * len(self._split) / self._tokens,
-                form,
             )
 
 
@@ -132,7 +127,7 @@ class BlankFormCheck:
         )
         if words_are_needed and blank == self._trees:
             raise problem
-        logger.warning("%s", problem)
+        warn(str(problem))
 
 
 def mismatch(
@@ -224,7 +219,7 @@ def warn_of_mismatch(
     unused_tokeniser: Tokeniser | None = None,
 ) -> None:
     if complaint := mismatch(counts, knows, unused_tokeniser=unused_tokeniser):
-        logger.warning("%s %s.", name, complaint)
+        warn(f"{name} {complaint}.")
 
 
 def watched(

@@ -1,6 +1,5 @@
 """Chooses a phrase's head child by a table of rules."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 from slm.data.text.characters import is_punctuation
 from slm.data.trees.tree import HeadedTree
 from slm.io import display_name, read_lines
-from slm.io.errors import InputError
+from slm.io.errors import InputError, first_few, warn
 from slm.io.resources import resource_path
 
 _ANY_OTHER = "*"
@@ -17,8 +16,6 @@ _DIRECTIONS = ("left", "right")
 _LABELS_NAMED_IN_WARNING = 8
 _MOST_UNMATCHED = 0.05  # of phrases; English treebanks have under 0.01
 _FEWEST_UNMATCHED = 5
-
-logger = logging.getLogger(__name__)
 
 
 class Search(NamedTuple):
@@ -129,16 +126,11 @@ class HeadRules:
         if not self._warned_of.issuperset(self._unknown):
             self._warned_of.update(self._unknown)
             labels = [label for label, _ in self._unknown.most_common()]
-            named = ", ".join(labels[:_LABELS_NAMED_IN_WARNING])
-            others = len(labels) - _LABELS_NAMED_IN_WARNING
-            logger.warning(
-                "No head rule for %s (%s of %s phrases), so the leftmost child is the head. "
-                "To choose, give `slm train` or `slm trees` --head-rules FILE, with lines such as "
-                "`%s right LABEL LABEL`.",
-                f"{named} and {others} more" if others > 0 else named,
-                f"{self._unknown.total():,}",
-                f"{self._phrases:,}",
-                labels[0],
+            warn(
+                f"No head rule for {first_few(labels, _LABELS_NAMED_IN_WARNING)} "
+                f"({self._unknown.total():,} of {self._phrases:,} phrases), so the leftmost child "
+                "is the head. To choose, give `slm train` or `slm trees` --head-rules FILE, with "
+                f"lines such as `{labels[0]} right LABEL LABEL`."
             )
         self._warn_of_unmatched_rules()
         self._phrases = 0
@@ -152,14 +144,10 @@ class HeadRules:
         if count >= enough and not self._warned_of_unmatched:
             self._warned_of_unmatched = True
             ((label, *children), _), *_ = self._unmatched.most_common(1)
-            logger.warning(
-                "The head rules do not suit these trees: in %s of %s phrases, such as (%s %s), "
-                "they find no label that they seek. Give `slm train` --head-rules FILE, with "
-                "lines such as `%s right LABEL LABEL`, and check the heads with "
-                "`slm trees --binarised`.",
-                f"{count:,}",
-                f"{self._phrases:,}",
-                label,
-                " ".join(filter(None, children[:_LABELS_NAMED_IN_WARNING])),
-                label,
+            example = " ".join([str(label), *filter(None, children[:_LABELS_NAMED_IN_WARNING])])
+            warn(
+                f"The head rules do not suit these trees: in {count:,} of {self._phrases:,} "
+                f"phrases, such as ({example}), they find no label that they seek. Give "
+                f"`slm train` --head-rules FILE, with lines such as `{label} right LABEL LABEL`, "
+                "and check the heads with `slm trees --binarised`."
             )

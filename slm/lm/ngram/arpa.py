@@ -1,6 +1,5 @@
 """N-gram models in ARPA files."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -28,7 +27,7 @@ from slm.io import (
     read_lines,
     uncomposed,
 )
-from slm.io.errors import OutputError
+from slm.io.errors import OutputError, warn
 from slm.io.output import COMPRESSION_LEVELS
 from slm.lm.base import OutsideModel
 from slm.lm.ngram.arpa_reader import read_arpa
@@ -41,8 +40,6 @@ _START_LOGPROB10 = -99.0
 _CHUNK_LINES = 1 << 16
 _SEPARATOR = re.compile(r"[\s\0]", re.ASCII)
 _ENDINGS = (".arpa", *(f".arpa{suffix}" for suffix in COMPRESSION_LEVELS))
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -96,22 +93,21 @@ def save_arpa(model: NgramModel, path: str | PathLike[str]) -> None:
 
 def _warn_of_losses(model: NgramModel, spellings: list[str]) -> None:
     if not model.normaliser.as_typed or model.tokeniser:
-        logger.warning(
-            "An ARPA file stores no %s, so text will reach this one as typed, unless it is mixed "
-            "with a model that has one. Prepare text with `slm text`, or write an .slm file.",
-            "tokeniser" if model.normaliser.as_typed else "normaliser",
+        warn(
+            "An ARPA file stores no "
+            f"{'tokeniser' if model.normaliser.as_typed else 'normaliser'}, so text will reach "
+            "this one as typed, unless it is mixed with a model that has one. Prepare text with "
+            "`slm text`, or write an .slm file."
         )
     if model.order > KENLM_HIGHEST_ORDER:
-        logger.warning(
-            "KenLM loads orders up to %d, unless it was built with a higher KENLM_MAX_ORDER, "
-            "and this model's is %d.",
-            KENLM_HIGHEST_ORDER,
-            model.order,
+        warn(
+            f"KenLM loads orders up to {KENLM_HIGHEST_ORDER}, unless it was built with a higher "
+            f"KENLM_MAX_ORDER, and this model's is {model.order}."
         )
     if tuple(spellings) != model.vocabulary.symbols:
-        logger.warning("White space inside a word is written as a no-break space.")
+        warn("White space inside a word is written as a no-break space.")
     if model.knows("<UNK>"):
-        logger.warning("<UNK> is an ordinary word here, but KenLM will read it as <unk>.")
+        warn("<UNK> is an ordinary word here, but KenLM will read it as <unk>.")
 
 
 def arpa_text(backoff: Backoff, spellings: Sequence[str]) -> Iterator[bytes]:

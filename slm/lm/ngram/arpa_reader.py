@@ -1,6 +1,5 @@
 """Reads an ARPA file: any prose, the counts, a section for each order, and the end."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from slm.data.text.vocabulary import (
     Vocabulary,
 )
 from slm.io import composed
-from slm.io.errors import ModelFileError
+from slm.io.errors import ModelFileError, warn
 from slm.lm.ngram.backoff import LN_10, Backoff, Level
 from slm.lm.ngram.counts import ContextTree
 
@@ -32,8 +31,6 @@ _HIGHEST_ORDER = 64
 _MOST_PROSE_LINES = 10_000
 _COUNT = re.compile(r"ngram\s*(\d{1,9})\s*=\s*(\d{1,18})\s*(#.*)?", re.IGNORECASE)
 _HEADING = re.compile(r"\\\s*(\d{1,9})\s*-\s*grams\s*:?", re.IGNORECASE)
-
-logger = logging.getLogger(__name__)
 
 
 class NotArpaError(ModelFileError):
@@ -72,18 +69,12 @@ def read_arpa(lines: Iterator[str], name: str) -> tuple[Vocabulary, Backoff, boo
             name,
         )
     if UNKNOWN_ID not in ids:
-        logger.warning(
-            "%s has no %s, so an unknown word gets a log10 probability of %g, as in KenLM.",
-            name,
-            UNKNOWN,
-            UNLISTED_UNKNOWN_LOGPROB10,
+        warn(
+            f"{name} has no {UNKNOWN}, so an unknown word gets a log10 probability of "
+            f"{UNLISTED_UNKNOWN_LOGPROB10:g}, as in KenLM."
         )
     if builder.repeats:
-        logger.warning(
-            "%s repeats %s of its n-grams. The likeliest is kept.",
-            name,
-            f"{builder.repeats:,}",
-        )
+        warn(f"{name} repeats {builder.repeats:,} of its n-grams. The likeliest is kept.")
     return vocabulary, builder.backoff(len(vocabulary.symbols) - END_ID), UNKNOWN_ID in ids
 
 
@@ -138,11 +129,11 @@ class _Sections:
         for _ in self._lines:
             pass
         if self._reader.clamped:
-            logger.warning(
-                "%s:%d: a log probability is above 0, and is read as 0 (%s in all).",
+            warn(
+                f"a log probability is above 0, and is read as 0 ({self._reader.clamped:,} in "
+                "all).",
                 self._name,
                 self._reader.first_clamped,
-                f"{self._reader.clamped:,}",
             )
 
     def _read_section(self, order: int, count: _Count) -> _Section:

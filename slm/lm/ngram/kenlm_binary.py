@@ -1,6 +1,5 @@
 """A KenLM binary, through the kenlm package."""
 
-import logging
 import os
 import re
 import unicodedata
@@ -14,7 +13,7 @@ from slm._core.arrays import Doubles
 from slm.data.blocks import TextBlock
 from slm.data.text.normaliser import AS_TYPED
 from slm.data.text.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
-from slm.io.errors import InputError, ModelFileError
+from slm.io.errors import InputError, ModelFileError, warn
 from slm.io.resources import install_command
 from slm.lm.base import OutsideModel, Scores
 from slm.lm.ngram.arpa_reader import UNLISTED_UNKNOWN_LOGPROB10
@@ -24,8 +23,6 @@ MAGIC = b"mmap lm "
 _LEAST_MASS = 0.99
 # The package's messages start with its own source file and function.
 _SOURCE_PLACE = re.compile(r"^.*? threw \w+( because `.*?')?\. ")
-
-logger = logging.getLogger(__name__)
 
 
 class KenlmModel(OutsideModel):
@@ -61,11 +58,10 @@ class KenlmModel(OutsideModel):
     def warn_of_missing_words(self) -> None:
         mass = self.distribution(None).sum()
         if mass < _LEAST_MASS:
-            logger.warning(
-                "%s: the listed words have only %.1f%% of its unigram probability, so the list "
-                "seems incomplete, and next-word probabilities will sum to less than 1.",
+            warn(
+                f"the listed words have only {mass:.1%} of its unigram probability, so the "
+                "list seems incomplete, and next-word probabilities will sum to less than 1.",
                 self._name,
-                100 * mass,
             )
 
     @property

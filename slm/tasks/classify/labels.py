@@ -1,6 +1,5 @@
 """Gives examples their classes, and makes two sets of classes agree."""
 
-import logging
 import math
 import re
 import unicodedata
@@ -11,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from slm.data.text.characters import visible
-from slm.io.errors import InputError
+from slm.io.errors import InputError, inform, warn
 from slm.io.numbers import read_number, with_decimal_point
 from slm.tasks.classify.examples import UNLABELLED, Examples
 
@@ -23,8 +22,6 @@ _SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[Ee][-+]\d\d")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|N/A)")
 _MISSING = ("", "NA", "<NA>", "NaN", "nan")  # as R and pandas write no value
 _MAYBE_MISSING = ("n/a", "null", "-", "?", "inf", "-inf")
-
-logger = logging.getLogger(__name__)
 
 
 def plain_label(label: str) -> str:
@@ -54,12 +51,18 @@ def warn_of_doubtful(places: Mapping[str, str]) -> None:
         folded = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").rstrip(".,;")
         other = first.setdefault(_value(label) if is_number(label) else folded, label)
         if other != label:
-            message = "%s: %r and %r are two labels. If they mean one, spell them alike."
-            logger.warning(message, place, other[:60], label[:60])
+            warn(
+                f"{other[:60]!r} and {label[:60]!r} are two labels. If they mean one, spell them "
+                "alike.",
+                place,
+            )
             return
         if folded in _MAYBE_MISSING or (not is_number(label) and 2 * numbers > len(places)):
-            message = "%s: %r is read as a class of its own. If it is none, correct or remove it."
-            logger.warning(message, place, label[:60])
+            warn(
+                f"{label[:60]!r} is read as a class of its own. If it is none, correct or remove "
+                "it.",
+                place,
+            )
             return
 
 
@@ -140,14 +143,12 @@ def binary(examples: Examples, scale: Sequence[str] = (), name: str | None = Non
         for side, pole in [*enumerate(POLES), (UNLABELLED, "not scored")]
     )
     if is_foreign:
-        logger.warning(
-            "%s: the model's scale is %s, and these are cut at their own middle (%s).",
+        warn(
+            f"the model's scale is {listed(scale)}, and these are cut at their own middle ({cut}).",
             name,
-            listed(scale),
-            cut,
         )
     elif name:
-        logger.info("%s: labels that are %s.", name, cut)
+        inform(f"labels that are {cut}.", name)
     graded = replace(examples, scale=examples.classes, grades=examples.labels)
     return graded.relabelled(POLES, sides)
 
@@ -168,7 +169,7 @@ def conformed(examples: Examples, classes: tuple[str, ...], name: str) -> Exampl
             name,
         )
     if foreign:
-        logger.warning("%s: training had no %s, so these count as errors.", name, listed(foreign))
+        warn(f"training had no {listed(foreign)}, so these count as errors.", name)
     others = [label for label in examples.classes if label not in numbers]
     numbers |= {label: number for number, label in enumerate(others, len(classes))}
     return examples.relabelled((*classes, *others), [numbers[label] for label in examples.classes])

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import math
 import os
 import re
@@ -23,6 +22,7 @@ from slm.data.text.segmentation import is_unsegmented, segment, split_sentences
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.data.trees.tree import OUTER_LABELS, Tree
+from slm.io.errors import warn
 from slm.lm.container import checksum
 from slm.lm.storage import stored_form
 from slm.lm.structured import StructuredModel
@@ -39,8 +39,6 @@ _CACHE_VERSION = 1
 _SECONDS_TO_WAIT = 60
 
 Text = str | Sequence[str]  # raw, or as sentences
-
-logger = logging.getLogger(__name__)
 
 
 def parse_texts(
@@ -263,8 +261,10 @@ class _ParseCache:
         try:
             yield
         except (OSError, sqlite3.Error, zlib.error) as error:
-            message = "%s: parses are not cached (%s). Delete it, or choose another cache folder."
-            logger.warning(message, self._path, error)
+            warn(
+                f"parses are not cached ({error}). Delete it, or choose another cache folder.",
+                self._path,
+            )
             self._path = None
 
 

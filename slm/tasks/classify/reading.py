@@ -2,7 +2,6 @@
 
 import ast
 import json
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.formats import detect_format
 from slm.data.trees.tree import Tree
 from slm.io import data_files, display_name, read_lines, tables
-from slm.io.errors import InputError, sound_records
+from slm.io.errors import InputError, inform, place, sound_records, warn
 from slm.io.json_values import json_text
 from slm.io.numbers import CommaWatch, read_number
 from slm.io.records import Record, field_value, has_field, header_with, holds_json, read_records
@@ -41,8 +40,6 @@ _TEXT = ("text", "sentences", "sentence", "document", "review")
 _LABEL = ("label", "class", "sentiment")
 _NAME_TEXT = "Name the text's column with --text-column"
 
-logger = logging.getLogger(__name__)
-
 
 class RawExample(NamedTuple):
     """As it is in its file: a text, or else a tree."""
@@ -53,6 +50,10 @@ class RawExample(NamedTuple):
     label: str = ""
     permutations: Any = None
     tree: Tree | None = None
+
+    @property
+    def place(self) -> str:
+        return place(self.path, self.line)
 
     def checked(self) -> "RawExample":
         """The same, if its text is within the limits."""
@@ -88,9 +89,7 @@ class ExampleReader:
         reader = replace(self, task=model.task, version=model.normaliser.version)
         raw = reader.read_raw(paths, limit)
         if model.training.get("trees") == "given" and not (reader.parser or raw[0].tree):
-            logger.warning(
-                "The model learned from trees, and text gets balanced ones. Give a --parser."
-            )
+            warn("The model learned from trees, and text gets balanced ones. Give a --parser.")
         examples = reader.parse(raw)
         counts = spelled_counts(examples, model.normaliser)
         warn_of_mismatch(counts, model.vocabulary.__contains__, f"{names_of(paths)}: the model")
@@ -113,12 +112,14 @@ class ExampleReader:
         if empty := [each for each in texts if _is_empty(each.text)]:
             if self.needs_labels and len(empty) == len(raw):
                 raise InputError("every text is empty", "Check --text-column", name)
-            message = "%s: the text is empty, so it is read as one unknown word (%d in all)."
-            logger.warning(message, _place(empty[0]), len(empty))
+            warn(
+                f"the text is empty, so it is read as one unknown word ({len(empty)} in all).",
+                empty[0].place,
+            )
         if self._reads_labels:
             places: dict[str, str] = {}
             for each in raw:
-                places.setdefault(each.label, _place(each))
+                places.setdefault(each.label, each.place)
             warn_of_doubtful(places)
         _warn_of_word_lists(texts)
         return raw
@@ -205,7 +206,7 @@ class ExampleReader:
             if is_sound or is_json or not tables.may_be_totals(record.values()):
                 yield found
             else:
-                logger.warning("%s:%d: this row is no example, and is passed over.", name, line)
+                warn("this row is no example, and is passed over.", name, line)
         commas.conclude()
 
 
@@ -243,10 +244,6 @@ def _checked_sentences(document: RawExample) -> RawExample:
     return document
 
 
-def _place(example: RawExample) -> str:
-    return f"{example.path}:{example.line}" if example.line else example.path
-
-
 def _is_empty(text: Text) -> bool:
     return not visible(text if isinstance(text, str) else "".join(text)).strip()
 
@@ -255,8 +252,10 @@ def _warn_of_word_lists(texts: list[RawExample]) -> None:
     lists = [each for each in texts if not isinstance(each.text, str) and len(each.text) > 2]
     items = (item for each in lists for item in each.text)
     if lists and not any(" " in item or is_mostly_unspaced(item) for item in items):
-        message = "%s: each item of the list is read as a sentence. If they are words, join them."
-        logger.warning(message, _place(lists[0]))
+        warn(
+            "each item of the list is read as a sentence. If they are words, join them.",
+            lists[0].place,
+        )
 
 
 def _is_trees(lines: Iterator[str], name: str) -> bool:
@@ -279,7 +278,7 @@ def _documents(lines: Iterator[RawExample], name: str) -> Iterator[RawExample]:
         len(split_sentences(str(line.text)[:2000])) > 1 for line in top if not _is_empty(line.text)
     ]
     is_by_line = 2 * sum(has_several) >= len(has_several)
-    logger.info("%s: each line is read as a %s.", name, "document" if is_by_line else "sentence")
+    inform(f"each line is read as a {'document' if is_by_line else 'sentence'}.", name)
     for is_gap, run in groupby(chain(top, lines), lambda line: _is_empty(line.text)):
         if is_gap:
             continue
@@ -294,7 +293,7 @@ def _documents(lines: Iterator[RawExample], name: str) -> Iterator[RawExample]:
 def _tell_of_other_name(record: Record, names: Sequence[str], path: str) -> None:
     used = next((name for name in names if has_field(record, [name])), None)
     if used and used != names[0]:
-        logger.info("%s has no %r, so its %r is used.", path, names[0], used)
+        inform(f"{path} has no {names[0]!r}, so its {used!r} is used.")
 
 
 def _field(record: Record, names: Sequence[str], remedy: str) -> Any:

@@ -1,6 +1,5 @@
 """From files to a classifier: checks of the examples, cross-validation, and the training steps."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from slm.data.text.vocabulary import UNKNOWN_ID
-from slm.io.errors import InputError, SettingError
+from slm.io.errors import InputError, SettingError, inform, warn
 from slm.nn.optimisers import OPTIMISERS, RowAdaGrad
 from slm.nn.parameters import Parameters
 from slm.tasks.classify.coherence import CoherenceModel, no_orders
@@ -35,8 +34,6 @@ _L2_FACTORS = (0.1, 1, 10)
 _LEAST_HELD_OUT = 5  # fewer examples say nothing of which epoch is best
 _LEAST_STEPS = 40  # in an epoch: a small corpus is passed over several times
 
-logger = logging.getLogger(__name__)
-
 
 def read_training_data(
     reader: ExampleReader, paths: Sequence[str], dev_paths: Sequence[str], as_binary: bool
@@ -49,7 +46,7 @@ def read_training_data(
         _check_classes([each.label for each in raw], name)  # before the long work of parsing
     trees = "given" if raw[0].tree else "parsed" if reader.parser else "balanced"
     if trees == "balanced":
-        logger.info("With no --parser, each sentence gets a balanced binary tree.")
+        inform("With no --parser, each sentence gets a balanced binary tree.")
     examples, dev = reader.parse(raw), reader.parse(raw_dev) if raw_dev else None
     if reader.task == COHERENCE:
         return _orderable(examples, name), dev and _orderable(dev, dev_name), trees
@@ -81,7 +78,7 @@ def _orderable(examples: Examples, name: str) -> Examples:
     if not len(chosen):
         raise no_orders(name)
     if skipped := len(examples) - len(chosen):
-        logger.warning("%s: skipped %d documents of one sentence.", name, skipped)
+        warn(f"skipped {skipped} documents of one sentence.", name)
     return examples.select(chosen)
 
 

@@ -1,6 +1,5 @@
 """A new classifier's word vectors, which may start from GloVe's or word2vec's, text or binary."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -14,7 +13,7 @@ from slm.data.text.characters import split_at_spaces
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.vocabulary import RESERVED, Vocabulary
 from slm.io import display_name, is_stream, read_lines
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.numbers import read_number
 from slm.io.text import given_encoding, open_bytes
 from slm.tasks.classify.examples import Examples
@@ -37,8 +36,6 @@ _COPY_AGAIN = "Copy or download the file again, or correct its first line"
 _FORM = "Give GloVe or word2vec vectors: on each line, a word and then its numbers"
 
 Wanted = Callable[[int, str], bool]
-
-logger = logging.getLogger(__name__)
 
 
 class WordVectors(NamedTuple):
@@ -79,7 +76,7 @@ def first_embeddings(
         table[vocabulary.ids(rows), : values.shape[1]] = values
         known = sum(counts[word] for word in rows) / max(1, counts.total())
         if known < _FEW_KNOWN:
-            logger.warning("Only %.0f%% of the training tokens have a given vector.", 100 * known)
+            warn(f"Only {known:.0%} of the training tokens have a given vector.")
     return vocabulary, table, trained
 
 

@@ -1,6 +1,5 @@
 """Finds out what a decoder wrote, and reads it with its references."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import without_sentence_marks
 from slm.io import display_name, expand_paths
-from slm.io.errors import InputError
+from slm.io.errors import InputError, first_few, warn
 from slm.io.paths import without_notices
 from slm.tasks.rescoring.formats import FORMATS
 from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source
@@ -27,8 +26,6 @@ _CHOOSE = (
 )
 _FEWEST_LISTS_TO_DOUBT = 10
 _NOT_A_LIST = re.compile(r"^(ref(s|erences?)?|hyps?|text|words|log|num_jobs)\b", re.IGNORECASE)
-
-logger = logging.getLogger(__name__)
 
 
 class Dataset:
@@ -129,10 +126,7 @@ def _sources_in_folder(folder: str, wanted: Format | None) -> list[tuple[Format,
         else:
             left.append(path.name)
     if left:
-        more = f" and {len(left) - 5:,} more" if left[5:] else ""
-        logger.warning(
-            "%s: not read as lists or lattices: %s%s.", folder, ", ".join(left[:5]), more
-        )
+        warn(f"not read as lists or lattices: {first_few(left, 5)}.", folder)
     return kept
 
 
@@ -161,17 +155,16 @@ def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator
         if len(seen) == before:
             raise InputError("there are no hypotheses", "Check the file", source.name)
     if not has_a_choice:
-        logger.warning(
-            "%s: no utterance has two different hypotheses, so there is nothing to choose. "
-            "An utterance's rows must share an id. Of several ids or texts, name the right "
-            "ones utt_id and hyp.",
+        warn(
+            "no utterance has two different hypotheses, so there is nothing to choose. An "
+            "utterance's rows must share an id. Of several ids or texts, name the right ones "
+            "utt_id and hyp.",
             sources[0].name,
         )
     if lists >= _FEWEST_LISTS_TO_DOUBT and 2 * out_of_order > lists:
-        logger.warning(
-            "%s: in most lists the first hypothesis does not have the best first-pass score. "
-            "If the decoder sorted them, check the scores' sign, --acoustic-scale and "
-            "--decoder-lm-scale.",
+        warn(
+            "in most lists the first hypothesis does not have the best first-pass score. If the "
+            "decoder sorted them, check the scores' sign, --acoustic-scale and --decoder-lm-scale.",
             sources[0].name,
         )
 

@@ -1,6 +1,5 @@
 """Writes winners and whole lists, leaving old files untouched unless all goes well."""
 
-import logging
 import os
 import shutil
 import sys
@@ -14,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 from slm.data.text.characters import split_at_spaces
 from slm.io import check_writable, make_folder
-from slm.io.errors import OutputError
+from slm.io.errors import OutputError, warn
 from slm.io.output import compressed_output, output_errors
 from slm.tasks.rescoring.nbest import Rescored
 from slm.tasks.wer.transcripts import plain_id
@@ -24,8 +23,6 @@ STDOUT = "-"
 _LINES_IN_MEMORY = 100_000
 
 Lists = Iterator[Rescored]
-
-logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -40,7 +37,7 @@ def winner_writer(path: str | None) -> Iterator[Callable[[Lists], Lists]]:
         for rescored in lists:
             name = plain_id(rescored.nbest.id)
             if name != rescored.nbest.id and not warned:
-                logger.warning("An id has no spaces, so %r is written %r.", rescored.nbest.id, name)
+                warn(f"An id has no spaces, so {rescored.nbest.id!r} is written {name!r}.")
                 warned = True
             output.write(" ".join([name, *split_at_spaces(rescored.winner.text)]))
             yield rescored

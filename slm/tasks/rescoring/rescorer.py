@@ -1,6 +1,5 @@
 """Rescores a stream of lists or lattices, a piece at a time, wherever the runner works."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,6 +10,7 @@ import numpy as np
 from slm._core.arrays import Doubles
 from slm._core.machine import map_in_threads
 from slm.data.blocks import blocks
+from slm.io.errors import warn
 from slm.lm.container import Stored
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 from slm.tasks.rescoring.lattice import Lattice, Utterance
@@ -18,8 +18,6 @@ from slm.tasks.rescoring.lattice_search import Pruning, best_paths
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 from slm.tasks.rescoring.scorer import Scorer, list_features
 from slm.tasks.rescoring.weights import Weights, weighted
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Rescorer:
             for scorer, mismatch in zip(self.scorers, answer.mismatches, strict=True):
                 if mismatch and not scorer.mismatch:
                     scorer.mismatch = mismatch
-                    logger.warning("%s %s.", scorer.name, mismatch)
+                    warn(f"{scorer.name} {mismatch}.")
             for utterance, paths, rows in zip(piece, answer.paths, answer.features, strict=True):
                 yield utterance, Rescored(_as_list(utterance, paths), rows, weighted(rows, vector))
 

@@ -1,11 +1,11 @@
 """A whole run: a decoder's files in, and winners, lists and word errors out."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from slm.io import check_apart, check_writable, expand_paths
+from slm.io.errors import inform
 from slm.parallel.jobs import Runner
 from slm.tasks.rescoring import outputs
 from slm.tasks.rescoring.formats.base import ReadOptions
@@ -18,8 +18,6 @@ from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.tuning import Tuned, tune
 from slm.tasks.rescoring.weights import Weights, load_weights, save_weights
 from slm.tasks.wer.errors import Reference, WordErrors
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ class Run:
         start = given.with_defaults(self._dev.default_lm_weight)
         tuned = tune(rescorer, dev, given, start, seed, progress)
         rates = f"{tuned.wer:.2f}%, from {tuned.wer_first_pass:.2f}%"
-        logger.info("Tuned: dev WER %s, with %s", rates, tuned.weights.as_flags())
+        inform(f"Tuned: dev WER {rates}, with {tuned.weights.as_flags()}")
         return tuned
 
     def _rescored(

@@ -1,6 +1,5 @@
 """Tells the user what a model could not see in their stimuli."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +8,11 @@ from slm.data.corpus import split_sentence
 from slm.data.text.mismatch import warn_of_mismatch
 from slm.data.text.normaliser import KEEPABLE
 from slm.io import composed
+from slm.io.errors import first_few, warn
 from slm.lm.base import LanguageModel
 
 _WORDS_LISTED = 50
 _PAIRS_LISTED = 5
-
-logger = logging.getLogger(__name__)
 
 
 class Diagnostics:
@@ -59,19 +57,13 @@ class Diagnostics:
     def report(self) -> None:
         knows = self._model.knows
         if unknown := Counter({word: n for word, n in self._words.items() if not knows(word)}):
-            listed = " ".join(word for word, _ in unknown.most_common(_WORDS_LISTED))
-            more = len(unknown) - _WORDS_LISTED
-            logger.warning(
-                "Unknown words, scored as <unk> (%s in all): %s%s",
-                f"{unknown.total():,}",
-                listed,
-                f" and {more:,} others" if more > 0 else "",
-            )
+            listed = first_few([word for word, _ in unknown.most_common()], _WORDS_LISTED, " ")
+            warn(f"Unknown words, scored as <unk> ({unknown.total():,} in all): {listed}")
         warn_of_mismatch(self._words, knows, unused_tokeniser=self._unused_tokeniser)
         for message in list(self._merged.values())[:_PAIRS_LISTED]:
-            logger.warning("%s", message)
+            warn(message)
         if (more := len(self._merged) - _PAIRS_LISTED) > 0:
-            logger.warning("So are %s more pairs of stimuli.", f"{more:,}")
+            warn(f"So are {more:,} more pairs of stimuli.")
 
 
 def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:

@@ -1,6 +1,5 @@
 """Reads stimuli from text, trees or tables: sentences as typed, with their tables' other cells."""
 
-import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from slm.data.corpus import Corpus
 from slm.data.text.mismatch import checked_prose
 from slm.data.trees.formats import detect_format, read_forms
 from slm.io import data_files, display_name, is_stream, read_lines, tables
-from slm.io.errors import InputError, sound_records
+from slm.io.errors import InputError, sound_records, warn
 from slm.io.numbers import read_number
 from slm.io.tables import Header, Table
 from slm.tasks.surprisal.word_table import MISSING, sentences_of
@@ -27,8 +26,6 @@ FILE = "file"
 _MISSING_IN_R = "NA"
 _BRACKETED = re.compile(r"\([^()]+\)|\[[^][]+\]")
 _NAME_THE_COLUMN = "If it is a table, give it a header row and name the text's column with --column"
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -140,11 +137,10 @@ def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus
         return _from_word_rows(_without_units(table, [words]), words, layout, split)
     table = _without_units(table, [column])
     if not has_sentences and len(table.rows) > 1:
-        logger.warning(
-            "%s: each %s is one word, and is scored as a sentence of its own. "
+        warn(
+            f"each {table.columns[column]} is one word, and is scored as a sentence of its own. "
             "If they make a text, pass --word-per-row.",
             table.name,
-            table.columns[column],
         )
     return _from_sentence_rows(table, [column], False, split)
 
@@ -162,15 +158,14 @@ def _without_units(table: Table, text_columns: list[int]) -> Table:
     has_others = sum(map(bool, cells)) > len(texts)
     is_bracketed = has_others and all(map(_BRACKETED.fullmatch, filter(None, cells)))
     if is_bracketed or (units and all(map(_BRACKETED.fullmatch, texts))):
-        logger.warning("%s:%d: this row is read as units, and is skipped.", table.name, line)
+        warn("this row is read as units, and is skipped.", table.name, line)
         return replace(table, rows=rows)
     if units:
-        logger.warning(
-            "%s:%d: this row has %r above a column of numbers, and is read as a stimulus. "
-            "If it holds units, delete it.",
+        warn(
+            f"this row has {units[0]!r} above a column of numbers, and is read as a stimulus. If "
+            "it holds units, delete it.",
             table.name,
             line,
-            units[0],
         )
     return table
 
@@ -185,7 +180,7 @@ def _empty_missing_cells(table: Table, columns: list[int]) -> None:
     for row, at in missing:
         row.cells[at] = ""
     if missing:
-        logger.warning("%s: %d region(s) hold NA, and are read as empty.", table.name, len(missing))
+        warn(f"{len(missing)} region(s) hold NA, and are read as empty.", table.name)
 
 
 def _from_sentence_rows(
@@ -203,7 +198,7 @@ def _from_sentence_rows(
             region = {REGION: table.columns[column]} if are_regions else {}
             tokens += _tokens(split(cells[column]), region | kept)
         if not tokens:
-            logger.warning("%s:%d: the row has no text, so it gets no output.", table.name, line)
+            warn("the row has no text, so it gets no output.", table.name, line)
         yield Stimulus(f"{table.name}:{line}", tokens)
 
 

@@ -1,6 +1,5 @@
 """Rebuilds texts, and their sentences, from a table that has a word in each row."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from itertools import groupby, pairwise, product
 
 from slm.data.text.segmentation import sentence_spans
 from slm.io.cells import Row
-from slm.io.errors import InputError
+from slm.io.errors import InputError, inform, warn
 from slm.io.numbers import read_number
 from slm.io.tables import Table, may_be_totals
 
@@ -38,8 +37,6 @@ _POSITION_COLUMNS = [
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "?")
 
 Text = list[list[Row]]  # the rows of each word
-
-logger = logging.getLogger(__name__)
 
 
 def sentences_of(
@@ -77,11 +74,10 @@ def sentences_of(
             keys += _present(table, _VERSION_COLUMNS, words)
             texts = _sorted_texts(table, keys, position)
         _check_positions(table, texts, keys, position, words)
-    logger.info(
-        "%s: words grouped by %s, and ordered by %s.",
+    inform(
+        f"words grouped by {', '.join(table.columns[key] for key in keys) or 'nothing'}, and "
+        f"ordered by {'row' if position is None else table.columns[position]}.",
         table.name,
-        ", ".join(table.columns[key] for key in keys) or "nothing",
-        "row" if position is None else table.columns[position],
     )
     _warn_of_stray_labels(table, texts, [key for key in keys if key not in numbers])
     sentences = [sentence for text in texts for sentence in _sentences(text, numbers, words)]
@@ -114,12 +110,7 @@ def _without_notes(table: Table, words: int, position: int) -> Table:
         if is_word or _number(row.cells[position]) is not None:
             rows.append(row)
         else:
-            logger.warning(
-                "%s:%d: the row has no %s, and is skipped.",
-                table.name,
-                row.line,
-                table.columns[position],
-            )
+            warn(f"the row has no {table.columns[position]}, and is skipped.", table.name, row.line)
     return replace(table, rows=rows)
 
 
@@ -129,7 +120,7 @@ def _fill_merged_cells(table: Table, columns: list[int]) -> None:
         values = [row.cells[at] for row in table.rows]
         is_repeated = any(above and above == below for above, below in pairwise(values))
         if values[0] and not all(values) and not is_repeated:
-            logger.info("%s: an empty %s is read as the one above.", table.name, table.columns[at])
+            inform(f"an empty {table.columns[at]} is read as the one above.", table.name)
             for above, row in pairwise(table.rows):
                 row.cells[at] = row.cells[at] or above.cells[at]
 
@@ -174,14 +165,11 @@ def _fill_gaps(table: Table, column: int, labels: list[int], position: int | Non
         (left, "are read apart from the words beside them"),
     ):
         if gap:
-            logger.warning(
-                "%s:%d: this row has no %s. Such rows (%s in all) %s. "
-                "If that is wrong, fill them in.",
+            warn(
+                f"this row has no {table.columns[column]}. Such rows ({len(gap):,} in all) "
+                f"{outcome}. If that is wrong, fill them in.",
                 table.name,
                 rows[gap[0]].line,
-                table.columns[column],
-                f"{len(gap):,}",
-                outcome,
             )
 
 
@@ -196,12 +184,11 @@ def _warn_of_stray_labels(
             continue
         interrupts = 0 < at < len(parts) - 1 and labels[at - 1] == labels[at + 1] != label
         if columns and (interrupts or is_short_odd):
-            logger.warning(
-                "%s:%d: this word is scored on its own, since the words beside it do not have "
-                "its %s. If that is a slip, correct it.",
+            warn(
+                "this word is scored on its own, since the words beside it do not have its "
+                f"{_described(table, part[0][0], columns)}. If that is a slip, correct it.",
                 table.name,
                 part[0][0].line,
-                _described(table, part[0][0], columns),
             )
             return
 
@@ -211,12 +198,11 @@ def _warn_of_change(table: Table, sentences: list[Text], columns: list[int]) -> 
     for sentence, column in product(sentences, columns):
         for earlier, later in pairwise(rows[0] for rows in sentence):
             if earlier.cells[column] != later.cells[column]:
-                logger.warning(
-                    "%s:%d: %s changes inside a sentence. If another text starts here, name all "
-                    "the columns that tell texts apart with --group-by.",
+                warn(
+                    f"{table.columns[column]} changes inside a sentence. If another text starts "
+                    "here, name all the columns that tell texts apart with --group-by.",
                     table.name,
                     later.line,
-                    table.columns[column],
                 )
                 return
 
@@ -286,10 +272,9 @@ def _check_positions(
         if _position(table, later[0], position) - _position(table, earlier[0], position) > 1
     ]
     if after_gaps:
-        logger.warning(
-            "%s: positions are skipped in %d place(s), first before %s. If words are missing "
-            "there, those after them are scored in the wrong context.",
+        warn(
+            f"positions are skipped in {len(after_gaps)} place(s), first before "
+            f"{place(after_gaps[0])}. If words are missing there, those after them are scored in "
+            "the wrong context.",
             table.name,
-            len(after_gaps),
-            place(after_gaps[0]),
         )

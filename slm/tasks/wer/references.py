@@ -1,13 +1,12 @@
 """Pairs hypotheses with their references."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable
 
 import regex
 
 from slm.data.text.characters import split_at_spaces
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.tasks.wer.errors import Reference, WordErrors
 from slm.tasks.wer.transcripts import (
     HYPOTHESIS_FIELDS,
@@ -25,8 +24,6 @@ _PUNCTUATION = regex.compile(
 # Joiners and variation selectors spell words.
 _UNSEEN = regex.compile(r"(?! )\p{Zs}|(?![\p{Join_Control}\p{VS}])\p{Default_Ignorable_Code_Point}")
 _LEAST_PUNCTUATION = 0.01  # marks a word; references that spell `mr.` have fewer
-
-logger = logging.getLogger(__name__)
 
 
 class References:
@@ -76,12 +73,10 @@ class References:
             self._marks[side] += len(_PUNCTUATION.findall(text))
             if not (self._has_warned or text.isascii()) and (found := _UNSEEN.search(text)):
                 self._has_warned = True
-                logger.warning(
-                    "In the %s, utterance %r has the space or invisible character U+%04X. It "
-                    "counts as part of a word, as in sclite. If it is not, replace or remove it.",
-                    side,
-                    utterance,
-                    ord(found[0]),
+                warn(
+                    f"In the {side}, utterance {utterance!r} has the space or invisible character "
+                    f"U+{ord(found[0]):04X}. It counts as part of a word, as in sclite. If it is "
+                    "not, replace or remove it."
                 )
         return Reference(transcript.graph(), self._case_sensitive, transcript.path, transcript.line)
 
@@ -96,11 +91,11 @@ class References:
             raise InputError(cause, _SAME_IDS, left[0].path, left[0].line)
         rates = sorted((self._marks[side] / n, side) for side, n in self._words.items() if n)
         if rates and rates[-1][0] > max(10 * rates[0][0], _LEAST_PUNCTUATION):
-            logger.warning(
-                "%s: only the %s have punctuation, so each word with a mark counts as an error. "
-                "Remove the marks, or give references that are written as the hypotheses are.",
+            warn(
+                f"only the {rates[-1][1]} have punctuation, so each word with a mark counts as an "
+                "error. Remove the marks, or give references that are written as the hypotheses "
+                "are.",
                 self.transcripts[0].path,
-                rates[-1][1],
             )
 
     def _find(self, utterance: str, other_id: str) -> Transcript | None:
@@ -152,11 +147,10 @@ def compare_files(
     """Each utterance's errors, in the order of the hypotheses."""
     hypotheses = read_transcripts(hypothesis_path, file_format, fields=HYPOTHESIS_FIELDS)
     if not file_format and all(each.has_a_word_for_id for each in hypotheses):
-        logger.warning(
-            "%s: the first word of each line, such as %r, is read as its id. "
-            "If there are no ids, pass --format lines.",
+        warn(
+            f"the first word of each line, such as {hypotheses[0].id!r}, is read as its id. If "
+            "there are no ids, pass --format lines.",
             hypotheses[0].path,
-            hypotheses[0].id,
         )
     numbered = all(each.id == str(number) for number, each in enumerate(hypotheses))
     references = References(
@@ -174,11 +168,11 @@ def compare_files(
             )
         errors[each.id] = references.take(each.id, [each.text], each.other_id).errors(each.graph())
     if hypotheses[0].is_ctm and (silent := references.left()):
-        logger.warning(
-            "%s: CTM has no line for an utterance without words, so %r counts as empty%s.",
+        more = f", as do {len(silent) - 1:,} more" if silent[1:] else ""
+        warn(
+            f"CTM has no line for an utterance without words, so {silent[0].id!r} counts as "
+            f"empty{more}.",
             hypotheses[0].path,
-            silent[0].id,
-            f", as do {len(silent) - 1:,} more" if silent[1:] else "",
         )
         errors |= {each.id: references.take(each.id).errors("") for each in silent}
     references.finish()

@@ -1,6 +1,5 @@
 """Reads references and hypotheses by utterance."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import without_sentence_marks
 from slm.io import display_name, expand_paths, read_lines, tables
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.json_values import json_text, json_values, starts_as_json
 from slm.io.numbers import read_number
 from slm.io.records import field_value, has_field
@@ -44,8 +43,6 @@ _AUDIO_SUFFIX = re.compile(
 _NO_VALUE = ("NA", "<NA>", "-", "*")
 _COMMENT = ";;"
 _ID_CELL = re.compile(r'"?([^\s,;"]+)"?([,;])([\d ]?)')
-
-logger = logging.getLogger(__name__)
 
 
 class Transcript(NamedTuple):
@@ -148,11 +145,10 @@ def _with_plain_spaces(transcript: Transcript) -> Transcript:
 def _warn_of_a_title(transcripts: list[Transcript]) -> None:
     first, *others = transcripts
     if others and first.has_a_word_for_id and not any(each.has_a_word_for_id for each in others):
-        logger.warning(
-            "%s:%d: this is read as the utterance %r. If it is a title, remove it.",
+        warn(
+            f"this is read as the utterance {first.id!r}. If it is a title, remove it.",
             first.path,
             first.line,
-            first.id,
         )
 
 

@@ -1,6 +1,5 @@
 """What a format is, and what the formats share."""
 
-import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from slm.io import STDIN, display_name, is_stream, read_lines
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.numbers import read_number
 from slm.tasks.rescoring.lattice import Utterance
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
@@ -35,8 +34,6 @@ _SUFFIXES = re.compile(
 
 Row = TypeVar("Row")
 
-logger = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -54,8 +51,7 @@ class ReadOptions:
     def warn_of_unused(self, names: Iterable[str], at: "Location", reason: str) -> None:
         if new := [name for name in names if name not in self.unused_scores]:
             self.unused_scores.update(new)
-            place = f"{at.path}:{at.line}" if at.line else at.path
-            logger.warning("%s: the scores in %s are not used. %s.", place, ", ".join(new), reason)
+            warn(f"the scores in {', '.join(new)} are not used. {reason}.", at.path, at.line)
 
 
 class Source:

@@ -1,6 +1,5 @@
 """Kaldi's Lattice and CompactLattice in text form: an id, arcs and final states, a blank line."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from slm.data.text.characters import split_at_spaces
 from slm.io import NotTextError
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.tasks.rescoring.formats import table
 from slm.tasks.rescoring.formats.base import (
     NEVER,
@@ -32,7 +31,6 @@ _ARCHIVE_NAME = re.compile(r"lat(\.\d+)?(\.gz)?|.*\.ark(\.gz)?")
 _SAMPLE_LATTICES = 10
 _SAMPLE_ARCS = 10_000
 
-logger = logging.getLogger(__name__)
 
 Block = list[tuple[int, str]]
 
@@ -76,7 +74,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
             for number, line in lines
         ]
         if not arcs:
-            logger.warning("%s: the lattice of utterance %r is empty.", source.name, utterance)
+            warn(f"the lattice of utterance {utterance!r} is empty.", source.name)
         start = Arc(START, arcs[0].source if arcs else END)
         possible = [arc for arc in arcs if min(arc.score, arc.old_lm) > NEVER]
         yield Lattice.of(utterance, source.name, 1.0, [start, *possible])

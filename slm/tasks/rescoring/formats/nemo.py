@@ -1,12 +1,11 @@
 """NeMo's lists: rows of words and a score, the same number for each line of a manifest."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, islice, pairwise
 
 from slm.io import is_stream
 from slm.io.cells import split_rows
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.numbers import CommaWatch
 from slm.tasks.rescoring.formats.base import (
     Format,
@@ -23,8 +22,6 @@ _UNEVEN = (
     "A transducer can write fewer rows than its beam size: if so, write a table of id, text and "
     "score"
 )
-
-logger = logging.getLogger(__name__)
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -69,12 +66,10 @@ def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
         )
     commas.conclude()
     if unsorted:
-        logger.warning(
-            "%s: the scores of utterance %r are out of order, so its rows may be wrongly grouped. "
-            "%s.",
+        warn(
+            f"the scores of utterance {unsorted!r} are out of order, so its rows may be wrongly "
+            f"grouped. {_UNEVEN}.",
             source.name,
-            unsorted,
-            _UNEVEN,
         )
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 import sys
 from collections import Counter
@@ -10,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from slm.io.cells import split_cells, split_rows
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.numbers import CommaWatch, has_decimal_comma
 from slm.io.tables import may_be_totals, warn_if_totals
 from slm.io.tsv import guarded, unguarded
@@ -36,8 +35,6 @@ from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 
 _DELIMITERS = "\t;,"
 _SPLIT_SCORE = re.compile(r".*,-?\d+,\d+\s*")
-
-logger = logging.getLogger(__name__)
 
 
 class _Layout(NamedTuple):
@@ -94,9 +91,7 @@ def _rows(
             continue
         record = dict(zip(layout.names, [*map(unguarded, cells), *[""] * width], strict=False))
         if may_be_totals(cells) and not all(record[name] for name in [found["id"], *scores]):
-            logger.warning(
-                "%s:%d: this row has no id or no score, and is not read.", source.name, number
-            )
+            warn("this row has no id or no score, and is not read.", source.name, number)
             continue
         warn_if_totals(row, source.name)
         at = locate(record, source.name, number)
