@@ -11,7 +11,7 @@ import click
 
 from slm.cli.facts import print_facts
 from slm.cli.options import Command, Common, common_options, model_argument, search_options
-from slm.cli.output import print_fields, print_json, print_toml
+from slm.cli.output import print_json, print_toml
 from slm.cli.progress import Ticker
 from slm.io import atomic_output, check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
@@ -212,15 +212,11 @@ def evaluate(
     """Measure accuracy: on whole examples, or on documents against their permutations."""
     _apply_binary(model, as_binary)
     figures = model.figures(reader.read_for(model, files), names_of(files), common.seed_or_default)
-    if common.as_json:
-        print_json(figures)
-        return
-    by_class = figures.pop("by_class", {})
-    shown = {name: value for name, value in figures.items() if value}
+    shown = {name: value for name, value in figures.items() if value and name != "by_class"}
     shown["accuracy"] = f"{figures['accuracy']:.4f}"
-    for label, each in by_class.items():
+    for label, each in figures.get("by_class", {}).items():
         shown[f"label {label}"] = f"{each['accuracy']:.4f} of {each['examples']}"
-    print_fields(shown)
+    common.print(figures, shown)
 
 
 @command.command(epilog='Example: echo "A fine film." | slm classify predict reviews.slm -')
@@ -288,4 +284,4 @@ def show(
     examples = replace(reader, needs_labels=False).read_for(model, files, limit)
     with atomic_output(output) as stream:
         stream.write(draw(model, examples).encode())
-    (print_json if common.as_json else print_fields)({"picture": output, "examples": len(examples)})
+    common.print({"picture": output, "examples": len(examples)})

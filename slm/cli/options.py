@@ -1,14 +1,16 @@
 """The flags that several commands share."""
 
 import functools
+import inspect
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from slm._core.machine import available_cores, obey_forced_instruction_set
+from slm.cli.output import print_fields, print_json
 from slm.data.corpus import Corpus
 from slm.data.text.normaliser import Normaliser
 from slm.data.trees.formats import FORMATS
@@ -21,7 +23,27 @@ if TYPE_CHECKING:
     from slm.lm.structured import StructuredModel
 
 Command = Callable[..., None]
+Names = tuple[str, ...]
+Option = Callable[[Command], Command]
 Model = TypeVar("Model", bound="LanguageModel")
+
+
+def option_group(name: str, build: Callable[..., object], *options: Option) -> Option:
+    """Adds the options. In place of those that `build` takes, the command gets its result."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**flags: Any) -> None:
+            taken = inspect.signature(build).parameters.keys() & flags.keys()
+            flags[name] = build(**{key: flags.pop(key) for key in taken})
+            command(**flags)
+
+        decorated: Command = run
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
 
 
 @dataclass(frozen=True)
@@ -35,6 +57,15 @@ class Common:
     def seed_or_default(self) -> int:
         return 1 if self.seed is None else self.seed
 
+    def print(
+        self, result: Mapping[str, Any], readable: Mapping[str, object] | None = None
+    ) -> None:
+        """The result as JSON, or else its fields for people."""
+        if self.as_json:
+            print_json(result)
+        else:
+            print_fields(readable or result)
+
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -47,36 +78,35 @@ def _use_encoding(ctx: click.Context, param: click.Parameter, name: str | None) 
     ctx.find_root().with_resource(input_encoding(name))
 
 
-def common_options(command: Command) -> Command:
-    """Every command takes these, so that a script can pass them to any. Gives `common`."""
+def _common(as_json: bool, quiet: bool, threads: int | None, seed: int | None) -> Common:
+    logger = logging.getLogger("slm")
+    logger.handlers = [logging.NullHandler() if quiet else _StderrHandler()]
+    logger.setLevel(logging.INFO)
+    obey_forced_instruction_set()
+    return Common(as_json, quiet, threads or available_cores(), seed)
 
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-    @click.option("--quiet", "-q", is_flag=True, help="Show no progress or warnings.")
-    @click.option(
+
+# Every command takes these, so that a script can pass them to any.
+common_options = option_group(
+    "common",
+    _common,
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+    click.option("--quiet", "-q", is_flag=True, help="Show no progress or warnings."),
+    click.option(
         "--threads", type=click.IntRange(1, 1024), metavar="N", help="Default: all usable cores."
-    )
-    @click.option(
+    ),
+    click.option(
         "--seed", type=click.IntRange(0), metavar="N", help="Seeds any random choice. Default: 1."
-    )
-    @click.option(
+    ),
+    click.option(
         "--encoding",
         metavar="NAME",
         is_eager=True,  # since other flags read files
         expose_value=False,
         callback=_use_encoding,
         help="Of the text that is read, such as cp1251. Default: by content.",
-    )
-    @functools.wraps(command)
-    def run(
-        as_json: bool, quiet: bool, threads: int | None, seed: int | None, **others: Any
-    ) -> None:
-        logger = logging.getLogger("slm")
-        logger.handlers = [logging.NullHandler() if quiet else _StderrHandler()]
-        logger.setLevel(logging.INFO)
-        obey_forced_instruction_set()
-        command(common=Common(as_json, quiet, threads or available_cores(), seed), **others)
-
-    return run
+    ),
+)
 
 
 format_option = click.option(
@@ -85,22 +115,15 @@ format_option = click.option(
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
 
 
-def corpus_options(metavar: str = "FILE...", required: bool = True) -> Callable[[Command], Command]:
-    """The input files and how to read them. Gives `corpus`."""
-
-    def decorate(command: Command) -> Command:
-        @click.argument("files", nargs=-1, required=required, metavar=metavar)
-        @format_option
-        @skip_bad_option
-        @functools.wraps(command)
-        def run(
-            files: tuple[str, ...], file_format: str | None, skip_bad: bool, **others: Any
-        ) -> None:
-            command(corpus=Corpus(files, file_format, skip_bad), **others)
-
-        return run
-
-    return decorate
+def corpus_options(metavar: str = "FILE...", required: bool = True) -> Option:
+    """The input files and how to read them."""
+    return option_group(
+        "corpus",
+        lambda files, file_format, skip_bad: Corpus(files, file_format, skip_bad),
+        click.argument("files", nargs=-1, required=required, metavar=metavar),
+        format_option,
+        skip_bad_option,
+    )
 
 
 def search_options(command: Command) -> Command:
@@ -116,7 +139,7 @@ def search_options(command: Command) -> Command:
     return depth(threshold(command))
 
 
-def raw_option(default: bool) -> Callable[[Command], Command]:
+def raw_option(default: bool) -> Option:
     return click.option(
         "--raw/--no-raw",
         default=default,
@@ -125,9 +148,12 @@ def raw_option(default: bool) -> Callable[[Command], Command]:
     )
 
 
-def _normaliser(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Normaliser:
-    names = (name.strip() for value in values for name in value.lower().split(","))
-    return Normaliser.keeping(filter(None, names))
+def comma_separated(ctx: click.Context, param: click.Parameter, values: Names) -> Names:
+    return tuple(filter(None, (name.strip() for value in values for name in value.split(","))))
+
+
+def _normaliser(ctx: click.Context, param: click.Parameter, values: Names) -> Normaliser:
+    return Normaliser.keeping(map(str.lower, comma_separated(ctx, param, values)))
 
 
 def _head_rules(ctx: click.Context, param: click.Parameter, path: str | None) -> HeadRules:
@@ -171,7 +197,7 @@ class NamedModel:
     path: str
     depth: int | None
     threshold: float | None
-    words: str | None
+    words: str | None = None
 
     def load(self, other_path: str | None = None) -> "LanguageModel":
         """The flags hold for a command's other models too."""
@@ -195,23 +221,8 @@ class NamedModel:
         return reading_for(mixture.with_search(self.depth, self.threshold))
 
 
-def model_options(with_words: bool = True) -> Callable[[Command], Command]:
-    """MODEL, and the flags that say how to load it. Gives `named`.
-
-    It goes above a command's other arguments.
-    """
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def run(
-            model_path: str,
-            depth: int | None,
-            threshold: float | None,
-            words: str | None = None,
-            **others: Any,
-        ) -> None:
-            command(named=NamedModel(model_path, depth, threshold, words), **others)
-
-        return model_argument(search_options(words_option(run) if with_words else run))
-
-    return decorate
+def model_options(with_words: bool = True) -> Option:
+    """MODEL, and the flags that say how to load it. It goes above a command's other arguments."""
+    words = [words_option] if with_words else []
+    path = click.argument("path", metavar="MODEL")
+    return option_group("named", NamedModel, path, search_options, *words)

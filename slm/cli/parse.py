@@ -7,7 +7,7 @@ import click
 
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
-from slm.cli.output import print_fields, print_json
+from slm.cli.output import print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.data.corpus import Corpus, Sentence, read_forests, read_sentences
@@ -107,8 +107,8 @@ def _evaluate(model: StructuredModel, corpus: Corpus, runner: Runner, common: Co
     if not scores.sentences:
         raise InputError("there is no tree to score against", "Give gold trees", corpus.name)
     figures = {name: getattr(scores, name) for name in ("precision", "recall", "f1", "tagging")}
-    if common.as_json:
-        print_json({"sentences": scores.sentences, **figures, "signature": model.signature})
-    else:
-        shown = {name: f"{figure:.4f}" for name, figure in figures.items()}
-        print_fields({"sentences": f"{scores.sentences:,}", **shown, "signature": model.signature})
+    shown = {name: f"{figure:.4f}" for name, figure in figures.items()}
+    common.print(
+        {"sentences": scores.sentences, **figures, "signature": model.signature},
+        {"sentences": f"{scores.sentences:,}", **shown, "signature": model.signature},
+    )

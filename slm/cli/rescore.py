@@ -7,10 +7,12 @@ import click
 
 from slm.cli import options, rescore_options
 from slm.cli.options import Common, NamedModel, model_options
-from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
+from slm.io import is_stream
 from slm.io.errors import inform
+from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.formats.kaldi import is_symbol_table
 from slm.tasks.rescoring.outputs import STDOUT
 from slm.tasks.rescoring.run import Request, Result, Run
 from slm.tasks.rescoring.scorer import Scorer
@@ -46,6 +48,7 @@ from slm.tasks.wer.errors import WordErrors, change_interval
 def command(
     named: NamedModel,
     other_paths: tuple[str, ...],
+    read_options: ReadOptions,
     case: str | None,
     raw: bool,
     scale: Scale,
@@ -56,7 +59,11 @@ def command(
 
     The winners go to standard output, unless -o, --ref or --json is given.
     """
-    request = Request(**flags)
+    words = named.words
+    # A Kaldi user may well take --words for the table, which does list a model's words too.
+    if not read_options.symbols and words and not is_stream(words) and is_symbol_table(words):
+        read_options = replace(read_options, symbols=words)
+    request = Request(read_options=read_options, **flags)
     if request.tune and request.weights:
         raise click.UsageError("Give either --tune or --weights.")
     if not (request.output or request.ref or common.as_json or request.write_list == STDOUT):
@@ -81,10 +88,8 @@ def command(
         result = run.rescore(scorers, runner, common.seed_or_default, Ticker(common.quiet).tick)
 
     report = _report(result, run.test.format.name, common.seed_or_default)
-    if common.as_json:
-        print_json(report)
-    elif not to_stdout:
-        print_fields(_readable(report, result))
+    if not to_stdout:
+        common.print(report, _readable(report, result))
     elif request.ref:
         for name, value in _readable(report, result).items():
             inform(f"{name}: {value}")

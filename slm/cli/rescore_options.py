@@ -1,18 +1,14 @@
 """The flags of `slm rescore`, in groups."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from slm.cli.options import Command
-from slm.io import is_stream
+from slm.cli.options import Option, option_group
 from slm.tasks.rescoring.formats import FORMATS
 from slm.tasks.rescoring.formats.base import ReadOptions
-from slm.tasks.rescoring.formats.kaldi import is_symbol_table
 from slm.tasks.rescoring.lattice_search import NO_PRUNING, Pruning
 from slm.tasks.rescoring.weights import Weights
 
@@ -37,54 +33,23 @@ class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return number
 
 
-def _number(flag: str, metavar: str, text: str, **others: Any) -> Callable[[Command], Command]:
+def _number(flag: str, metavar: str, text: str, **others: Any) -> Option:
     return click.option(flag, metavar=metavar, help=text, **{"type": _Number(), **others})
 
 
-def weight_options(command: Command) -> Command:
-    """Gives `other_paths` and `given_weights`."""
-
-    @click.option(
-        "--with",
-        "other_paths",
-        multiple=True,
-        metavar="MODEL",
-        help="Add another model's score, with weights of its own.",
+def _weights(
+    lm_weight: tuple[float, ...],
+    unknown_penalty: tuple[float, ...],
+    word_penalty: float | None,
+    old_lm_weight: float | None,
+) -> Weights:
+    models = 1 + len(click.get_current_context().params["other_paths"])
+    return Weights(
+        _for_each_model("--lm-weight", lm_weight, models),
+        _for_each_model("--unknown-penalty", unknown_penalty, models),
+        math.nan if word_penalty is None else word_penalty,
+        math.nan if old_lm_weight is None else old_lm_weight,
     )
-    @_number(
-        "--lm-weight",
-        "W",
-        "Weight of ln P. Default: 0.3 of the decoder's LM scale, shared among the models. "
-        "Repeat it for each --with model.",
-        multiple=True,
-    )
-    @_number("--word-penalty", "P", "Added for each word. Default: 0.")
-    @_number(
-        "--unknown-penalty",
-        "P",
-        "Added for each unknown word. Default: -11.5 × the LM weight. Repeat it likewise.",
-        multiple=True,
-    )
-    @_number("--old-lm-weight", "W", "Multiplies the decoder's own LM score. Default: 1.")
-    @functools.wraps(command)
-    def run(
-        other_paths: tuple[str, ...],
-        lm_weight: tuple[float, ...],
-        unknown_penalty: tuple[float, ...],
-        word_penalty: float | None,
-        old_lm_weight: float | None,
-        **others: Any,
-    ) -> None:
-        models = 1 + len(other_paths)
-        given_weights = Weights(
-            _for_each_model("--lm-weight", lm_weight, models),
-            _for_each_model("--unknown-penalty", unknown_penalty, models),
-            math.nan if word_penalty is None else word_penalty,
-            math.nan if old_lm_weight is None else old_lm_weight,
-        )
-        command(other_paths=other_paths, given_weights=given_weights, **others)
-
-    return run
 
 
 def _for_each_model(flag: str, values: Sequence[float], models: int) -> tuple[float, ...]:
@@ -93,58 +58,73 @@ def _for_each_model(flag: str, values: Sequence[float], models: int) -> tuple[fl
     return (*values, *[math.nan] * (models - len(values)))
 
 
-def read_options(command: Command) -> Command:
-    """Gives `read_options`."""
+def _pruning(lattice_beam: float, lattice_paths: int, no_prune: bool) -> Pruning:
+    if math.isnan(lattice_beam):
+        raise click.UsageError("--lattice-beam must be a number.")
+    return NO_PRUNING if no_prune else Pruning(lattice_beam, lattice_paths)
 
-    @click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error.")
-    @click.option("--format", type=click.Choice(FORMATS), metavar="NAME", help=_FORMAT_HELP)
-    @_number(
+
+weight_options = option_group(
+    "given_weights",
+    _weights,
+    click.option(
+        "--with",
+        "other_paths",
+        multiple=True,
+        metavar="MODEL",
+        help="Add another model's score, with weights of its own.",
+    ),
+    _number(
+        "--lm-weight",
+        "W",
+        "Weight of ln P. Default: 0.3 of the decoder's LM scale, shared among the models. "
+        "Repeat it for each --with model.",
+        multiple=True,
+    ),
+    _number("--word-penalty", "P", "Added for each word. Default: 0."),
+    _number(
+        "--unknown-penalty",
+        "P",
+        "Added for each unknown word. Default: -11.5 × the LM weight. Repeat it likewise.",
+        multiple=True,
+    ),
+    _number("--old-lm-weight", "W", "Multiplies the decoder's own LM score. Default: 1."),
+)
+read_options = option_group(
+    "read_options",
+    ReadOptions,
+    click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error."),
+    click.option("--format", type=click.Choice(FORMATS), metavar="NAME", help=_FORMAT_HELP),
+    _number(
         "--acoustic-scale", "A", "Of the first pass. Default: 0.1 for Kaldi.", type=_Number(True)
-    )
-    @_number(
+    ),
+    _number(
         "--decoder-lm-scale",
         "S",
         "Of the first pass. Default: 8 for SRILM, and an SLF lattice's own.",
         type=_Number(True),
-    )
-    @click.option("--symbols", metavar="FILE", help="Kaldi's words.txt. Default: beside INPUT.")
-    @click.option("--beam-size", type=click.IntRange(1), metavar="N", help="Rows in a NeMo list.")
-    @functools.wraps(command)
-    def run(**flags: Any) -> None:
-        # A Kaldi user may well take --words for the table, which does list a model's words too.
-        words = flags["named"].words
-        if not flags["symbols"] and words and not is_stream(words) and is_symbol_table(words):
-            flags["symbols"] = words
-        names = [each.name for each in fields(ReadOptions) if each.name in flags]
-        command(read_options=ReadOptions(**{name: flags.pop(name) for name in names}), **flags)
-
-    return run
-
-
-def pruning_options(command: Command) -> Command:
-    """Gives `pruning`."""
-
-    @click.option(
+    ),
+    click.option("--symbols", metavar="FILE", help="Kaldi's words.txt. Default: beside INPUT."),
+    click.option("--beam-size", type=click.IntRange(1), metavar="N", help="Rows in a NeMo list."),
+)
+pruning_options = option_group(
+    "pruning",
+    _pruning,
+    click.option(
         "--lattice-beam",
         type=click.FloatRange(0),
         default=Pruning().beam,
         show_default=True,
         metavar="NATS",
         help="Drop paths this far below the best.",
-    )
-    @click.option(
+    ),
+    click.option(
         "--lattice-paths",
         type=click.IntRange(1, int(_LARGEST)),
         default=Pruning().paths,
         show_default=True,
         metavar="N",
         help="Paths kept at each node.",
-    )
-    @click.option("--no-prune", is_flag=True, help="Search lattices exactly.")
-    @functools.wraps(command)
-    def run(lattice_beam: float, lattice_paths: int, no_prune: bool, **others: Any) -> None:
-        if math.isnan(lattice_beam):
-            raise click.UsageError("--lattice-beam must be a number.")
-        command(pruning=NO_PRUNING if no_prune else Pruning(lattice_beam, lattice_paths), **others)
-
-    return run
+    ),
+    click.option("--no-prune", is_flag=True, help="Search lattices exactly."),
+)

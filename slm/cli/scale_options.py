@@ -12,7 +12,6 @@ import click
 
 from slm import __version__
 from slm.cli.options import Command, Common
-from slm.cli.output import print_fields, print_json
 from slm.cli.progress import Ticker
 from slm.io.resources import check_installed
 from slm.parallel.jobs import InProcess, Runner
@@ -98,7 +97,6 @@ def scale_options(command: Command) -> Command:
         try:
             command(scale=scale, common=common, **others)
         except PartWritten as part:
-            show = print_json if common.as_json else print_fields
-            show({"part": str(part.path), "pieces": part.pieces})
+            common.print({"part": str(part.path), "pieces": part.pieces})
 
     return run

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 import click
 
@@ -17,10 +18,6 @@ from slm.tasks.surprisal.measures import Value, surprisal_table
 from slm.tasks.surprisal.stimuli import Layout
 
 
-def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(filter(None, (name.strip() for value in values for name in value.split(","))))
-
-
 @click.command("surprisal", epilog="Example: slm surprisal my.slm items.csv --column sentence")
 @model_options()
 @options.corpus_options()
@@ -28,7 +25,7 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option(
     "--regions",
     multiple=True,
-    callback=_names,
+    callback=options.comma_separated,
     metavar="NAME,...",
     help="The columns that together make each sentence, in order.",
 )
@@ -36,7 +33,7 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option(
     "--group-by",
     multiple=True,
-    callback=_names,
+    callback=options.comma_separated,
     metavar="NAME,...",
     help="With --word-per-row: the columns that tell texts apart, such as item.",
 )
@@ -47,21 +44,12 @@ def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @options.raw_option(default=True)
 @options.common_options
 def command(
-    named: NamedModel,
-    corpus: Corpus,
-    column: str | None,
-    regions: tuple[str, ...],
-    word_per_row: bool,
-    group_by: tuple[str, ...],
-    order_by: str | None,
-    next_entropy: bool,
-    raw: bool,
-    common: Common,
+    named: NamedModel, corpus: Corpus, next_entropy: bool, raw: bool, common: Common, **flags: Any
 ) -> None:
     """Print each token's surprisal in bits, from text, trees, CSV or TSV."""
-    word_per_row = bool(word_per_row or group_by or order_by)
-    layout = Layout(column, regions, word_per_row, group_by, order_by)
-    if regions and (column or word_per_row):
+    flags["word_per_row"] |= bool(flags["group_by"] or flags["order_by"])
+    layout = Layout(**flags)
+    if layout.regions and (layout.column or layout.word_per_row):
         raise click.UsageError("--regions names all the text: drop --column and --word-per-row.")
     if corpus.format and layout != Layout():
         raise click.UsageError("--format is for text and trees, which have no columns.")

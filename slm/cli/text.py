@@ -2,14 +2,8 @@
 
 import click
 
-from slm.cli.options import (
-    Common,
-    common_options,
-    corpus_options,
-    keep_option,
-    raw_option,
-    reading_for,
-)
+from slm.cli import options
+from slm.cli.options import Common, reading_for
 from slm.cli.output import print_lines
 from slm.data.corpus import Corpus, read_sentences
 from slm.data.text.normaliser import Normaliser
@@ -19,11 +13,11 @@ from slm.lm.storage import load_model
 
 
 @click.command("text", epilog="Example: slm text test.mrg --model my.slm")
-@corpus_options()
+@options.corpus_options()
 @click.option("--model", "model_path", metavar="MODEL", help="Read as this model does, with <unk>.")
-@keep_option
-@raw_option(default=False)
-@common_options
+@options.keep_option
+@options.raw_option(default=False)
+@options.common_options
 def command(
     corpus: Corpus, model_path: str | None, normaliser: Normaliser, raw: bool, common: Common
 ) -> None:

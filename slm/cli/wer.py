@@ -4,14 +4,12 @@ import click
 
 from slm.cli import options
 from slm.cli.options import Common
-from slm.cli.output import print_fields, print_json
-from slm.io import display_name, expand_paths
-from slm.io.errors import InputError
+from slm.io import expand_paths
 from slm.tasks.wer.errors import WordErrors
-from slm.tasks.wer.references import compare_files
+from slm.tasks.wer.references import compare_files, no_words
 from slm.tasks.wer.transcripts import FORMATS
 
-_JSON_FIELDS = ("wer", "words", "substitutions", "deletions", "insertions")
+_COUNTS = ("words", "substitutions", "deletions", "insertions")
 
 
 @click.command("wer", epilog="Example: slm wer ref.text best.text")
@@ -33,18 +31,14 @@ def command(
     errors = compare_files(reference, hypothesis, file_format, case_sensitive)
     total = WordErrors.total(errors.values())
     if not total.words:
-        raise InputError(
-            "the references have no words", "Give lines of `id words`", display_name(reference)
-        )
+        raise no_words(reference)
     wrong = sum(each.errors > 0 for each in errors.values())
-    if common.as_json:
-        fields = {name: getattr(total, name) for name in _JSON_FIELDS}
-        print_json({**fields, "utterances": len(errors), "utterances_with_errors": wrong})
-        return
-    print_fields(
+    counts = {name: getattr(total, name) for name in _COUNTS}
+    common.print(
+        {"wer": total.wer, **counts, "utterances": len(errors), "utterances_with_errors": wrong},
         {
             "WER": f"{total.wer:.2f}%",
-            **{name: f"{getattr(total, name):,}" for name in _JSON_FIELDS[1:]},
+            **{name: f"{count:,}" for name, count in counts.items()},
             "utterances": f"{len(errors):,} ({wrong:,} with errors)",
-        }
+        },
     )

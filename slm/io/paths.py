@@ -6,7 +6,8 @@ import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from slm.io.errors import InputError, warn
+from slm.io import errors
+from slm.io.errors import InputError
 
 STDIN = "-"
 
@@ -44,13 +45,13 @@ def expand_paths(arguments: Iterable[str | os.PathLike[str]]) -> list[str]:
     return files
 
 
-def without_notices(arguments: Sequence[str], quiet: bool = False) -> list[str]:
+def without_notices(arguments: Sequence[str], warn: bool = True) -> list[str]:
     """`corpus/*` names the README too. Alone, such a file is read like any other."""
     notices = [path for path in arguments if _NOTICE.fullmatch(Path(path).name)]
     if len(notices) in (0, len(arguments)):
         return list(arguments)
-    if not quiet:
-        warn(f"Passed over, as notes and not data: {', '.join(notices)}.")
+    if warn:
+        errors.warn(f"Passed over, as notes and not data: {', '.join(notices)}.")
     return [path for path in arguments if path not in notices]
 
 

@@ -142,7 +142,7 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
     text_format = request.format if request.format == "text" else None
     trees = Corpus(request.trees, None if text_format else request.format, request.skip_bad)
     dev = tuple(HeldStream.of(path) if is_stream(path) else path for path in request.dev)
-    dev_files = without_notices(dev, quiet=True)
+    dev_files = without_notices(dev, warn=False)
     dev_is_text = bool(dev) and (not trees.paths or any(_is_text((path,)) for path in dev_files))
     treebank = None
     if trees.paths:
@@ -252,7 +252,7 @@ def _read_vocabulary(path: str, normaliser: Normaliser, counts: Mapping[str, int
 
 def _is_text(paths: tuple[str, ...]) -> bool:
     """By the first file. A pipe cannot be looked into without spending it."""
-    first = expand_paths(without_notices(paths, quiet=True))[0]
+    first = expand_paths(without_notices(paths, warn=False))[0]
     if not (isinstance(first, HeldStream) or Path(first).is_file()):
         return False
     with closing(read_lines(first)) as lines:

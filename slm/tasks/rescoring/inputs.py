@@ -9,7 +9,7 @@ from pathlib import Path
 
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import without_sentence_marks
-from slm.io import display_name, expand_paths
+from slm.io import expand_paths
 from slm.io.errors import InputError, first_few, warn
 from slm.io.paths import without_notices
 from slm.tasks.rescoring.formats import FORMATS
@@ -17,7 +17,7 @@ from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source
 from slm.tasks.rescoring.formats.kaldi_lattice import refuse_binary_archive
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.nbest import NBest
-from slm.tasks.wer.references import References
+from slm.tasks.wer.references import References, no_words
 from slm.tasks.wer.transcripts import plain_id, read_transcripts
 
 _CHOOSE = (
@@ -53,11 +53,7 @@ class Dataset:
             numbered = self.format.numbered and not named
             transcripts = read_transcripts(reference_path, numbered=numbered)
             if not any(transcript.text.strip() for transcript in transcripts):
-                raise InputError(
-                    "the references have no words",
-                    "Give lines of `id words`",
-                    display_name(reference_path),
-                )
+                raise no_words(reference_path)
             self.references = References(transcripts, options.case_sensitive)
             named = named or self.references.transcripts
 

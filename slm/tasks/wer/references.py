@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import regex
 
 from slm.data.text.characters import split_at_spaces
+from slm.io import display_name
 from slm.io.errors import InputError, warn
 from slm.tasks.wer.errors import Reference, WordErrors
 from slm.tasks.wer.transcripts import (
@@ -128,6 +129,12 @@ class References:
     def _use(self, transcript: Transcript) -> Transcript:
         del self._unused[transcript]
         return transcript
+
+
+def no_words(path: str) -> InputError:
+    return InputError(
+        "the references have no words", "Give lines of `id words`", display_name(path)
+    )
 
 
 def _two_references(first: Transcript, second: Transcript) -> InputError:
