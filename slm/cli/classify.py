@@ -12,7 +12,6 @@ import click
 from slm.cli.facts import print_facts
 from slm.cli.options import Command, Common, common_options, model_argument, search_options
 from slm.cli.output import print_json, print_toml
-from slm.cli.progress import Ticker
 from slm.io import atomic_output, check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
 from slm.io.settings import Override, apply_overrides
@@ -95,7 +94,6 @@ def _input_options(command: Command) -> Command:
             parser=chosen and chosen.with_search(depth, threshold),
             cache=None if no_cache else Path(cache or default_cache_folder()),
             threads=common.threads,
-            tick=Ticker(common.quiet).tick,
         )
         command(files=files, reader=reader, common=common, **others)
 
@@ -167,8 +165,7 @@ def train(
     )
     normaliser = new_normaliser(examples, settings.keep_case)
     given = None if vectors is None else read_vectors(vectors, examples.words, normaliser)
-    ticker = Ticker(common.quiet)
-    estimator = Estimator(settings, given, threads=common.threads, say=ticker.say, tick=ticker.tick)
+    estimator = Estimator(settings, given, threads=common.threads)
     result: dict[str, Any] = {}
     if folds:
         scores = estimator.cross_validate(examples, folds)

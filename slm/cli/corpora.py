@@ -6,7 +6,6 @@ import click
 
 from slm.cli.options import Common, common_options
 from slm.cli.output import print_json
-from slm.cli.progress import Ticker
 from slm.data.downloads import Download, download_corpus, find_corpus, list_corpora
 
 
@@ -42,7 +41,7 @@ def _names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
 def get_command(name: str, folder: Path | None, common: Common) -> None:
     """Download the train, dev and test files of corpus NAME."""
     corpus = find_corpus(name)
-    files = download_corpus(corpus, folder or Path("data", name), Ticker(common.quiet).say)
+    files = download_corpus(corpus, folder or Path("data", name))
     next_command = corpus.command_for(files)
     if common.as_json:
         paths = {split: str(path) for split, path in files.items()}

@@ -8,7 +8,7 @@ import click
 
 from slm.cli.options import Common, common_options, skip_bad_option
 from slm.cli.output import print_json
-from slm.cli.progress import Ticker, training_progress
+from slm.cli.progress import training_progress
 from slm.data.trees.formats import FORMATS
 from slm.experiments.li2014 import report as li2014_report
 from slm.experiments.li2014.plan import TASKS
@@ -17,6 +17,7 @@ from slm.experiments.report import Report, as_markdown, check_plotting, write_re
 from slm.experiments.splits import Splits, wsj_splits
 from slm.experiments.xu2003 import CONTEXTS, QUICK, Caps, Xu2003
 from slm.experiments.xu2003_report import make_report
+from slm.io.progress import inform
 from slm.io.settings import Override
 from slm.lm.storage import load_parser
 from slm.tasks.classify.parsing import default_cache_folder
@@ -132,20 +133,18 @@ def li2014(
     DATA is a folder with sst/, rt_polarity/, aclImdb/, coherence/ and glove/, or those that the
     tasks need. An error says where to get what is missing.
     """
-    ticker = Ticker(common.quiet)
     reader = ExampleReader(
         parser=load_parser(parser) if parser else None,
         cache=default_cache_folder(),
         threads=common.threads,
-        tick=ticker.tick,
     )
-    setup = Setup(data, output, reader, seed=common.seed_or_default, say=ticker.say, **choices)
+    setup = Setup(data, output, reader, seed=common.seed_or_default, **choices)
     _deliver(li2014_report.make_report(run_experiment(tasks or list(TASKS), setup)), output, common)
 
 
 def _deliver(report: Report, output: Path, common: Common) -> None:
     write_report(report, output)
-    Ticker(common.quiet).say(f"The report is {output / 'report.html'}.")
+    inform(f"The report is {output / 'report.html'}.")
     if common.as_json:
         print_json(report.results)
     else:

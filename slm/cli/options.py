@@ -3,6 +3,7 @@
 import functools
 import inspect
 import logging
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -70,7 +71,8 @@ class Common:
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + record.getMessage(), err=True)
+        # A progress bar replaces sys.stderr, to keep lines above itself.
+        click.echo(prefix + record.getMessage(), file=sys.stderr)
 
 
 def _use_encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> None:

@@ -8,13 +8,13 @@ import click
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
-from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.data.corpus import Corpus, Sentence, read_forests, read_sentences
 from slm.data.text.mismatch import watched
 from slm.data.trees.binarisation import unbinarise
 from slm.io import check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
+from slm.io.progress import tick
 from slm.lm.structured import StructuredModel
 from slm.parallel.jobs import Runner
 from slm.tasks.parse_page import PARSES, page_sentences, write_parse_page
@@ -81,9 +81,8 @@ def _print_parses(lists: Iterator[list[RankedTree]], ranked: bool, common: Commo
     if common.as_json:
         print_json({"parses": [[tree._asdict() for tree in trees] for trees in lists]})
         return
-    ticker = Ticker(common.quiet)
     for number, trees in enumerate(lists, 1):
-        ticker.tick(f"{number:,} sentences parsed")
+        tick(f"{number:,} sentences parsed")
         if ranked:
             for rank, (tree, logprob10) in enumerate(trees, 1):
                 print(f"{number}\t{rank}\t{logprob10:.4f}\t{tree}")

@@ -1,19 +1,15 @@
 """Progress, on standard error: a bar on a terminal, and an occasional plain line otherwise."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import click
-
+from slm.io.progress import inform, tick
 from slm.training.progress import Epoch, Progress, Schedule
 
 if TYPE_CHECKING:
     import rich.progress
-
-_SECONDS_BETWEEN_LINES = 30
 
 
 def duration(seconds: float) -> str:
@@ -27,30 +23,17 @@ def _counted(number: str, noun: str) -> str:
 
 
 class Ticker:
-    """Says how far a long job has come, if it has been silent for a while."""
-
     def __init__(self, quiet: bool) -> None:
-        self._quiet = quiet
-        self._spoke = time.monotonic()
-
-    def say(self, message: str) -> None:
-        if not self._quiet:
-            click.echo(message, file=sys.stderr)
-        self._spoke = time.monotonic()
-
-    def tick(self, message: str) -> None:
-        if time.monotonic() - self._spoke > _SECONDS_BETWEEN_LINES:
-            self.say(message)
+        self.tick = tick
 
 
 class TrainingDisplay(Progress):
     def __init__(self, bar: "rich.progress.Progress | None") -> None:
         self._bar = bar
-        self._ticker = Ticker(quiet=False)
         self._schedule: Schedule = {}
 
     def note(self, message: str) -> None:
-        self._ticker.say(message)
+        inform(message)
 
     def planned(self, schedule: Schedule) -> None:
         self._schedule = schedule
@@ -71,7 +54,7 @@ class TrainingDisplay(Progress):
     def step(self, name: str, number: int) -> None:
         steps, _, seconds = self._schedule[name]
         if not self._bar:
-            self._ticker.tick(f"{name}: step {number:,} of {steps:,}")
+            tick(f"{name}: step {number:,} of {steps:,}")
             return
         names = list(self._schedule)
         done = sum(self._schedule[earlier].seconds for earlier in names[: names.index(name)])

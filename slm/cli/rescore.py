@@ -7,10 +7,9 @@ import click
 
 from slm.cli import options, rescore_options
 from slm.cli.options import Common, NamedModel, model_options
-from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.io import is_stream
-from slm.io.errors import inform
+from slm.io.progress import inform
 from slm.tasks.rescoring.formats.base import ReadOptions
 from slm.tasks.rescoring.formats.kaldi import is_symbol_table
 from slm.tasks.rescoring.outputs import STDOUT
@@ -85,7 +84,7 @@ def command(
         for scorer in scorers:
             scorer.model.prepare(common.threads)
     with scale.runner(paths) as runner:
-        result = run.rescore(scorers, runner, common.seed_or_default, Ticker(common.quiet).tick)
+        result = run.rescore(scorers, runner, common.seed_or_default)
 
     report = _report(result, run.test.format.name, common.seed_or_default)
     if not to_stdout:

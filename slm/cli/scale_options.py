@@ -12,7 +12,6 @@ import click
 
 from slm import __version__
 from slm.cli.options import Command, Common
-from slm.cli.progress import Ticker
 from slm.io.resources import check_installed
 from slm.parallel.jobs import InProcess, Runner
 from slm.parallel.shards import PartWritten, Shard, ShardMerger, ShardWriter
@@ -27,13 +26,13 @@ class Scale:
     cluster: str | None
     shard: Shard | None
     parts: Path | None
-    common: Common
+    threads: int
 
     @contextmanager
     def runner(self, model_paths: Sequence[str]) -> Iterator[Runner]:
         """For a shard, the block ends as soon as its main job's part is written."""
         with ExitStack() as opened:
-            runner: Runner = InProcess(self.common.threads)
+            runner: Runner = InProcess(self.threads)
             if self.cluster:
                 check_installed("distributed", "--cluster", "dask[distributed]")
                 from slm.parallel.cluster import dask_runner
@@ -41,8 +40,7 @@ class Scale:
                 address = None if self.cluster == _LOCAL else self.cluster
                 runner = opened.enter_context(dask_runner(address, runner.threads, __version__))
             if self.parts and self.shard:
-                progress = Ticker(self.common.quiet).tick
-                runner = ShardWriter(runner, self.parts, model_paths, self.shard, progress)
+                runner = ShardWriter(runner, self.parts, model_paths, self.shard)
             elif self.parts:
                 runner = ShardMerger(runner, self.parts, model_paths)
             yield runner
@@ -93,7 +91,7 @@ def scale_options(command: Command) -> Command:
                 "Give --parts DIR, the folder that each --shard job writes into. "
                 "The same command without --shard then merges the parts."
             )
-        scale = Scale(cluster, shard, Path(parts) if parts else None, common)
+        scale = Scale(cluster, shard, Path(parts) if parts else None, common.threads)
         try:
             command(scale=scale, common=common, **others)
         except PartWritten as part:

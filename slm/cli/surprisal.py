@@ -1,7 +1,6 @@
 """`slm surprisal`."""
 
 import sys
-from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -10,11 +9,10 @@ import click
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
-from slm.cli.progress import Ticker
 from slm.data.corpus import Corpus
 from slm.io.errors import InputError
 from slm.io.tsv import write_tsv
-from slm.tasks.surprisal.measures import Value, surprisal_table
+from slm.tasks.surprisal.measures import surprisal_table
 from slm.tasks.surprisal.stimuli import Layout
 
 
@@ -55,7 +53,6 @@ def command(
         raise click.UsageError("--format is for text and trees, which have no columns.")
     model = named.load()
     columns, rows = surprisal_table(model, corpus, layout, raw, next_entropy, common.threads)
-    rows = _with_progress(rows, Ticker(common.quiet))
     if (first := next(rows, None)) is None:
         raise InputError("there are no words to score", "Give text, trees or a table", corpus.name)
     rows = chain([first], rows)
@@ -64,9 +61,3 @@ def command(
         print_json({"tokens": tokens, "signature": model.signature})
     else:
         write_tsv(chain([columns], rows), sys.stdout)
-
-
-def _with_progress(rows: Iterator[list[Value]], ticker: Ticker) -> Iterator[list[Value]]:
-    for row in rows:
-        ticker.tick(f"{row[0]:,} sentences scored")
-        yield row

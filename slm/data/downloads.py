@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,14 +13,13 @@ import msgspec
 
 from slm.io import atomic_output, check_writable, make_folder, read_toml
 from slm.io.errors import InputError, SettingError
+from slm.io.progress import inform
 from slm.io.resources import resource_path
 
 RETRIES = 2
 CONNECTIONS = 4
 TIMEOUT_SECONDS = 30
 DOCUMENTS_PER_REPORT = 25
-
-Report = Callable[[str], None]
 
 
 class Split(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -82,7 +81,7 @@ def find_corpus(name: str) -> Download:
     return corpora[name]
 
 
-def download_corpus(corpus: Download, folder: Path, report: Report) -> dict[str, Path]:
+def download_corpus(corpus: Download, folder: Path) -> dict[str, Path]:
     """Leaves a verified file for each split in `folder`, and fetches only those not yet there."""
     files = {name: folder / f"{name}{corpus.suffix}" for name in corpus.splits}
     missing = [name for name in files if not _is_intact(corpus, corpus.splits[name], files[name])]
@@ -91,10 +90,10 @@ def download_corpus(corpus: Download, folder: Path, report: Report) -> dict[str,
         check_writable(files[name])
     for name, path in files.items():
         if name not in missing:
-            report(f"{path}: already there")
+            inform(f"{path}: already there")
             continue
-        report(f"{path}: wrong checksum, replacing" if path.exists() else f"{path}: downloading")
-        content = _fetch_split(corpus, corpus.splits[name], report)
+        inform(f"{path}: wrong checksum, replacing" if path.exists() else f"{path}: downloading")
+        content = _fetch_split(corpus, corpus.splits[name])
         with atomic_output(path) as output:
             output.write(content)
     return files
@@ -107,7 +106,7 @@ def _is_intact(corpus: Download, split: Split, path: Path) -> bool:
         return False
 
 
-def _fetch_split(corpus: Download, split: Split, report: Report) -> bytes:
+def _fetch_split(corpus: Download, split: Split) -> bytes:
     content = _fetch(corpus, split.path)
     if corpus.documents:
         paths, documents = corpus.documents.paths(content, split.section), []
@@ -115,7 +114,7 @@ def _fetch_split(corpus: Download, split: Split, report: Report) -> bytes:
             for done, document in enumerate(pool.map(lambda path: _fetch(corpus, path), paths), 1):
                 documents.append(document.rstrip() + b"\n")
                 if done % DOCUMENTS_PER_REPORT == 0 or done == len(paths):
-                    report(f"  {done} of {len(paths)} documents")
+                    inform(f"  {done} of {len(paths)} documents")
         content = b"".join(documents)
     # Not pooch's own check, which would need a checksum for each document.
     if (checksum := corpus.checksum(content)) != split.sha256:

@@ -17,16 +17,12 @@ def place(path: FileName | None, line: int | None = None) -> str:
     return ":".join(str(part) for part in (path, line) if part is not None)
 
 
-def _located(message: str, path: FileName | None, line: int | None) -> str:
+def located(message: str, path: FileName | None, line: int | None = None) -> str:
     return f"{where}: {message}" if (where := place(path, line)) else message
 
 
 def warn(message: str, path: FileName | None = None, line: int | None = None) -> None:
-    _logger.warning(_located(message, path, line), stacklevel=2)
-
-
-def inform(message: str, path: FileName | None = None) -> None:
-    _logger.info(_located(message, path, None), stacklevel=2)
+    _logger.warning(located(message, path, line), stacklevel=2)
 
 
 def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
@@ -48,7 +44,7 @@ class SlmError(Exception):
         self.line = line
 
     def __str__(self) -> str:
-        return _located(f"{self.cause}. {self.remedy}.", self.path, self.line)
+        return located(f"{self.cause}. {self.remedy}.", self.path, self.line)
 
 
 class InputError(SlmError):

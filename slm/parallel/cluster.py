@@ -20,7 +20,8 @@ import dask.config
 import distributed
 
 from slm._core.kernels import instruction_set
-from slm.io.errors import ClusterError, SlmError, inform
+from slm.io.errors import ClusterError, SlmError
+from slm.io.progress import inform
 from slm.lm.base import LanguageModel
 from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner, warn_of_other_kernels
 from slm.parallel.worker import cleanup_plugin, models_plugin, piece_task, version_check

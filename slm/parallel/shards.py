@@ -5,7 +5,7 @@ A part is a header, a record for each piece, and a checksum. It is streamed both
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from safetensors.numpy import load, save
 from slm._core.kernels import instruction_set
 from slm.io import atomic_output, check_writable, is_stream, make_folder
 from slm.io.errors import InputError, first_few
+from slm.io.progress import tick
 from slm.lm.container import Stored
 from slm.lm.references import file_digest
 from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner, warn_of_other_kernels
@@ -148,15 +149,10 @@ def _digest(job: Job[Piece, Any], piece: Piece) -> str:
 
 class ShardWriter(_WithParts):
     def __init__(
-        self,
-        live: Runner,
-        folder: Path,
-        model_paths: Sequence[str],
-        shard: Shard,
-        progress: Callable[[str], None],
+        self, live: Runner, folder: Path, model_paths: Sequence[str], shard: Shard
     ) -> None:
         super().__init__(live, folder, model_paths)
-        self._shard, self._progress = shard, progress
+        self._shard = shard
         self._path = folder / f"{shard.number}-of-{shard.of}{_SUFFIX}"
         make_folder(folder)
         check_writable(self._path)
@@ -169,7 +165,7 @@ class ShardWriter(_WithParts):
             named = ((_digest(job, piece), piece) for _, piece in mine if piece is not None)
             for count, (digest, answer) in enumerate(self.live.map(job, models, named), 1):
                 yield digest, job.stored(answer)
-                self._progress(f"Shard {self._shard}: {count:,} pieces done")
+                tick(f"Shard {self._shard}: {count:,} pieces done")
 
         header = {"share": self._shard, "isa": instruction_set(), **self._origin(job, models)}
         raise PartWritten(self._path, write_part(self._path, header, records()))

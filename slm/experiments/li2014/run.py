@@ -14,6 +14,7 @@ from slm.experiments.li2014.data import Split, digest_of, find_files, read_parts
 from slm.experiments.li2014.plan import COMPOSITIONS, TASKS, WORD2VEC, Bag, Network, Row
 from slm.io import make_folder
 from slm.io.errors import SettingError
+from slm.io.progress import inform, tick
 from slm.io.resources import check_installed
 from slm.tasks.classify.examples import UNLABELLED, Examples
 from slm.tasks.classify.label_model import LabelModel
@@ -37,7 +38,6 @@ class Setup:
     seeds: int
     folds: int
     epochs: int | None
-    say: Callable[[str], None]
 
 
 def run_experiment(names: Sequence[str], setup: Setup) -> Result:
@@ -86,7 +86,7 @@ class _TaskRun:
 
     @cached_property
     def _parts(self) -> list[Examples]:
-        self._setup.say(f"Reading {self._name}.")
+        inform(f"Reading {self._name}.")
         return read_parts(self._task.data, self._paths, self._setup.reader)
 
     @cached_property
@@ -108,7 +108,7 @@ class _TaskRun:
             return read_vectors(self._glove, words)
         path = self._setup.output / f"word2vec-{self._vectors_key}.bin"
         if not path.exists():
-            self._setup.say("Training word2vec.")
+            inform("Training word2vec.")
             write_word2vec(path, self._parts[0], WORD2VEC, self._setup.seed)
         return read_vectors(str(path), words)
 
@@ -158,7 +158,7 @@ class _TaskRun:
         self, name: str, fold: int, measure: Callable[[int], Result], inputs: object
     ) -> Result:
         def measured() -> Result:
-            self._setup.say(f"Training {name}{f', fold {fold + 1}' * (len(self._splits) > 1)}.")
+            inform(f"Training {name}{f', fold {fold + 1}' * (len(self._splits) > 1)}.")
             start = time.process_time()
             return measure(fold) | {"cpu_seconds": time.process_time() - start}
 
@@ -169,8 +169,8 @@ class _TaskRun:
 
     def _network(self, network: Network, trials: Sequence[ClassifierSettings], fold: int) -> Result:
         split, vectors = self._splits[fold], self._vectors if network.has_vectors else None
-        threads, tick = self._setup.reader.threads, self._setup.reader.tick
-        estimator = Estimator(trials[0], vectors, COMPOSITIONS[network.rival], threads, tick, tick)
+        threads = self._setup.reader.threads
+        estimator = Estimator(trials[0], vectors, COMPOSITIONS[network.rival], threads, say=tick)
         models = (replace(estimator, settings=each).fit(split.train, split.dev) for each in trials)
         model = max(models, key=lambda each: each.training["held_out_accuracy"])
         result = _scores(model, split) | {

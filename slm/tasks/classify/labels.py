@@ -10,8 +10,9 @@ from itertools import compress
 import numpy as np
 
 from slm.data.text.characters import visible
-from slm.io.errors import InputError, inform, warn
+from slm.io.errors import InputError, warn
 from slm.io.numbers import read_number, with_decimal_point
+from slm.io.progress import inform
 from slm.tasks.classify.examples import UNLABELLED, Examples
 
 POLES = ("negative", "positive")

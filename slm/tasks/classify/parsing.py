@@ -7,7 +7,7 @@ import os
 import re
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -23,6 +23,7 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
 from slm.data.trees.tree import OUTER_LABELS, Tree
 from slm.io.errors import warn
+from slm.io.progress import tick
 from slm.lm.container import checksum
 from slm.lm.storage import stored_form
 from slm.lm.structured import StructuredModel
@@ -46,7 +47,6 @@ def parse_texts(
     parser: StructuredModel | None,
     cache_folder: Path | None = None,
     threads: int = 1,
-    tick: Callable[[str], None] = lambda message: None,
     version: int = VERSION,
 ) -> Examples:
     """With no parser, the trees are balanced. `version` is that of the model's rules for text."""

@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, groupby, islice, tee
@@ -19,9 +19,10 @@ from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.formats import detect_format
 from slm.data.trees.tree import Tree
 from slm.io import data_files, display_name, read_lines, tables
-from slm.io.errors import InputError, inform, place, sound_records, warn
+from slm.io.errors import InputError, place, sound_records, warn
 from slm.io.json_values import json_text
 from slm.io.numbers import CommaWatch, read_number
+from slm.io.progress import inform
 from slm.io.records import Record, field_value, has_field, header_with, holds_json, read_records
 from slm.lm.structured import StructuredModel
 from slm.tasks.classify.examples import Examples
@@ -77,7 +78,6 @@ class ExampleReader:
     parser: StructuredModel | None = None
     cache: Path | None = None
     threads: int = 1
-    tick: Callable[[str], None] = lambda message: None
 
     def read(self, paths: Sequence[str]) -> Examples:
         return self.parse(self.read_raw(paths))
@@ -128,9 +128,7 @@ class ExampleReader:
         if trees := [each.tree for each in raw if each.tree]:
             return tree_examples(trees)
         texts = [each.text for each in raw]
-        examples = parse_texts(
-            texts, self.parser, self.cache, self.threads, self.tick, self.version
-        )
+        examples = parse_texts(texts, self.parser, self.cache, self.threads, self.version)
         if self.task == COHERENCE:
             orders = list(map(_permutations, raw, examples.sizes.tolist()))
             return replace(examples, permutations=orders)

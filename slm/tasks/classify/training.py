@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from slm.data.text.vocabulary import UNKNOWN_ID
-from slm.io.errors import InputError, SettingError, inform, warn
+from slm.io.errors import InputError, SettingError, warn
+from slm.io.progress import inform, tick
 from slm.nn.optimisers import OPTIMISERS, RowAdaGrad
 from slm.nn.parameters import Parameters
 from slm.tasks.classify.coherence import CoherenceModel, no_orders
@@ -90,8 +91,7 @@ class Estimator:
     vectors: WordVectors | None = None
     composition: type[Composition] = CompiledComposition
     threads: int = 1
-    say: Callable[[str], None] = lambda message: None  # hears of each epoch and fold
-    tick: Callable[[str], None] = lambda message: None  # hears of each step
+    say: Callable[[str], None] = inform  # hears of each epoch and fold
 
     def fit(self, examples: Examples, dev: Examples | None = None) -> Classifier:
         """Keeps the epoch that is best on `dev`. With no classes, it is a coherence model."""
@@ -125,7 +125,7 @@ class Estimator:
         """Each fold is scored by a model that has seen none of it, not even to choose an epoch."""
         scores = []
         for number, (rest, fold) in enumerate(folds(examples, count, self.settings.seed), 1):
-            scores.append(replace(self, say=self.tick).fit(rest).evaluate(fold))
+            scores.append(replace(self, say=tick).fit(rest).evaluate(fold))
             self.say(f"fold {number} of {count}: accuracy {scores[-1].accuracy:.4f}")
         return scores
 
@@ -258,7 +258,7 @@ class _Reporter(Progress):
     def step(self, stage: str, number: int) -> None:
         steps = self.trainer.steps_per_epoch
         epoch, step = divmod(number - 1, steps)
-        self.estimator.tick(f"epoch {epoch + 1}: step {step + 1:,} of {steps:,}")
+        tick(f"epoch {epoch + 1}: step {step + 1:,} of {steps:,}")
 
     def epoch(self, stage: str, epoch: Epoch) -> None:
         accuracy = self.trainer.accuracies[-1]

@@ -1,11 +1,11 @@
 """A whole run: a decoder's files in, and winners, lists and word errors out."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from slm.io import check_apart, check_writable, expand_paths
-from slm.io.errors import inform
+from slm.io.progress import inform, tick
 from slm.parallel.jobs import Runner
 from slm.tasks.rescoring import outputs
 from slm.tasks.rescoring.formats.base import ReadOptions
@@ -85,20 +85,14 @@ class Run:
         if request.weights:
             self._weights = given.filled_from(load_weights(request.weights, len(given.lm_weights)))
 
-    def rescore(
-        self,
-        scorers: Sequence[Scorer],
-        runner: Runner,
-        seed: int,
-        progress: Callable[[str], None] = lambda message: None,
-    ) -> Result:
+    def rescore(self, scorers: Sequence[Scorer], runner: Runner, seed: int) -> Result:
         """Tunes if there is a development set, and then streams the input to the outputs."""
         request, test = self._request, self.test
-        tuned = self._tune(Rescorer(scorers, runner.live, request.pruning), seed, progress)
+        tuned = self._tune(Rescorer(scorers, runner.live, request.pruning), seed)
         result = Result(tuned.weights if tuned else self._weights, tuned)
 
         start = time.perf_counter()
-        lists = self._rescored(Rescorer(scorers, runner, request.pruning), result, progress)
+        lists = self._rescored(Rescorer(scorers, runner, request.pruning), result)
         with outputs.winner_writer(request.output) as with_winners:
             lists = with_winners(lists)
             if not request.write_list:
@@ -116,21 +110,19 @@ class Run:
             save_weights(result.weights, request.save_weights)
         return result
 
-    def _tune(self, rescorer: Rescorer, seed: int, progress: Callable[[str], None]) -> Tuned | None:
+    def _tune(self, rescorer: Rescorer, seed: int) -> Tuned | None:
         if not self._dev or not (references := self._dev.references):
             return None
         dev = [(each, references.take(each.id, each.texts)) for each in list(self._dev.utterances)]
         references.finish()
         given = self._request.given_weights
         start = given.with_defaults(self._dev.default_lm_weight)
-        tuned = tune(rescorer, dev, given, start, seed, progress)
+        tuned = tune(rescorer, dev, given, start, seed)
         rates = f"{tuned.wer:.2f}%, from {tuned.wer_first_pass:.2f}%"
         inform(f"Tuned: dev WER {rates}, with {tuned.weights.as_flags()}")
         return tuned
 
-    def _rescored(
-        self, rescorer: Rescorer, result: Result, progress: Callable[[str], None]
-    ) -> Iterator[Rescored]:
+    def _rescored(self, rescorer: Rescorer, result: Result) -> Iterator[Rescored]:
         """Each is counted into `result` as it goes by."""
         references, varied = self.test.references, bool(self._request.write_list)
         for utterance, rescored in rescorer.rescore(self.test.utterances, result.weights, varied):
@@ -139,7 +131,7 @@ class Run:
             if references:
                 reference = references.take(utterance.id, utterance.texts)
                 result.add_errors(utterance, rescored.winner, reference)
-            progress(f"Rescored {result.utterances:,} utterances")
+            tick(f"Rescored {result.utterances:,} utterances")
             yield rescored
         if references:
             references.finish()

@@ -1,11 +1,12 @@
 """Fits the weights to a development set, for the lowest word error rate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from slm._core.arrays import Doubles
+from slm.io.progress import tick
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.mert import ErrorCount, minimise_errors
 from slm.tasks.rescoring.nbest import Rescored
@@ -28,7 +29,6 @@ def tune(
     given: Weights,
     start: Weights,
     seed: int,
-    progress: Callable[[str], None] = lambda message: None,
 ) -> Tuned:
     """Lists are scored once. Lattices are searched again with each better set of weights."""
     utterances = [utterance for utterance, _ in dev]
@@ -39,7 +39,7 @@ def tune(
         if has_lattices or not pools[0].features:
             for at, (_, rescored) in enumerate(rescorer.rescore(utterances, weights, varied=True)):
                 pools[at].add(rescored)
-                progress(f"Tuning: scored {at + 1:,} of {len(pools):,} utterances")
+                tick(f"Tuning: scored {at + 1:,} of {len(pools):,} utterances")
         return WordErrors.total(pool.errors_of_winner(weights) for pool in pools).wer
 
     zeros = (0.0,) * len(given.lm_weights)

@@ -15,6 +15,7 @@ from slm.data.blocks import TextBlock, blocks
 from slm.data.corpus import Corpus, words_by_chunk
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import UNKNOWN
+from slm.io.progress import tick
 from slm.lm.base import LanguageModel
 from slm.lm.mixture import simple_members
 from slm.lm.structured import StructuredModel, parser_of
@@ -96,6 +97,7 @@ def surprisal_table(
             sentences = [list(chain.from_iterable(words)) for words in by_token]
             measures = measure_words(model, sentences, next_entropy, threads)
             for at, (number, stimulus) in enumerate(block):
+                tick(f"{number:,} sentences scored")
                 diagnostics.note_sentence(stimulus.place, " ".join(stimulus.chunks), sentences[at])
                 yield from sentence_rows(number, stimulus, by_token[at], iter(measures[at]))
         diagnostics.report()

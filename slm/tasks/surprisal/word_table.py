@@ -7,8 +7,9 @@ from itertools import groupby, pairwise, product
 
 from slm.data.text.segmentation import sentence_spans
 from slm.io.cells import Row
-from slm.io.errors import InputError, inform, warn
+from slm.io.errors import InputError, warn
 from slm.io.numbers import read_number
+from slm.io.progress import inform
 from slm.io.tables import Table, may_be_totals
 
 
