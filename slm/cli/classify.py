@@ -14,6 +14,7 @@ from slm.cli.options import Command, Common, common_options, model_argument, sea
 from slm.cli.output import print_json, print_toml
 from slm.io import atomic_output, check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
+from slm.io.paths import names_of
 from slm.io.settings import Override, apply_overrides
 from slm.io.tsv import write_tsv
 from slm.lm.container import check_destination
@@ -24,7 +25,7 @@ from slm.tasks.classify.labels import is_named_pair
 from slm.tasks.classify.model import Classifier, new_normaliser
 from slm.tasks.classify.parsing import default_cache_folder
 from slm.tasks.classify.picture import as_html, as_svg
-from slm.tasks.classify.reading import FORMATS, ExampleReader, names_of
+from slm.tasks.classify.reading import FORMATS, ExampleReader
 from slm.tasks.classify.settings import COHERENCE, LABELS, PRESETS, TASKS, ClassifierSettings
 from slm.tasks.classify.storage import load_classifier, save_classifier
 from slm.tasks.classify.training import Estimator, read_training_data

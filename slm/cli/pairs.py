@@ -7,10 +7,10 @@ import click
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
-from slm.io import display_name
 from slm.io.errors import InputError
+from slm.io.paths import names_of
 from slm.io.tsv import write_tsv
-from slm.tasks.surprisal.pairs import Fields, read_pairs, score_pairs
+from slm.tasks.surprisal.pairs import read_pairs, score_pairs
 
 
 @click.command("pairs", epilog="Example: slm pairs my.slm blimp/data")
@@ -31,10 +31,11 @@ def command(
     common: Common,
 ) -> None:
     """Measure accuracy on minimal pairs, from BLiMP's JSON Lines, CSV or TSV."""
-    pairs = list(read_pairs(files, Fields(good, bad, group_by)))
+    pairs = list(read_pairs(files, good, bad, group_by))
     if not pairs:
-        names = ", ".join(map(display_name, files))
-        raise InputError("there are no pairs", "Put one in each row below the header", names)
+        raise InputError(
+            "there are no pairs", "Put one in each row below the header", names_of(files)
+        )
     model = named.load()
     total, by_group = score_pairs(model, pairs, raw, common.threads)
     if common.as_json:

@@ -22,6 +22,7 @@ from slm.data.trees.heads import HeadRules
 from slm.data.trees.tree import Forest, Tree
 from slm.io import data_files, display_name, read_lines
 from slm.io.errors import InputError, SettingError, sound_records, warn
+from slm.io.paths import names_of
 
 _TEXT_ALONE = "Give the sentences alone, or pass --format text if that is right"
 
@@ -43,7 +44,7 @@ class Corpus:
     @property
     def name(self) -> str:
         """What messages call these files."""
-        return ", ".join(map(display_name, self.paths))
+        return names_of(self.paths)
 
 
 class Sentence(NamedTuple):

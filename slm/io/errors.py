@@ -71,6 +71,11 @@ class ClusterError(SlmError):
     """A cluster cannot be reached, or cannot do the work."""
 
 
+def relocated(error: InputError, path: FileName, line: int | None) -> InputError:
+    """For an error from code that does not know which file it reads."""
+    return InputError(error.cause, error.remedy, path, line)
+
+
 def sound_records(
     records: Iterable[Record | InputError], skip_bad: bool, noun: str
 ) -> Iterator[Record]:

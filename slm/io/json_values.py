@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from slm.io.errors import InputError
+from slm.io.errors import InputError, relocated
 from slm.io.text import MAX_MARKS, composed
 
 # JSON that is not a value a line must be held whole.
@@ -73,7 +73,7 @@ def _decode(text: str, name: str, number: int) -> Iterator[tuple[int, Any]]:
         try:
             value, end = _DECODER.raw_decode(text, start)
         except InputError as error:
-            raise InputError(error.cause, error.remedy, name, number) from None
+            raise relocated(error, name, number) from None
         except (ValueError, RecursionError) as error:
             place = getattr(error, "pos", start)
             raise (InputError if _NOT_SPACE.search(text, place) else _UnfinishedError)(

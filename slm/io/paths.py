@@ -24,6 +24,10 @@ def display_name(path: str | os.PathLike[str]) -> str:
     return "<stdin>" if path == STDIN else os.fspath(path)
 
 
+def names_of(paths: Iterable[str]) -> str:
+    return ", ".join(map(display_name, paths))
+
+
 def is_stream(path: str | os.PathLike[str]) -> bool:
     """Whether this is standard input or a pipe, which can be read only once."""
     try:
@@ -60,6 +64,12 @@ def data_files(arguments: Sequence[str]) -> list[str]:
     return expand_paths(without_notices(arguments))
 
 
+def unreadable(error: OSError, name: str) -> InputError:
+    return InputError(
+        f"cannot be read ({error.strerror})", "Check the path and its permissions", name
+    )
+
+
 def _is_data(name: str) -> bool:
     return not (_NOTICE.fullmatch(name) or _LITTER.fullmatch(name))
 
@@ -72,11 +82,7 @@ def _files_at(argument: str) -> list[str]:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise InputError("there is no such file or folder", "Check the path", argument) from None
     except OSError as error:
-        raise InputError(
-            f"cannot be read ({error.strerror})",
-            "Check the path and its permissions",
-            error.filename or argument,
-        ) from error
+        raise unreadable(error, error.filename or argument) from error
     if not files:
         raise InputError("this folder holds no data files", "Check the path", argument)
     return files

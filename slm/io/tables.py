@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, islice, tee
+from itertools import count, islice, tee
 from typing import NamedTuple
 
 from slm.io.cells import Row, split_cells, split_plainly, split_rows
@@ -13,6 +13,7 @@ from slm.io.numbers import read_number
 from slm.io.tsv import unguarded
 
 HEADER_SEARCH_LINES = 40
+TOP_LINES = 2 * HEADER_SEARCH_LINES  # enough to find a header by, and to judge it
 _LONGEST_HEADER = 1 << 20
 _LONGEST_NAME = 1000
 _MOST_TOTALS = 4
@@ -67,23 +68,23 @@ def is_named_as_table(name: str) -> bool:
     return _TABLE_NAME.search(name) is not None
 
 
-def with_top(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
-    """The first lines, which are enough to find a header by, and all the lines."""
-    rest = iter(lines)
-    top = list(islice(rest, 2 * HEADER_SEARCH_LINES))
-    return top, chain(top, rest)
+def find_header(lines: Sequence[str], *wanted: Sequence[str]) -> Header | None:
+    """The row near the top that has each wanted column, under any of its names.
 
-
-def find_header(lines: Sequence[str], is_wanted: Callable[[list[str]], bool]) -> Header | None:
-    """The widest wanted row near the top, since a title may use a column's name too."""
+    Of several it is the widest, since a title may use a column's name too.
+    """
     headers = (
-        Header(number, delimiter, names)
+        Header(number, delimiter, split_cells(line, delimiter))
         for number, line in enumerate(lines[:HEADER_SEARCH_LINES], 1)
         if len(line) <= _LONGEST_HEADER
         for delimiter in _DELIMITERS
-        if is_wanted(names := split_cells(line, delimiter))
     )
-    possible = (header for header in headers if not _is_data(header, lines))
+    possible = (
+        header
+        for header in headers
+        if all(find_column(header.names, names) is not None for names in wanted)
+        and not _is_data(header, lines)
+    )
     return max(possible, key=lambda header: _width(header, lines), default=None)
 
 

@@ -1,21 +1,21 @@
 """Streams the lines of a text file, however it was compressed and encoded."""
 
-import codecs
 import io
+import json
 import math
 import re
 import sys
 import unicodedata
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from itertools import count, repeat
+from itertools import chain, count, islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from slm.io.errors import InputError, SettingError, warn
-from slm.io.paths import STDIN, display_name
+from slm.io.paths import STDIN, display_name, unreadable
 from slm.io.resources import is_resource
 
 MAX_LINE_LENGTH = 1 << 24
@@ -44,6 +44,10 @@ class NotTextError(InputError):
     """The file's bytes are not text in the encoding that was given or found."""
 
 
+def model_for_text(name: str | None) -> NotTextError:
+    return NotTextError("this is a model, not text", "Check the arguments' order", name)
+
+
 class HeldStream(str):
     """Stands for the path of a pipe, and keeps its lines, so that they can be read again."""
 
@@ -57,35 +61,33 @@ class HeldStream(str):
 
 
 @contextmanager
-def input_encoding(name: str | None) -> Iterator[None]:
-    """Within the block, `read_lines` uses this encoding. With None, it finds each file's own."""
-    if name is not None:
-        try:
-            io.TextIOWrapper(io.BytesIO(), name, "surrogateescape").read()
-        except (LookupError, ValueError):
-            raise SettingError(
-                f"{name!r} is not an encoding of text",
-                "Give --encoding a name such as utf-8, utf-16, cp1251, koi8-r or gb18030",
-            ) from None
-    token = _given_encoding.set(name)
+def _holding(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _given_encoding.reset(token)
+        variable.reset(token)
+
+
+def input_encoding(name: str | None) -> AbstractContextManager[None]:
+    """Within the block, `read_lines` uses this encoding. With None, it finds each file's own."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), "utf-8" if name is None else name, "surrogateescape").read()
+    except (LookupError, ValueError):
+        raise SettingError(
+            f"{name!r} is not an encoding of text",
+            "Give --encoding a name such as utf-8, utf-16, cp1251, koi8-r or gb18030",
+        ) from None
+    return _holding(_given_encoding, name)
 
 
 def given_encoding() -> str | None:
     return _given_encoding.get()
 
 
-@contextmanager
-def uncomposed() -> Iterator[None]:
+def uncomposed() -> AbstractContextManager[None]:
     """Within the block, `read_lines` and `composed` leave each word spelled as it is."""
-    token = _composing.set(False)
-    try:
-        yield
-    finally:
-        _composing.reset(token)
+    return _holding(_composing, False)
 
 
 def composed(text: str, name: str | None = None, line: int | None = None) -> str:
@@ -123,6 +125,16 @@ def read_lines(path: str | PathLike[str]) -> Generator[str, None, None]:
     if isinstance(path, HeldStream):
         return (line for line in path.lines)
     return _lines(path, None if is_resource(path) else given_encoding(), _composing.get())
+
+
+def peek(lines: Iterable[str], most: int) -> tuple[list[str], Iterator[str]]:
+    """The first lines, or fewer if they are too long to hold; and all the lines again."""
+    rest, top, characters = iter(lines), [], 0
+    for line in islice(rest, most):
+        top.append(line)
+        if (characters := characters + len(line)) > MAX_LINE_LENGTH:
+            break
+    return top, chain(top, rest)
 
 
 @contextmanager
@@ -166,9 +178,7 @@ def _read_errors(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # each decompressor has errors of its own
         if isinstance(error, OSError) and error.errno is not None:
-            raise InputError(
-                f"cannot be read ({error.strerror})", "Check the path and its permissions", name
-            ) from error
+            raise unreadable(error, name) from error
         raise InputError(
             "the compressed file is cut short or damaged", "Copy or download it again", name
         ) from error
@@ -176,10 +186,8 @@ def _read_errors(name: str) -> Iterator[None]:
 
 def _unicode_encoding(sample: bytes) -> str:
     """Code pages are not guessed: on Western text the guess is mostly a wrong one."""
-    if sample.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
+    if (marked := json.detect_encoding(sample)) in ("utf-16", "utf-32"):  # by a byte order mark
+        return marked
     if 0 not in sample or MODEL_OPENING.encode() in sample:
         return "utf_8"
     from charset_normalizer import from_bytes
@@ -235,7 +243,7 @@ def _is_sound(chunk: str) -> bool:
 def _check_is_text(line: str, name: str, number: int) -> None:
     if "\0" in line:
         if MODEL_OPENING in line:
-            raise NotTextError("this is a model, not text", "Check the arguments' order", name)
+            raise model_for_text(name)
         raise NotTextError(
             "this is a binary file, not text",
             "Give a text file, plain or compressed with gzip, bzip2, xz or zstd. Unpack a zip or "

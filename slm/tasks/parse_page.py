@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import islice, tee
 from os import PathLike
 from typing import Any
 
@@ -34,15 +34,11 @@ def page_sentences(
     sentences: Iterator[Sentence], name: str
 ) -> tuple[list[Sentence], Iterator[Sentence]]:
     """Enough to fill the page and to tell whether there are more; and the whole stream again."""
-    read: list[Sentence] = []
-    shown: list[Sentence] = []
-    while len(shown) <= MOST_SENTENCES and (sentence := next(sentences, None)):
-        read.append(sentence)
-        if sentence.tokens:
-            shown.append(sentence)
+    ahead, sentences = tee(sentences)
+    shown = list(islice((each for each in ahead if each.tokens), MOST_SENTENCES + 1))
     if not shown:
         raise InputError("there are no words to show", "Give text or trees", name)
-    return shown, chain(read, sentences)
+    return shown, sentences
 
 
 def write_parse_page(

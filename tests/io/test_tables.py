@@ -26,7 +26,7 @@ def test_what_a_csv_writer_wrote_is_read_back(rows, delimiter, quoting):
     stream = io.StringIO()
     csv.writer(stream, delimiter=delimiter, quoting=quoting).writerows([["id", "text"], *rows])
     lines = stream.getvalue().splitlines()
-    table = tables.read_table(lines, tables.find_header(lines, lambda row: "text" in row), "t")
+    table = tables.read_table(lines, tables.find_header(lines, ["text"]), "t")
     assert [row.cells for row in table.rows] == rows
 
 

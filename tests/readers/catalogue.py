@@ -19,7 +19,7 @@ from slm.tasks.rescoring.formats.base import ReadOptions
 from slm.tasks.rescoring.inputs import Dataset
 from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.weights import load_weights
-from slm.tasks.surprisal.pairs import Fields, read_pairs
+from slm.tasks.surprisal.pairs import read_pairs
 from slm.tasks.surprisal.stimuli import Layout, read_stimuli
 from slm.tasks.wer.references import References
 from slm.tasks.wer.transcripts import read_transcripts
@@ -78,7 +78,7 @@ def stimuli(folder):
 
 
 def pairs(folder):
-    return [pair[1:] for pair in read_pairs([str(folder)], Fields())]
+    return [pair[1:] for pair in read_pairs([str(folder)])]
 
 
 def examples(folder):

@@ -7,7 +7,6 @@ words a model knows. None changes a result.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
 from typing import TypeVar
 
 from slm.data.text.characters import is_punctuation, split_at_spaces, straight_quotes
@@ -15,9 +14,9 @@ from slm.data.text.normaliser import Normaliser
 from slm.data.text.segmentation import is_mostly_unspaced
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import UNKNOWN, without_sentence_marks
-from slm.data.trees.formats import first_lines
 from slm.io.errors import InputError, warn
 from slm.io.json_values import starts_as_json
+from slm.io.text import peek
 
 Entry = TypeVar("Entry")
 Knows = Callable[[str], bool]
@@ -50,11 +49,11 @@ _PARTS = re.compile(r"\W*(.*?)(n't|'\w{1,2})?\W*$", re.IGNORECASE | re.DOTALL)
 
 def checked_prose(lines: Iterator[str], name: str, remedy: str) -> Iterator[str]:
     """All the same lines, with a warning if they seem to be other than a sentence a line."""
-    top = list(first_lines(lines, _SAMPLE_LINES))
+    top, lines = peek(lines, _SAMPLE_LINES)
     filled = [line.strip()[:200] for line in top if line.strip()]
     if filled and (sign := _sign(filled)):
         warn(f"{name} {sign}, but is read as a sentence a line. {remedy}.")
-    return chain(top, lines)
+    return lines
 
 
 def _sign(lines: list[str]) -> str | None:

@@ -82,7 +82,7 @@ def without_sentence_marks(tokens: list[str]) -> list[str]:
 
 def _listed_words(lines: list[str], name: str) -> list[str]:
     """A line's first field; or its second, after a count; or a table's column of words."""
-    header = tables.find_header(lines, lambda row: tables.find_column(row, _COLUMNS) is not None)
+    header = tables.find_header(lines, _COLUMNS)
     if header and tables.heads_a_table(header, lines) and not any(map(str.isdigit, header.names)):
         table = tables.read_table(lines, header, name)
         column = table.find(_COLUMNS) or 0

@@ -9,7 +9,7 @@ from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.conllu import NewDocument, Token, read_conllu
 from slm.data.trees.tree import Tree
 from slm.io.errors import InputError
-from slm.io.text import MAX_LINE_LENGTH, NotTextError
+from slm.io.text import MAX_LINE_LENGTH, model_for_text, peek
 
 # A line of plain text, a tree, a mark between them, or what is wrong with a malformed tree.
 Record = str | Tree | list[Token] | NewDocument | InputError
@@ -45,32 +45,12 @@ def forms_of(tree: Tree | list[Token]) -> list[str]:
     return text_forms(tree) if isinstance(tree, Tree) else [token.form for token in tree]
 
 
-def read_forms(
-    lines: Iterator[str], name: str, file_format: str
-) -> Iterator[list[str] | InputError]:
-    """The tokens of each of a file's trees, or in their place what is wrong with it."""
-    for record in TREE_READERS[file_format](lines, name):
-        if isinstance(record, InputError):
-            yield record
-        elif not isinstance(record, str | NewDocument):
-            yield forms_of(record)
-
-
-def first_lines(lines: Iterator[str], most: int) -> Iterator[str]:
-    """Fewer if they are very long, so that they can all be held."""
-    characters = 0
-    for line in islice(lines, most):
-        yield line
-        if (characters := characters + len(line)) > MAX_LINE_LENGTH:
-            return
-
-
 def without_model(lines: Iterator[str], path: str | None) -> Iterator[str]:
     """All the same lines, unless they are an ARPA file, which is text but holds no sentences."""
-    top = list(first_lines(lines, _LONGEST_ARPA_PREAMBLE))
+    top, lines = peek(lines, _LONGEST_ARPA_PREAMBLE)
     if _ARPA_OPENING.search("\n".join(line.strip()[:_SAMPLE_LINE_LENGTH] for line in top)):
-        raise NotTextError("this is a model, not text", "Check the arguments' order", path)
-    return chain(top, lines)
+        raise model_for_text(path)
+    return lines
 
 
 def detect_format(
@@ -80,13 +60,15 @@ def detect_format(
     lines = without_model(lines, path)
     seen = []
     sample = []
+    characters = 0
     comments = Comments()
-    for line in first_lines(lines, _LONGEST_PREAMBLE):
+    for line in islice(lines, _LONGEST_PREAMBLE):
         seen.append(line)
+        characters += len(line)
         if line.strip() and not comments.include(line):
             sample.append(line.strip()[:_SAMPLE_LINE_LENGTH])
-            if len(sample) == _SAMPLE_LINES:
-                break
+        if len(sample) == _SAMPLE_LINES or characters > MAX_LINE_LENGTH:
+            break
     if comments.awaited and not sample:  # so the reader of trees will say that it never ends
         sample = [line[:_SAMPLE_LINE_LENGTH] for line in seen if line.strip()][1:][-_SAMPLE_LINES:]
     if _is_conllu(sample, seen):

@@ -19,11 +19,13 @@ from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.formats import detect_format
 from slm.data.trees.tree import Tree
 from slm.io import data_files, display_name, read_lines, tables
-from slm.io.errors import InputError, place, sound_records, warn
+from slm.io.errors import InputError, place, relocated, sound_records, warn
 from slm.io.json_values import json_text
 from slm.io.numbers import CommaWatch, read_number
+from slm.io.paths import names_of
 from slm.io.progress import inform
-from slm.io.records import Record, field_value, has_field, header_with, holds_json, read_records
+from slm.io.records import Record, field_value, has_field, holds_json, read_records, required_field
+from slm.io.text import peek
 from slm.lm.structured import StructuredModel
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.labels import is_missing, labelled, plain_label, warn_of_doubtful
@@ -62,7 +64,7 @@ class RawExample(NamedTuple):
         try:
             visible(" ".join(limited_text(parts, self.path, self.line)))  # which limits accents
         except InputError as error:
-            raise InputError(error.cause, error.remedy, self.path, self.line) from None
+            raise relocated(error, self.path, self.line) from None
         return self
 
 
@@ -139,7 +141,7 @@ class ExampleReader:
         return self.needs_labels and self.task == LABELS
 
     def _read_file(self, path: str) -> Iterable[RawExample | InputError]:
-        name, (top, lines) = display_name(path), tables.with_top(read_lines(path))
+        name, (top, lines) = display_name(path), peek(read_lines(path), tables.TOP_LINES)
         form = self.format
         if form is None:
             lines, sample = tee(lines)
@@ -199,17 +201,13 @@ class ExampleReader:
             try:
                 found = example(line, record)
             except InputError as error:
-                found = InputError(error.cause, error.remedy, name, line)
+                found = relocated(error, name, line)
             is_sound = isinstance(found, RawExample) and not _is_empty(found.text)
             if is_sound or is_json or not tables.may_be_totals(record.values()):
                 yield found
             else:
                 warn("this row is no example, and is passed over.", name, line)
         commas.conclude()
-
-
-def names_of(paths: Sequence[str]) -> str:
-    return ", ".join(map(display_name, paths))
 
 
 def limited_text(parts: Iterable[str], path: str, line: int | None) -> list[str]:
@@ -265,7 +263,7 @@ def _is_trees(lines: Iterator[str], name: str) -> bool:
 def _is_table(top: list[str], name: str) -> bool:
     if tables.is_named_as_table(name) or holds_json(top):
         return True
-    header = header_with(top, _TEXT)
+    header = tables.find_header(top, _TEXT)
     return header is not None and tables.heads_a_table(header, top)
 
 
@@ -294,12 +292,6 @@ def _tell_of_other_name(record: Record, names: Sequence[str], path: str) -> None
         inform(f"{path} has no {names[0]!r}, so its {used!r} is used.")
 
 
-def _field(record: Record, names: Sequence[str], remedy: str) -> Any:
-    if not has_field(record, names):
-        raise InputError(f"the row has no {names[0]!r}, only {', '.join(record)[:200]}", remedy)
-    return field_value(record, names)
-
-
 def _as_list(value: Any) -> Any:
     """A list, if this is one as pandas writes it into a cell."""
     if (
@@ -313,7 +305,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _text(record: Record, names: Sequence[str]) -> Text:
-    value = _field(record, names, _NAME_TEXT)
+    value = required_field(record, names, "row", _NAME_TEXT)
     listed = _as_list(value)
     if isinstance(listed, list) and all(isinstance(sentence, str) for sentence in listed):
         return list(map(json_text, listed))
@@ -325,7 +317,7 @@ def _text(record: Record, names: Sequence[str]) -> Text:
 
 
 def _label(record: Record, names: Sequence[str]) -> str:
-    value = _field(record, names, "Name the label's column with --label-column")
+    value = required_field(record, names, "row", "Name the label's column with --label-column")
     if isinstance(value, list | dict):
         raise InputError(f"the label is {json.dumps(value)[:40]}", "Give one name or number")
     label = "" if value is None or value != value else json_text(str(value)).strip()

@@ -8,6 +8,7 @@ import numpy as np
 
 from slm.data.text.vocabulary import UNKNOWN_ID
 from slm.io.errors import InputError, SettingError, warn
+from slm.io.paths import names_of
 from slm.io.progress import inform, tick
 from slm.nn.optimisers import OPTIMISERS, RowAdaGrad
 from slm.nn.parameters import Parameters
@@ -24,7 +25,7 @@ from slm.tasks.classify.model import (
     Metrics,
     new_normaliser,
 )
-from slm.tasks.classify.reading import ExampleReader, names_of
+from slm.tasks.classify.reading import ExampleReader
 from slm.tasks.classify.settings import COHERENCE, ClassifierSettings
 from slm.tasks.classify.vectors import WordVectors, first_embeddings
 from slm.training import loop

@@ -123,7 +123,7 @@ def _text_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
             # Some of GloVe's words have spaces inside, and some are a space.
             spare = fields[:-width]
             is_short = len(fields) < width + (not line[0].isspace())
-            if is_short or (len(spare) > 1 and _is_number(spare[-1])):
+            if is_short or (len(spare) > 1 and read_number(spare[-1]) is not None):
                 raise InputError(
                     f"the vector has {len(fields) - 1} numbers, and the others have {width}",
                     "Give every word the same number",
@@ -135,10 +135,6 @@ def _text_rows(path: str, is_wanted: Wanted) -> Iterator[tuple[str, Floats]]:
             rank += 1
     if rank < promised:
         raise _cut_short(rank, promised, name)
-
-
-def _is_number(field: str) -> bool:
-    return read_number(field) is not None
 
 
 def _numbers(fields: list[str], name: str, line: int) -> Floats:

@@ -67,9 +67,8 @@ def write_folder(
     """Each line has its file's name. Nothing is replaced until all are whole, and pass `check`."""
     lines, root = iter(lines), Path(folder)
     staged: dict[Path, Path] = {}
-    with output_errors(
-        folder
-    ):  # on the folder's own disk, so that only renaming is left at the end
+    # On the folder's own disk, so that only renaming is left at the end.
+    with output_errors(folder):
         scratch = tempfile.TemporaryDirectory(".tmp", ".", root if root.is_dir() else root.parent)
     with scratch:
         while batch := list(islice(lines, _LINES_IN_MEMORY)):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from slm.data.blocks import blocks
 from slm.data.corpus import split_sentence
 from slm.io import data_files, display_name, read_lines
-from slm.io.errors import InputError
+from slm.io.errors import InputError, relocated
 from slm.io.json_values import json_text
-from slm.io.records import Record, field_value, has_field, read_records
+from slm.io.records import Record, field_value, read_records, required_field
 from slm.io.tables import may_be_totals
 from slm.lm.base import LanguageModel
 from slm.tasks.surprisal.diagnostics import Diagnostics
@@ -21,14 +21,6 @@ _GOOD = ("sentence_good", "good_sentence", "good", "grammatical", "acceptable")
 _BAD = ("sentence_bad", "bad_sentence", "bad", "ungrammatical", "unacceptable")
 _GROUP = ("UID", "paradigm", "group", "phenomenon", "category", "condition")
 _NAME_THEM = "Name the two sentences with --good and --bad"
-
-
-class Fields(NamedTuple):
-    """The names of columns or JSON fields. None stands for the usual ones."""
-
-    good: str | None = None
-    bad: str | None = None
-    group: str | None = None
 
 
 class Pair(NamedTuple):
@@ -50,43 +42,39 @@ class Tally:
         return self.wins / self.pairs
 
 
-def read_pairs(paths: Sequence[str], fields: Fields) -> Iterator[Pair]:
-    """A pair that names no group belongs to its file's."""
-    good = [fields.good] if fields.good else _GOOD
-    bad = [fields.bad] if fields.bad else _BAD
+def read_pairs(
+    paths: Sequence[str], good: str | None = None, bad: str | None = None, group: str | None = None
+) -> Iterator[Pair]:
+    """Fields that are not named have the usual names. A pair with no group is in its file's."""
+    sides = [good] if good else _GOOD, [bad] if bad else _BAD
     for path in data_files(paths):
         name = display_name(path)
-        for line, record in read_records(read_lines(path), name, good, _NAME_THEM):
-            has_both = field_value(record, good) and field_value(record, bad)
+        for line, record in read_records(read_lines(path), name, sides[0], _NAME_THEM):
+            has_both = all(field_value(record, names) for names in sides)
             if not has_both and may_be_totals(map(str, record.values())):
                 continue  # the table's reader has named it
-            group = field_value(record, [fields.group] if fields.group else _GROUP)
-            if fields.group and group is None:
-                raise _lacking(record, fields.group, "Check --group-by", name, line)
-            yield Pair(
-                f"{name}:{line}",
-                _sentence(record, good, name, line),
-                _sentence(record, bad, name, line),
-                Path(name).name.split(".")[0] if group in (None, "") else json_text(str(group)),
-            )
+            try:
+                label = _group(record, group) or Path(name).name.split(".")[0]
+                first, second = (_sentence(record, names) for names in sides)
+            except InputError as error:
+                raise relocated(error, name, line) from None
+            yield Pair(f"{name}:{line}", first, second, label)
 
 
-def _sentence(record: Record, names: Sequence[str], name: str, line: int) -> str:
-    if not has_field(record, names):
-        raise _lacking(record, names[0], _NAME_THEM, name, line)
-    text = field_value(record, names)
+def _group(record: Record, name: str | None) -> str:
+    value = field_value(record, [name] if name else _GROUP)
+    if name and value is None:
+        raise InputError(f"the pair has no {name!r}, only {', '.join(record)}", "Check --group-by")
+    return "" if value is None else json_text(str(value))
+
+
+def _sentence(record: Record, names: Sequence[str]) -> str:
+    text = required_field(record, names, "pair", _NAME_THEM)
     if not isinstance(text, str) or not text.strip():
         raise InputError(
-            f"one of the pair is {text!r}, not a sentence",
-            "Fill it in, or remove the pair",
-            name,
-            line,
+            f"one of the pair is {text!r}, not a sentence", "Fill it in, or remove the pair"
         )
     return json_text(text)
-
-
-def _lacking(record: Record, wanted: str, remedy: str, name: str, line: int) -> InputError:
-    return InputError(f"the pair has no {wanted!r}, only {', '.join(record)}", remedy, name, line)
 
 
 def score_pairs(

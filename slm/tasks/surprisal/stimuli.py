@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from slm.data.corpus import Corpus
 from slm.data.text.mismatch import checked_prose
-from slm.data.trees.formats import detect_format, read_forms
+from slm.data.trees.conllu import NewDocument
+from slm.data.trees.formats import TREE_READERS, detect_format, forms_of
 from slm.io import data_files, display_name, is_stream, read_lines, tables
 from slm.io.errors import InputError, sound_records, warn
 from slm.io.numbers import read_number
 from slm.io.tables import Header, Table
+from slm.io.text import peek
 from slm.tasks.surprisal.word_table import MISSING, sentences_of
 
 Cells = Mapping[str, str]  # by column
@@ -96,7 +98,7 @@ def _read_file(
     path: str, corpus: Corpus, layout: Layout, split: Split
 ) -> tuple[list[str], Iterator[Stimulus]]:
     name, opened = display_name(path), read_lines(path)
-    top, lines = tables.with_top(opened)
+    top, lines = peek(opened, tables.TOP_LINES)
     if corpus.format is None and (header := _header(top, name, layout)):
         sentences = list(_from_table(tables.read_table(lines, header, name), layout, split))
         rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
@@ -108,7 +110,7 @@ def _read_file(
 
 
 def _header(top: list[str], name: str, layout: Layout) -> Header | None:
-    header = tables.find_header(top, lambda row: tables.find_column(row, layout.names) is not None)
+    header = tables.find_header(top, layout.names)
     if layout == Layout() and not tables.is_named_as_table(name):
         return header if header and tables.heads_a_table(header, top) else None
     if header is None:
@@ -217,13 +219,15 @@ def _from_lines(
     lines: Iterator[str], name: str, corpus: Corpus, split: Split
 ) -> Iterator[Stimulus | InputError]:
     file_format, lines = (corpus.format, lines) if corpus.format else detect_format(lines, name)
-    if file_format not in ("brackets", "conllu"):
+    if file_format not in TREE_READERS:
         lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
             yield Stimulus(f"{name}:{number}", _tokens(split(line), {}))
         return
-    for number, forms in enumerate(read_forms(lines, name, file_format), 1):
-        if isinstance(forms, InputError):
-            yield forms
-            forms = []  # a skipped tree keeps its number
+    records = TREE_READERS[file_format](lines, name)
+    trees = (each for each in records if not isinstance(each, str | NewDocument))
+    for number, tree in enumerate(trees, 1):
+        if isinstance(tree, InputError):
+            yield tree  # if it is skipped, it keeps its number
+        forms = [] if isinstance(tree, InputError) else forms_of(tree)
         yield Stimulus(f"{name}, tree {number}", _tokens(forms, {}), is_tree=True)

@@ -15,6 +15,7 @@ from slm.io.errors import InputError, warn
 from slm.io.json_values import json_text, json_values, starts_as_json
 from slm.io.numbers import read_number
 from slm.io.records import field_value, has_field
+from slm.io.text import peek
 from slm.tasks.wer.errors import MAX_WORDS, too_long
 from slm.tasks.wer.word_graph import WordGraph
 
@@ -113,13 +114,13 @@ def _read_file(
     path: str, file_format: str | None, numbered: bool, fields: tuple[str, ...]
 ) -> Iterator[Transcript]:
     name = display_name(path)
-    top, stream = tables.with_top(read_lines(path))
+    top, stream = peek(read_lines(path), tables.TOP_LINES)
     # What can run over many lines is read as a stream, so that it is refused if it does not end.
     if file_format == "json" or (not file_format and starts_as_json(_filled(top)[:3])):
         return _from_json(stream, name, fields)
     if file_format == "ctm" or (not file_format and _is_ctm(top, name)):
         return _ctm(stream, name)
-    if not file_format and (header := _header(top, fields)):
+    if not file_format and (header := tables.find_header(top, ID_FIELDS, fields)):
         return _from_table(tables.read_table(stream, header, name), fields)
     lines = list(stream)
     while not file_format and lines and not lines[-1].strip():
@@ -250,13 +251,6 @@ def _ctm_start(row: list[str]) -> float | None:
 
 def _lines(lines: list[str], name: str) -> Iterator[Transcript]:
     return (Transcript(str(number), line, name, number + 1) for number, line in enumerate(lines))
-
-
-def _header(top: list[str], fields: tuple[str, ...]) -> tables.Header | None:
-    def is_header(row: list[str]) -> bool:
-        return all(tables.find_column(row, names) is not None for names in (ID_FIELDS, fields))
-
-    return tables.find_header(top, is_header)
 
 
 def _mark_after_ids(lines: list[str]) -> str | None:

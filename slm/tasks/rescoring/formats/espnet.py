@@ -6,13 +6,7 @@ from pathlib import Path
 
 from slm.io import expand_paths
 from slm.io.errors import InputError
-from slm.tasks.rescoring.formats.base import (
-    Format,
-    ReadOptions,
-    Source,
-    natural_order,
-    show_score,
-)
+from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source, natural_order, show_score
 from slm.tasks.rescoring.formats.keyed import KeyedFile
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 

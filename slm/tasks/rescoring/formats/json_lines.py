@@ -5,13 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from slm.io.json_values import json_values, starts_as_json
-from slm.tasks.rescoring.formats.base import (
-    Format,
-    Location,
-    ReadOptions,
-    Source,
-    grouped,
-)
+from slm.tasks.rescoring.formats.base import Format, Location, ReadOptions, Source, grouped
 from slm.tasks.rescoring.formats.records import locate, read_hypothesis, roles, with_scores
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 

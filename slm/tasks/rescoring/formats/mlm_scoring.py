@@ -6,13 +6,7 @@ from typing import Any
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text, json_values, starts_as_json
-from slm.tasks.rescoring.formats.base import (
-    Format,
-    Location,
-    ReadOptions,
-    Source,
-    bounded,
-)
+from slm.tasks.rescoring.formats.base import Format, Location, ReadOptions, Source, bounded
 from slm.tasks.rescoring.formats.records import object_lines, read_hypothesis, with_scores
 from slm.tasks.rescoring.nbest import NBest, Rescored
 

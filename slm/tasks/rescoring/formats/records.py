@@ -8,10 +8,7 @@ from typing import Any
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text
-from slm.tasks.rescoring.formats.base import (
-    Location,
-    ReadOptions,
-)
+from slm.tasks.rescoring.formats.base import Location, ReadOptions
 from slm.tasks.rescoring.nbest import Hypothesis
 from slm.tasks.wer.transcripts import HYPOTHESIS_FIELDS, ID_FIELDS
 
