@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from slm.data.text.characters import visible
-from slm.io.errors import InputError, warn
+from slm.io.errors import InputError, first_few, warn
 from slm.io.numbers import read_number, with_decimal_point
 from slm.io.progress import inform
 from slm.tasks.classify.examples import UNLABELLED, Examples
@@ -84,7 +84,7 @@ def is_number(name: str) -> bool:
 
 
 def listed(classes: Sequence[str]) -> str:
-    return ", ".join(name[:30] for name in classes[:10]) + ", ..." * (len(classes) > 10)
+    return first_few([name[:30] for name in classes], 10)
 
 
 def labelled(examples: Examples, names: Sequence[str], others: Iterable[str] = ()) -> Examples:

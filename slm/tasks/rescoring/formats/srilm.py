@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from slm.data.text.characters import split_at_spaces
 from slm.io.errors import InputError
@@ -112,7 +112,7 @@ def _timed_words(text: str, at: Location) -> tuple[list[str], float]:
         raise _malformed("(score) word ( st: 0.1 et: 0.4 g: -50 a: -850 )", at)
     words, old_lm = [], 0.0
     word_start = word_end = -math.inf
-    units = [(name, *map(at.score, values)) for name, *values in _UNIT.findall(text)]
+    units: list[Any] = [(name, *map(at.score, values)) for name, *values in _UNIT.findall(text)]
     is_timed = len({time for _, start, end, _ in units for time in (start, end)}) > 1
     for name, start, end, lm in units:
         # `et` is the start of the last frame, so a unit of one frame may start there.
