@@ -1,4 +1,4 @@
-"""Models made of counts: n-gram tables, the cache, and word classes."""
+"""Models made of counts: n-gram tables, the caches, and word classes."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.limits cimport INT_MAX
@@ -15,4 +15,5 @@ include "counts.pxi"
 include "backoff.pxi"
 include "trie.pxi"
 include "cache.pxi"
+include "document_cache.pxi"
 include "exchange.pxi"

@@ -11,6 +11,7 @@ from slm.lm.base import LanguageModel, Scores
 from slm.lm.mixture import MixtureModel, simple_members
 from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.model import NgramModel
+from slm.lm.speller import SpellerModel
 
 # A structured model forgets nothing. Decoders merge hypotheses that end in order - 1 equal words.
 UNBOUNDED_ORDER = 1_000_000
@@ -26,6 +27,8 @@ def order_of(model: LanguageModel) -> int:
 def score_words(model: LanguageModel, words: Sequence[str], bos: bool) -> Scores:
     """Of the words and `</s>`, always with `orders`. A parser ignores `bos`."""
     block = TextBlock.of([words])
+    if isinstance(model, SpellerModel):
+        return model.spelled(block, score_words(model.members[0], words, bos))
     if isinstance(model, MixtureModel):
         members = [score_words(member, words, bos) for member in model.members]
         orders = np.max([np.asarray(member.orders) for member in members], axis=0)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from slm._core.machine import available_cores, obey_forced_instruction_set
 from slm.api.matching import UNBOUNDED_ORDER, order_of, score_words
-from slm.data.blocks import blocks
+from slm.data.blocks import text_blocks
 from slm.data.corpus import words_by_chunk
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import END, END_ID, START
@@ -25,6 +25,7 @@ from slm.io import composed, input_encoding, uncomposed
 from slm.io.errors import SettingError
 from slm.lm.base import LanguageModel
 from slm.lm.container import Stored, check_destination
+from slm.lm.documents import DocumentReader, following
 from slm.lm.ngram.arpa import ArpaModel, arpa_ending, save_arpa
 from slm.lm.ngram.backoff import LN_10
 from slm.lm.ngram.model import NgramModel
@@ -44,10 +45,12 @@ class State:
     """
 
     _model: LanguageModel = field(repr=False)
+    _scorer: LanguageModel = field(repr=False)  # that model, after the document so far
     _inner: Any = field(repr=False)
+    _words: Any = field(default=None, repr=False)  # the sentence, as (earlier ones, last) pairs
 
     def _key(self) -> tuple[int, Any]:
-        is_ngram = order_of(self._model) < UNBOUNDED_ORDER
+        is_ngram = order_of(self._scorer) < UNBOUNDED_ORDER
         return id(self._model), self._inner if is_ngram else id(self._inner)
 
     def __eq__(self, other: object) -> bool:
@@ -55,6 +58,13 @@ class State:
 
     def __hash__(self) -> int:
         return hash(self._key())
+
+    def _sentence(self) -> list[str]:
+        words, pair = [], self._words
+        while pair:
+            pair, word = pair
+            words.append(word)
+        return words[::-1]
 
     def __deepcopy__(self, memo: object) -> "State":
         return self
@@ -68,6 +78,7 @@ class Model:
 
     `raw` runs the model's tokeniser on all text. `depth` and `threshold` override its search.
     `words` is a file that lists a KenLM binary's words. `encoding` is its, or an ARPA file's.
+    `closed`, here or in one call, scores an unknown word as `<unk>` and leaves out its spelling.
     """
 
     def __init__(
@@ -79,6 +90,7 @@ class Model:
         threshold: float | None = None,
         words: File | None = None,
         encoding: str | None = None,
+        closed: bool = False,
     ) -> None:
         if (depth is not None and depth < 1) or (threshold is not None and not threshold >= 0):
             raise SettingError(
@@ -88,6 +100,7 @@ class Model:
         obey_forced_instruction_set()
         with input_encoding(encoding):
             model = load_model(os.fsdecode(path), None if words is None else os.fsdecode(words))
+        model = model.without_speller() if closed else model
         self._adopt(model.with_search(depth, threshold), raw)
 
     def _adopt(self, model: LanguageModel, raw: bool) -> None:
@@ -111,15 +124,17 @@ class Model:
         parts = self._words_of(word)
         return word in (START, END) or (bool(parts) and all(map(self._model.knows, parts)))
 
-    def score(self, sentence: str, bos: bool = True, eos: bool = True) -> float:
+    def score(
+        self, sentence: str, bos: bool = True, eos: bool = True, *, closed: bool = False
+    ) -> float:
         """log10 P(sentence). `bos` conditions on `<s>`, and `eos` includes `</s>`."""
         chunks = _chunks(self._model, sentence)
         words = list(chain.from_iterable(_by_chunk(self._model, self._raw, chunks)))
-        logprobs = score_words(self._model, words, bos or _spells_start(chunks)).logprobs
+        logprobs = score_words(self._scorer(closed), words, bos or _spells_start(chunks)).logprobs
         return math.fsum(logprobs if eos or _spells_end(chunks) else logprobs[:-1]) / LN_10
 
     def full_scores(
-        self, sentence: str, bos: bool = True, eos: bool = True
+        self, sentence: str, bos: bool = True, eos: bool = True, *, closed: bool = False
     ) -> Iterator[tuple[float, int, bool]]:
         """(log10 probability, n-gram length, is unknown) for each token between spaces, and `</s>`.
 
@@ -128,7 +143,9 @@ class Model:
         chunks = _chunks(self._model, sentence)
         by_chunk = _by_chunk(self._model, self._raw, chunks)
         words = list(chain.from_iterable(by_chunk))
-        logprobs, unknown, orders = score_words(self._model, words, bos or _spells_start(chunks))
+        logprobs, unknown, orders, _ = score_words(
+            self._scorer(closed), words, bos or _spells_start(chunks)
+        )
         assert orders is not None
         sizes = list(map(len, by_chunk))
         if _spells_end(chunks):
@@ -141,48 +158,68 @@ class Model:
             order = int(orders[end - 1]) if size else 0
             yield math.fsum(logprobs[start:end]) / LN_10, order, bool(unknown[start:end].any())
 
-    def perplexity(self, sentence: str) -> float:
+    def perplexity(self, sentence: str, *, closed: bool = False) -> float:
         """Over the model's own tokens and `</s>`, as `slm ppl` counts them."""
         tokens = len(_words(self._model, self._raw, sentence)) + 1
-        return math.pow(10, -self.score(sentence) / tokens)
+        return math.pow(10, -self.score(sentence, closed=closed) / tokens)
 
-    def score_many(self, sentences: Iterable[str], threads: int | None = None) -> list[float]:
-        """`score` for each. Shared prefixes are searched once, by default on every usable core."""
-        split = (_words(self._model, self._raw, line) for line in checked_sentences(sentences))
-        count = checked_threads(threads)
-        return [
-            math.fsum(logprobs) / LN_10
-            for block in blocks(split, len)
-            for logprobs in self._model.score(block, count)
-        ]
+    def score_many(
+        self,
+        sentences: Iterable[str],
+        threads: int | None = None,
+        *,
+        documents: bool = False,
+        closed: bool = False,
+    ) -> list[float]:
+        """`score` for each. Shared prefixes are searched once, by default on every usable core.
 
-    def start(self, prefix: str = "") -> State:
-        """The state after `<s>` and the prefix."""
-        return self.advance(State(self._model, self._model.start()), prefix)[0]
+        With `documents`, each follows the sentences before it, back to the last blank one.
+        """
+        model, count, totals = self._scorer(closed), checked_threads(threads), list[float]()
+        lines = checked_sentences(sentences)
+        split = (_words(model, self._raw, line) if line.strip() else "" for line in lines)
+        reader = DocumentReader(model)
+        for block in text_blocks(split):
+            scores = model.score_block(block, count)
+            scores = reader.rescore(block, scores) if documents else scores
+            totals += (math.fsum(each) / LN_10 for each in block.by_sentence(scores.logprobs))
+        return totals
+
+    def start(self, prefix: str = "", after: State | None = None) -> State:
+        """The state after `<s>` and the prefix.
+
+        With `after`, this sentence follows that state's in one document, whose words help it.
+        """
+        scorer = self._model
+        if after is not None:
+            scorer = following(self._own(after)._scorer, [after._sentence()])
+        return self.advance(State(self._model, scorer, scorer.start()), prefix)[0]
 
     def advance(self, state: State, word: str) -> tuple[State, float]:
         """The state after the word, and the word's log10 probability."""
         if word == END:
             return state, self.finish(state)
-        inner, total = self._own(state), 0.0
+        scorer, inner, words, total = self._own(state)._scorer, state._inner, state._words, 0.0
         for part in self._words_of(word):
-            inner, logprob = self._model.advance(inner, part)
-            total += logprob
-        return State(self._model, inner), total / LN_10
+            inner, logprob = scorer.advance(inner, part)
+            words, total = (words, part), total + logprob
+        return State(self._model, scorer, inner, words), total / LN_10
 
     def finish(self, state: State) -> float:
         """The log10 probability of `</s>`."""
-        return self._model.finish(self._own(state)) / LN_10
+        return self._own(state)._scorer.finish(state._inner) / LN_10
 
     def distribution(self, state: State | str) -> NDArray[np.float64]:
         """The probability of each of `vocabulary`, after a state or a prefix."""
-        return self._model.distribution(self._after(state))
+        state = self._after(state)
+        return state._scorer.distribution(state._inner)
 
     def next_words(self, state: State | str, top: int | None = None) -> list[tuple[str, float]]:
         """(word, probability) after a state or a prefix, most probable first."""
         if top is not None and top < 0:
             raise SettingError(f"there cannot be {top} words", "Give 1 or more, or None for all")
-        return self._model.next_words(self._after(state))[: top or None]
+        state = self._after(state)
+        return state._scorer.next_words(state._inner)[: top or None]
 
     def save(self, path: File) -> None:
         """As ARPA if the name ends in `.arpa` or `.arpa.gz`."""
@@ -199,15 +236,18 @@ class Model:
                 path,
             )
 
-    def _after(self, state: State | str) -> Any:
+    def _scorer(self, closed: bool) -> LanguageModel:
+        return self._model.without_speller() if closed else self._model
+
+    def _after(self, state: State | str) -> State:
         return self._own(self.start(state) if isinstance(state, str) else state)
 
-    def _own(self, state: State) -> Any:
+    def _own(self, state: State) -> State:
         if not isinstance(state, State) or state._model is not self._model:
             raise SettingError(
                 "this is not a state of this model", "Use one from its own start() or advance()"
             )
-        return state._inner
+        return state
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Stored, Path, bool]]:
         return _unpickled, (stored_form(self._model, Path.cwd()), Path.cwd(), self._raw)
@@ -224,9 +264,18 @@ def load(
     threshold: float | None = None,
     words: File | None = None,
     encoding: str | None = None,
+    closed: bool = False,
 ) -> Model:
     """The same as `Model(path)`."""
-    return Model(path, raw=raw, depth=depth, threshold=threshold, words=words, encoding=encoding)
+    return Model(
+        path,
+        raw=raw,
+        depth=depth,
+        threshold=threshold,
+        words=words,
+        encoding=encoding,
+        closed=closed,
+    )
 
 
 def wrapped(model: LanguageModel, raw: bool = True) -> Model:

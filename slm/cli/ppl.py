@@ -27,6 +27,7 @@ from slm.tasks.srilm_report import SrilmReport
 
 _COUNTS = ("sentences", "skipped", "words", "oovs", "tokens")
 _FIGURES = ("logprob10", "ppl", "ppl_no_oov", "seconds")
+_OPEN = ("ppl_open", "bits_per_byte")
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ logger = logging.getLogger(__name__)
 )
 @click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
 @click.option("--per-word", is_flag=True, help="Print each word's score as SRILM's -debug 2 does.")
+@click.option("--documents", is_flag=True, help="Use the earlier sentences of each document.")
 @options.raw_option(default=False)
 @options.common_options
 @scale_options
@@ -55,6 +57,7 @@ def command(
     mix_weights: tuple[float, ...],
     tune: str | None,
     per_word: bool,
+    documents: bool,
     raw: bool,
     scale: Scale,
     common: Common,
@@ -82,6 +85,7 @@ def command(
     scored: list[Any] = []
 
     def observe(block: TextBlock, scores: Scores, so_far: Perplexity) -> None:
+        scores = Scores(scores.closed, scores.unknown, scores.orders) if per_word else scores
         if per_word and common.as_json:
             pairs = zip(block.sentences(), block.by_sentence(scores.logprobs / LN_10), strict=True)
             scored.extend({"words": each, "logprobs10": row.tolist()} for each, row in pairs)
@@ -95,17 +99,24 @@ def command(
             if tune is not None and not scale.shard:
                 dev = replace(corpus, paths=(tune,))
                 model = tune_mixture(model, read(dev), runner.live, dev.name)
-            result = compare_members(model, read(corpus), runner, common.seed_or_default, observe)
+            result = compare_members(
+                model, read(corpus), runner, common.seed_or_default, observe, documents
+            )
         else:
-            result = Comparison(measure_perplexity(model, read(corpus), runner, observe), [])
+            result = Comparison(
+                measure_perplexity(model, read(corpus), runner, observe, documents), []
+            )
     if not result.mixture.sentences:
         raise InputError("there are no words to score", "Give text or trees", corpus.name)
+    reading = f"|raw:{'yes' if raw else 'no'}{'|documents:yes' * documents}"
     if common.as_json:
-        print_json(_json_fields(model, result, raw) | ({"per_word": scored} if per_word else {}))
+        print_json(
+            _json_fields(model, result, reading) | ({"per_word": scored} if per_word else {})
+        )
     elif per_word:
         print(srilm.summary(corpus.name))
     else:
-        _print_report(model, result, raw)
+        _print_report(model, result, reading)
 
 
 def _all_weights(mix_weights: tuple[float, ...]) -> list[float]:
@@ -120,14 +131,14 @@ def _all_weights(mix_weights: tuple[float, ...]) -> list[float]:
     return [max(0.0, 1 - sum(mix_weights)), *mix_weights]
 
 
-def _json_fields(model: LanguageModel, result: Comparison, raw: bool) -> dict[str, Any]:
-    fields = _usual_fields(model, result.mixture, raw)
+def _json_fields(model: LanguageModel, result: Comparison, reading: str) -> dict[str, Any]:
+    fields = _usual_fields(model, result.mixture, reading)
     if isinstance(model, MixtureModel):
         fields["members"] = [
             {
                 "model": name,
                 "weight": weight,
-                **_usual_fields(member, figures.alone, raw),
+                **_usual_fields(member, figures.alone, reading),
                 **({"ppl_union": figures.ppl_union} if model.vocabularies_differ else {}),
                 "difference": figures.difference,
                 "interval": figures.interval,
@@ -139,28 +150,29 @@ def _json_fields(model: LanguageModel, result: Comparison, raw: bool) -> dict[st
     return fields
 
 
-def _usual_fields(model: LanguageModel, total: Perplexity, raw: bool) -> dict[str, Any]:
+def _usual_fields(model: LanguageModel, total: Perplexity, reading: str) -> dict[str, Any]:
     return {
-        **{name: getattr(total, name) for name in _COUNTS + _FIGURES},
+        **{name: getattr(total, name) for name in _COUNTS + _FIGURES + _OPEN * model.has_speller},
         "weights": model.weights if isinstance(model, MixtureModel) else [1.0],
-        "signature": _signature(model, raw),
+        "signature": model.signature + reading,
         "isa": instruction_set(),
     }
 
 
-def _signature(model: LanguageModel, raw: bool) -> str:
-    return f"{model.signature}|raw:{'yes' if raw else 'no'}"
-
-
-def _print_report(model: LanguageModel, result: Comparison, raw: bool) -> None:
+def _print_report(model: LanguageModel, result: Comparison, reading: str) -> None:
     total = result.mixture
     if isinstance(model, MixtureModel):
         _print_members(model, total, result.members)
     skipped = f" ({total.skipped:,} more had no words)" if total.skipped else ""
     speed = f"{total.tokens / total.seconds:,.0f} tokens/s, {instruction_set()}"
+    spelled = {}
+    if model.has_speller:
+        bits = f"{total.bits_per_byte:.3f} bits per byte"
+        spelled["with their spellings"] = f"{_figure(total.ppl_open)} ({bits})"
     print_fields(
         {
             "perplexity": f"{_figure(total.ppl)} (over all tokens, unknown words as <unk>)",
+            **spelled,
             "without unknown words": _figure(total.ppl_no_oov),
             "sentences": f"{total.sentences:,}{skipped}",
             "words": f"{total.words:,}",
@@ -168,7 +180,7 @@ def _print_report(model: LanguageModel, result: Comparison, raw: bool) -> None:
             "tokens": f"{total.tokens:,} (words and sentence ends)",
             "log10 probability": f"{total.logprob10:.2f}",
             "scoring time": f"{total.seconds:.2f} s ({speed})",
-            "signature": _signature(model, raw),
+            "signature": model.signature + reading,
         }
     )
 

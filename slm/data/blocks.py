@@ -90,6 +90,11 @@ class TextBlock:
             counts[word] += count
         return +counts
 
+    def byte_counts(self) -> NDArray[np.int64]:
+        """Each token's, in UTF-8 and with a space or a line end after it. An end has none."""
+        sizes = [0, *(len(word.encode()) + 1 for word in self.words[1:])]
+        return np.array(sizes, np.int64)[self.tokens]
+
     def by_sentence(self, values: Values) -> list[Values]:
         """Cuts an array that has a value for each token."""
         ends = self.ends.tolist()

@@ -232,7 +232,7 @@ class Xu2003:
     def _key(self, variant: Variant) -> str:
         start = self._key(variant._replace(iterations=0)) if variant.iterations else self._data_key
         settings = as_json(self._request(variant).settings())
-        del settings["lstm"], settings["cache"]  # finished cells are named without these
+        del settings["lstm"], settings["cache"], settings["speller"]  # no cell's name has these
         if variant.components != "neural":
             settings |= {role: settings[role]["context"] for role in ROLES}
         return key_of(start, variant, settings)

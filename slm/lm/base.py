@@ -25,12 +25,28 @@ class Scores(NamedTuple):
     logprobs: Doubles
     unknown: NDArray[np.bool_]  # whether it was scored as `<unk>`
     orders: Ids | None = None  # the length of the longest matching n-gram, if there are n-grams
+    # With a speller: log P(the word | that it is unknown), which `logprobs` includes.
+    spelling: Doubles | None = None
+
+    @property
+    def closed(self) -> Doubles:
+        """The log probabilities with each unknown word scored as `<unk>`."""
+        return self.logprobs if self.spelling is None else self.logprobs - self.spelling
+
+    def at(self, places: NDArray[Any]) -> "Scores":
+        return Scores(*(None if each is None else each[places] for each in self))  # type: ignore[arg-type]
+
+    def with_spelling(self, spelling: Doubles | None) -> "Scores":
+        """Of scores that have none."""
+        if spelling is None:
+            return self
+        return self._replace(logprobs=self.logprobs + spelling, spelling=spelling)
 
 
 class LanguageModel(ABC):
-    """Words are normalised tokens, and unknown ones are read as `<unk>`. Logarithms are natural.
+    """Words are normalised tokens, and logarithms are natural. Threads may share a model.
 
-    Threads may share a model.
+    An unknown word is read as `<unk>`. Its score is that of `<unk>`, plus its `spelling`.
     """
 
     KIND: str  # its name in a model file, and in `storage.KINDS`
@@ -66,6 +82,17 @@ class LanguageModel(ABC):
         """Whether this is an ordinary word; `<unk>` is not."""
         return word in self.vocabulary
 
+    def spelling(self, word: str) -> float:
+        """log P(the word | that it is unknown); 0 if it is known, or there is no speller."""
+        return 0.0
+
+    def without_speller(self) -> "LanguageModel":
+        return self
+
+    @property
+    def has_speller(self) -> bool:
+        return any(member.has_speller for member in self.members)
+
     def with_search(self, depth: int | None, threshold: float | None) -> "LanguageModel":
         """None keeps the model's own value. A model that does not search ignores both."""
         return self
@@ -100,8 +127,8 @@ class LanguageModel(ABC):
         return block.by_sentence(self.score_block(block, threads).logprobs)
 
     def logprobs(self, text: Iterable[TextBlock], threads: int) -> Doubles:
-        """Of every token of a text that fits in memory."""
-        return np.concatenate([self.score_block(block, threads).logprobs for block in text])
+        """Of every token of a text that fits in memory, with unknown words as `<unk>`."""
+        return np.concatenate([self.score_block(block, threads).closed for block in text])
 
     def next_words(self, state: Any) -> list[tuple[str, float]]:
         """Every word, `</s>` and `<unk>`, with its probability, most probable first."""
@@ -124,13 +151,30 @@ class CompositeModel(LanguageModel):
     def __init__(self, members: Sequence[LanguageModel], leader: int = 0) -> None:
         self.members = tuple(members)
         self.normaliser, self.tokeniser = members[leader].normaliser, members[leader].tokeniser
-        self.vocabulary = members[leader].vocabulary
+        self._leader = leader
         is_wanted = any(member.keeps_spellings for member in members)
         self.keeps_spellings = is_wanted and self.normaliser.as_typed
+
+    @property
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        return self.members[self._leader].vocabulary
+
+    def knows(self, word: str) -> bool:
+        return any(member.knows(word) for member in self.members)
 
     def with_search(self: Composite, depth: int | None, threshold: float | None) -> Composite:
         model = copy.copy(self)
         model.members = tuple(member.with_search(depth, threshold) for member in self.members)
+        return model
+
+    def spelling(self, word: str) -> float:
+        """By the first member that has a speller."""
+        spellers = () if self.knows(word) else (each for each in self.members if each.has_speller)
+        return next((member.spelling(word) for member in spellers), 0.0)
+
+    def without_speller(self) -> LanguageModel:
+        model = copy.copy(self)
+        model.members = tuple(member.without_speller() for member in self.members)
         return model
 
     def prepare(self, threads: int) -> None:

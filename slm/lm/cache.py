@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from slm._core.arrays import Doubles
+import numpy as np
+
+from slm._core.arrays import Doubles, Floats
 from slm._core.ngram import Cache, CacheState
 from slm.data.blocks import TextBlock
 from slm.data.text.vocabulary import END_ID
 from slm.lm.base import CompositeModel, LanguageModel, Scores
 from slm.lm.container import Stored
+
+DOCUMENT_WEIGHTS_SHAPE = (2, 9, 7)  # gates, features, estimates
 
 State = tuple[Any, CacheState]  # the wrapped model's, and the cache's own
 
@@ -16,10 +20,18 @@ State = tuple[Any, CacheState]  # the wrapped model's, and the cache's own
 class CacheModel(CompositeModel):
     KIND = "cache"
 
-    def __init__(self, model: LanguageModel, weights: Mapping[str, float]) -> None:
-        """`weights` are those of the features of a cached word, by name."""
+    def __init__(
+        self,
+        model: LanguageModel,
+        weights: Mapping[str, float],
+        document_weights: Floats | None = None,
+    ) -> None:
+        """`weights` are those of the features of a sentence's own words, by name.
+
+        `document_weights` are for `slm.lm.documents`, which adds the earlier sentences' words.
+        """
         super().__init__([model])
-        self.weights = weights
+        self.weights, self.document_weights = weights, document_weights
         self._cache = Cache(weights)
 
     @property
@@ -32,9 +44,9 @@ class CacheModel(CompositeModel):
     def advance(self, state: State, word: str) -> tuple[State, float]:
         inner, history = state
         inner, logprob = self.members[0].advance(inner, word)
-        (number,) = self.vocabulary.ids([word])
-        after = inner, history.after(number, logprob)
-        return after, self._cache.logprob(history, number, logprob)
+        (number,), spelling = self.vocabulary.ids([word]), self.spelling(word)
+        after = inner, history.after(number, logprob - spelling)
+        return after, self._cache.logprob(history, number, logprob - spelling) + spelling
 
     def finish(self, state: State) -> float:
         return self._cache.logprob(state[1], END_ID, self.members[0].finish(state[0]))
@@ -43,13 +55,20 @@ class CacheModel(CompositeModel):
         return self._cache.distribution(state[1], self.members[0].distribution(state[0]))
 
     def score_block(self, block: TextBlock, threads: int) -> Scores:
-        logprobs, unknown, _ = self.members[0].score_block(block, threads)
-        return Scores(self._cache.score(block.ids(self.vocabulary), logprobs), unknown)
+        scores = self.members[0].score_block(block, threads)
+        logprobs = self._cache.score(block.ids(self.vocabulary), scores.closed)
+        return Scores(logprobs, scores.unknown).with_spelling(scores.spelling)
 
     def store(self) -> Stored:
-        return Stored({"weights": self.weights}, {})
+        arrays = {} if self.document_weights is None else {"documents": self.document_weights}
+        return Stored({"weights": self.weights}, arrays)
 
     @classmethod
     def restore(cls, stored: Stored, members: Sequence[LanguageModel]) -> "CacheModel":
         (model,) = members
-        return cls(model, stored.fields["weights"])
+        documents = stored.arrays.get("documents")
+        if documents is not None and not (
+            documents.shape == DOCUMENT_WEIGHTS_SHAPE and (np.abs(documents) <= 100).all()
+        ):
+            raise ValueError("the weights of a document's words are unknown or out of range")
+        return cls(model, stored.fields["weights"], documents)

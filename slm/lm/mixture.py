@@ -82,8 +82,10 @@ class Ensemble(CompositeModel):
 
     def advance(self, state: States, word: str) -> tuple[States, float]:
         steps = [each.advance(own, word) for each, own in zip(self.members, state, strict=True)]
-        logprobs = np.array([logprob for _, logprob in steps]) + self._log_shares(word)
-        return tuple(own for own, _ in steps), self._mixed(logprobs)
+        logprobs = np.array([logprob for _, logprob in steps])
+        logprobs -= [member.spelling(word) for member in self.members]
+        mixed = self._mixed(logprobs + self._log_shares(word))
+        return tuple(own for own, _ in steps), mixed + self.spelling(word)
 
     def _log_shares(self, word: str) -> Doubles | float:
         """How much of each member's probability for this word is the word's own."""
@@ -107,12 +109,14 @@ class Ensemble(CompositeModel):
 
     def over_union(self, scores: Sequence[Scores]) -> Doubles:
         """The members' own scores as log probabilities of the whole's words: (members, tokens)"""
-        return np.array([own.logprobs for own in scores])
+        return np.array([own.closed for own in scores])
 
     def combine(self, scores: Sequence[Scores]) -> Scores:
         """The whole's scores, from each member's own."""
         unknown = np.logical_and.reduce([own.unknown for own in scores])
-        return Scores(mixed_logprobs(self.over_union(scores), self.weights), unknown)
+        spellings = (own.spelling * unknown for own in scores if own.spelling is not None)
+        mixed = Scores(mixed_logprobs(self.over_union(scores), self.weights), unknown)
+        return mixed.with_spelling(next(spellings, None))
 
     def store(self) -> Stored:
         return Stored({"weights": self.weights}, {})
@@ -144,10 +148,9 @@ class MixtureModel(Ensemble):
         self.names = tuple(names or (f"model {number + 1}" for number in range(len(members))))
         if len(self.names) != len(members):
             raise ValueError("each member needs one name")
-        self._leader = self._choose_leader(members)
-        super().__init__(members, weights, self._leader)
+        super().__init__(members, weights, self._choose_leader(members))
         words = dict.fromkeys(word for member in members for word in member.vocabulary.words)
-        self.vocabulary = Vocabulary(list(words))
+        self._union = Vocabulary(list(words))
         self._sharers = np.array(
             [1 + self.vocabulary.size - member.vocabulary.size for member in members]
         )
@@ -165,6 +168,10 @@ class MixtureModel(Ensemble):
                     "or combine sentence scores with `slm rescore --with`",
                 )
         return stored[0] if stored else 0
+
+    @property
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        return self._union
 
     @property
     def vocabularies_differ(self) -> bool:
@@ -221,7 +228,7 @@ class MixtureModel(Ensemble):
 
     def over_union(self, scores: Sequence[Scores]) -> Doubles:
         shares = zip(scores, np.log(self._sharers), strict=True)
-        return np.array([own.logprobs - own.unknown * share for own, share in shares])
+        return np.array([own.closed - own.unknown * share for own, share in shares])
 
     def store(self) -> Stored:
         names = [Path(name).name for name in self.names]
@@ -249,7 +256,7 @@ def checked_weights(weights: Sequence[float], members: int) -> tuple[float, ...]
 def simple_members(model: LanguageModel) -> list[LanguageModel]:
     """The model itself, or all that a mixture is made of, however deeply it is nested."""
     if not isinstance(model, MixtureModel):
-        return [model]
+        return [model.without_speller()]
     return [simple for member in model.members for simple in simple_members(member)]
 
 

@@ -38,6 +38,7 @@ from slm.lm.references import (
     restore_reference,
     store_outside,
 )
+from slm.lm.speller import SpellerModel
 from slm.lm.structured import StructuredModel, parser_of
 
 File = str | PathLike[str]
@@ -51,6 +52,7 @@ KINDS: dict[str, Callable[[Stored, Sequence[LanguageModel]], LanguageModel]] = {
     "ensemble": Ensemble.restore,
     "mixture": MixtureModel.restore,
     "cache": CacheModel.restore,
+    "speller": SpellerModel.restore,
 }
 
 # Bytes that are not text, any later than this, are damage to a text file.

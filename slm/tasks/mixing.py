@@ -12,7 +12,7 @@ from slm.io.errors import InputError
 from slm.lm.mixture import MixtureModel, fit_weights
 from slm.parallel.jobs import Workers
 from slm.tasks.bootstrap import bootstrap_intervals
-from slm.tasks.perplexity import Observer, Perplexity, scored_blocks
+from slm.tasks.perplexity import Observer, Perplexity, Timed, rescorer, scored_blocks
 
 # The bootstrap resamples groups of sentences, so that its memory is bounded.
 _MOST_GROUPS = 10_000
@@ -52,20 +52,26 @@ def compare_members(
     workers: Workers,
     seed: int,
     observe: Observer | None = None,
+    documents: bool = False,
 ) -> Comparison:
     """As `measure_perplexity`, with a paired bootstrap over sentences. No text gives no members."""
     total, alone = Perplexity(), [Perplexity() for _ in mixture.members]
     # For each group: its tokens, the mixture's log probability, and then each member's.
     groups = np.zeros((_MOST_GROUPS, 2 + len(alone)))
+    rescore, *rescore_own = (rescorer(each, documents) for each in (mixture, *mixture.members))
     for block, timed in scored_blocks(mixture.members, text, workers, total):
+        start = time.perf_counter()
+        mixed = mixture.combine([each.scores for each in timed])
+        seconds = time.perf_counter() - start + sum(each.seconds for each in timed)
+        mixed, seconds = rescore(block, Timed(mixed, seconds))
+        timed = [function(block, each) for function, each in zip(rescore_own, timed, strict=True)]
         for own, each in zip(alone, timed, strict=True):
             own.add(block, *each)
-        scores, start = [each.scores for each in timed], time.perf_counter()
-        mixed = mixture.combine(scores)
-        rows = np.vstack([np.ones(len(block.tokens)), mixed.logprobs, mixture.over_union(scores)])
+        over_union = mixture.over_union([each.scores for each in timed])
+        rows = np.vstack([np.ones(len(block.tokens)), mixed.closed, over_union])
         by_sentence = np.add.reduceat(rows, block.ends - block.lengths, axis=1).T
         np.add.at(groups, (total.sentences + np.arange(len(block))) % _MOST_GROUPS, by_sentence)
-        total.add(block, mixed, time.perf_counter() - start + sum(each.seconds for each in timed))
+        total.add(block, mixed, seconds)
         if observe:
             observe(block, mixed, total)
     if not total.sentences:

@@ -12,6 +12,7 @@ from slm._core.arrays import Doubles
 from slm.data.blocks import TextBlock
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.container import Stored, prefixed, unprefixed
+from slm.lm.documents import DocumentReader
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 
 
@@ -57,6 +58,8 @@ class Perplexity:
     oovs: int = 0
     logprob: float = 0.0  # natural; over all tokens, unknown ones as <unk>
     oov_logprob: float = 0.0
+    open_logprob: float = 0.0  # with each unknown word's whole probability
+    bytes: int = 0  # of the words in UTF-8, with a space or a line end after each
     seconds: float = 0.0  # scoring alone
 
     def add(self, block: TextBlock, scores: Scores, seconds: float = 0.0) -> None:
@@ -64,8 +67,12 @@ class Perplexity:
         self.sentences += len(block)
         self.words += len(block.tokens) - len(block)
         self.oovs += int(scores.unknown.sum())
-        self.logprob = _summed_in_order(self.logprob, scores.logprobs)
-        self.oov_logprob = _summed_in_order(self.oov_logprob, scores.logprobs[scores.unknown])
+        closed = scores.closed
+        self.logprob = _summed_in_order(self.logprob, closed)
+        self.oov_logprob = _summed_in_order(self.oov_logprob, closed[scores.unknown])
+        if scores.spelling is not None:
+            self.open_logprob = _summed_in_order(self.open_logprob, scores.logprobs)
+            self.bytes += int(block.byte_counts().sum())
 
     @property
     def tokens(self) -> int:
@@ -78,6 +85,15 @@ class Perplexity:
     @property
     def ppl(self) -> float:
         return _perplexity(self.logprob, self.tokens)
+
+    @property
+    def ppl_open(self) -> float:
+        """This and `bits_per_byte` need a model with a speller."""
+        return _perplexity(self.open_logprob, self.tokens)
+
+    @property
+    def bits_per_byte(self) -> float:
+        return -self.open_logprob / math.log(2) / self.bytes
 
     @property
     def ppl_no_oov(self) -> float:
@@ -121,11 +137,25 @@ def measure_perplexity(
     text: Iterable[TextBlock],
     workers: Workers,
     observe: Observer | None = None,
+    documents: bool = False,
 ) -> Perplexity:
     """Streams normalised sentences. Sums are taken in their order, whatever the workers."""
-    total = Perplexity()
-    for block, ((scores, seconds),) in scored_blocks([model], text, workers, total):
+    total, rescore = Perplexity(), rescorer(model, documents)
+    for block, (timed,) in scored_blocks([model], text, workers, total):
+        scores, seconds = rescore(block, timed)
         total.add(block, scores, seconds)
         if observe:
             observe(block, scores, total)
     return total
+
+
+def rescorer(model: LanguageModel, documents: bool) -> Callable[[TextBlock, Timed], Timed]:
+    """Takes each block in turn with its sentences' scores. With `documents`, it adds their past."""
+    reader = DocumentReader(model)
+
+    def rescore(block: TextBlock, timed: Timed) -> Timed:
+        start = time.perf_counter()
+        scores = reader.rescore(block, timed.scores) if documents else timed.scores
+        return Timed(scores, timed.seconds + time.perf_counter() - start)
+
+    return rescore

@@ -42,6 +42,7 @@ def train_ngram(
     tokeniser: Tokeniser | None = None,
     name: str | None = None,
     after_block: Callable[[int], None] | None = None,
+    warns: bool = True,
 ) -> NgramModel:
     """The text is already normalised. Without a `vocabulary`, every word of it is kept.
 
@@ -72,7 +73,7 @@ def train_ngram(
     levels = tally.events.levels(continuation=True, last_use=True)
     if discounts == "modified":
         chosen, unsafe = modified_discounts(levels)
-        if unsafe:
+        if unsafe and warns:
             logger.warning(
                 "The text is too small or too regular to estimate discounts for its %s, "
                 "so they take %g, %g and %g.",

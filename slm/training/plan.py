@@ -5,10 +5,12 @@ from typing import Any
 from slm.training.resolve import RunSettings
 from slm.training.stage import Stage
 from slm.training.stages.cache import FitCache
+from slm.training.stages.documents import FitDocuments
 from slm.training.stages.em import Em
 from slm.training.stages.lstm import TrainLstm
 from slm.training.stages.mixture import FitMixture
 from slm.training.stages.second_stage import SecondStage
+from slm.training.stages.speller import TrainSpeller
 from slm.training.stages.supervised import Supervised
 
 _MOST_FOR_TREES = 0.6  # of the parser's time, if EM follows
@@ -33,4 +35,8 @@ def plan(settings: RunSettings) -> list[Stage[Any]]:
     stages.append(FitMixture())
     if on_text.cache:
         stages.append(FitCache())
+    if on_text.speller:
+        stages.append(TrainSpeller())
+    if on_text.cache:
+        stages.append(FitDocuments())
     return stages

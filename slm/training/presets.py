@@ -127,6 +127,7 @@ def _default(words: int) -> Settings:
         chain_count=10,
         match_unknown_rate=True,
         cache=True,
+        speller=True,
         seed=DEFAULT_SEED,
     )
 
@@ -215,6 +216,7 @@ def for_counts(settings: Settings) -> Settings:
         search=SearchSettings(depth=10, threshold=6.91, pool=LOOSE_POOL),
         em=replace(settings.em, threshold=6.91, draw=False),
         cache=False,
+        speller=False,
     )
 
 

@@ -90,7 +90,8 @@ class Settings:
     vocab_size: Annotated[int, between(2, MAX_VOCABULARY)]
     chain_count: Annotated[int, between(1)]  # a rarer unary chain keeps only its top label
     match_unknown_rate: bool
-    cache: bool  # whether a sentence's own words get more probability
+    cache: bool  # whether words that were just used get more probability
+    speller: bool  # whether an unknown word's probability includes its spelling
     seed: Annotated[int, between(0)]
 
     def network(self, role: str) -> NetworkSettings:

@@ -80,6 +80,13 @@ class Spool:
         first = len(RESERVED)
         return dict(zip(self.spellings[first:], counts[first:].tolist(), strict=True))
 
+    def block(self, chosen: set[int]) -> TextBlock:
+        """The sentences with these numbers, as they are spelled."""
+        parts = [tokens[np.isin(sentences, list(chosen))] for tokens, sentences in self.chunks()]
+        return TextBlock.joined(
+            [TextBlock(self.spellings[END_ID:], np.concatenate(parts) - END_ID)]
+        )
+
     def word_ids(self, vocabulary: Vocabulary) -> Ids:
         """By number."""
         ids = np.array(vocabulary.ids(self.spellings), np.int32)

@@ -23,7 +23,7 @@ from slm.training.loop import fit
 from slm.training.network_trainer import NetworkTrainer
 from slm.training.progress import Progress, Schedule, Workload
 from slm.training.resolve import RunSettings
-from slm.training.shards import ShardedText, block_of, deal
+from slm.training.shards import ShardedText, deal
 from slm.training.vocabulary import find_proxies
 from slm.training.word_statistics import WordStatistics
 
@@ -77,7 +77,8 @@ class Run:
 
     @cached_property
     def held_out(self) -> list[TextBlock]:
-        return self.inputs.held_out or [block_of(self.text.held_out, self.settings.vocabulary)]
+        inputs = self.inputs
+        return inputs.held_out or ([inputs.spool.block(inputs.set_aside)] if inputs.spool else [])
 
     @cached_property
     def word_statistics(self) -> WordStatistics:

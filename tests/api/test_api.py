@@ -236,3 +236,19 @@ def test_states_are_equal_when_no_later_word_can_tell_them_apart():
     neural = slm.load(FIXTURES / "ensemble-v1.slm")
     state = neural.start("w0 w1")
     assert len({state, state, neural.start("w2 w1")}) == 2
+
+
+def test_a_sentence_can_follow_another_and_unknown_words_can_be_closed():
+    model = slm.load(FIXTURES / "speller-v2.slm")
+    lines = ["w0 zebra w1", "...", "w0 zebra", "w2", "", "w0 zebra"]
+    together, apart = model.score_many(lines, documents=True), model.score_many(lines)
+    assert apart == [model.score(line) for line in lines]
+    assert together[2] > apart[2] + 3
+    assert (together[0], together[-1]) == (apart[0], apart[-1])
+    state = model.start("w0 zebra", after=model.start(lines[0]))
+    after, logprob = model.advance(model.start(after=state), "w2")
+    assert logprob + model.finish(after) == pytest.approx(together[3])
+    assert "zebra" in dict(model.next_words(state))
+    closed = slm.load(FIXTURES / "speller-v2.slm", closed=True).score("w0 zebra")
+    assert closed == model.score("w0 zebra", closed=True) == pytest.approx(model.score("w0 <unk>"))
+    assert closed > apart[2] + 3

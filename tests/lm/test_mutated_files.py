@@ -33,7 +33,7 @@ from tests.tiny_ngrams import FIXTURES
 MUTANTS = int(os.environ.get("SLM_MUTATIONS", "30"))
 MOST_BYTES = 300 << 20
 MOST_SECONDS = 120
-TEXT = "w1 unseen w1 w0\n"
+TEXT = "w1 unseen w1 w0\nw1 unseen\n"
 
 
 def write_unchecked(path, fields, arrays):
@@ -56,10 +56,10 @@ def use(path, kind):
     if kind in CLASSIFIER_KINDS:
         succeeds("classify", "predict", path, "-", "--no-cache")
         return True
-    succeeds("ppl", path, "-")
+    succeeds("ppl", path, "-", "--documents")
     succeeds("surprisal", path, "-", "--next-entropy")
     succeeds("sample", path, "-n", 1, "--max-words", 3)
-    if kind in ("structured", "ensemble", "cache"):
+    if kind in ("structured", "ensemble", "cache", "speller"):
         succeeds("parse", path, "-", "--nbest", 2)
         with suppress(SlmError):
             dry_run(Request(init=str(path), text=(str(FIXTURES / "parts-v1/text"),)), Progress())

@@ -33,7 +33,7 @@ def test_a_loaded_model_scores_and_saves_the_same(tmp_path, kind):
     "name",
     [
         *("structured-v1", "encoder-v1", "counts-v1", "interpolated-v1", "second-stage-v1"),
-        *("ensemble-v1", "cache-v2"),
+        *("ensemble-v1", "cache-v2", "speller-v2"),
     ],
 )
 def test_a_stored_file_still_gives_its_scores(name):

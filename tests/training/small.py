@@ -12,7 +12,7 @@ SMALL = ("word_width=12", "label_width=8", "hidden=24", "batch=128", "epochs=3",
 
 def trained(*settings, threads=1, progress=None, **flags):
     """A bare parser, unless the settings add to it."""
-    overrides = list(map(Override.parse, (*SMALL, "cache=false", *settings)))
+    overrides = list(map(Override.parse, (*SMALL, "cache=false", "speller=false", *settings)))
     return train_model(Request(overrides=overrides, **flags), threads, progress or Progress())
 
 

@@ -12,16 +12,25 @@ from tests.tiny_ngrams import FIXTURES
 @pytest.mark.parametrize(
     ("flags", "stages"),
     [
-        ("TREES", "supervised mixture cache"),
-        ("TREES --preset paper", "supervised mixture"),
-        ("TREES --preset best --text TEXT", "supervised em lstm1 lstm2 mixture cache"),
-        ("TREES --set memory.members=1 --set repeats=false", "supervised lstm1 mixture"),
-        ("TREES --em 1 --second-stage", "supervised em second_stage mixture cache"),
-        ("TREES --init MODEL", "supervised mixture cache"),
-        ("TREES --init MODEL --em 2", "em mixture cache"),
-        ("TREES --init MODEL --second-stage", "second_stage mixture cache"),
-        ("TREES --init MODEL --text TEXT", "supervised em mixture cache"),
-        ("--init MODEL --text TEXT --em 0 --keep-vocab --preset best", "lstm1 lstm2 mixture cache"),
+        ("TREES", "supervised mixture cache speller documents"),
+        ("TREES --preset paper", "supervised mixture speller"),
+        (
+            "TREES --preset best --text TEXT",
+            "supervised em lstm1 lstm2 mixture cache speller documents",
+        ),
+        ("TREES --set memory.members=1 --set repeats=false", "supervised lstm1 mixture speller"),
+        (
+            "TREES --em 1 --second-stage",
+            "supervised em second_stage mixture cache speller documents",
+        ),
+        ("TREES --init MODEL", "supervised mixture cache speller documents"),
+        ("TREES --init MODEL --em 2", "em mixture cache speller documents"),
+        ("TREES --init MODEL --second-stage", "second_stage mixture cache speller documents"),
+        ("TREES --init MODEL --text TEXT", "supervised em mixture cache speller documents"),
+        (
+            "--init MODEL --text TEXT --em 0 --keep-vocab --preset best",
+            "lstm1 lstm2 mixture cache speller documents",
+        ),
     ],
 )
 def test_a_dry_run_prints_the_stages_and_writes_nothing(files, tmp_path, flags, stages):

@@ -127,7 +127,7 @@ def held_out_ppl(model: StructuredModel, run: Run) -> float:
     """Over the text's vocabulary. As in a mixture, words that the model lacks share its `<unk>`."""
     vocabulary = run.settings.vocabulary
     held_out = block_of(run.text.held_out, vocabulary)
-    logprobs, unknown, _ = replace(model).score_block(held_out, run.thread_pool.size)
+    logprobs, unknown, *_ = replace(model).score_block(held_out, run.thread_pool.size)
     sharers = 1 + sum(not model.knows(word) for word in vocabulary.words)
     return float(np.exp(-logprobs.mean()) * sharers ** unknown.mean())
 

@@ -21,7 +21,12 @@ class FitMixture(Stage[LanguageModel]):
         logprobs = np.array([each.logprobs(run.held_out, threads) for each in members])
         weights, ppls = fit_weights(logprobs), np.exp(-logprobs.mean(axis=1)).tolist()
         ppl = float(np.exp(-mixed_logprobs(logprobs, weights).mean()))
-        additions = {"repeats": run.settings.on_text.cache, "memory.members": len(members) - 1}
+        settings = run.settings.on_text
+        additions = {
+            "repeats": settings.cache,
+            "memory.members": len(members) - 1,
+            "speller": settings.speller,
+        }
         record = record_of(model)
         record |= {"additions": additions, "held_out_ppl": ppl, "member_ppls": ppls}
         if not isinstance(model, Ensemble):
