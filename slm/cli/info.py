@@ -17,6 +17,7 @@ from slm.lm.ngram.arpa import ArpaModel
 from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.model import NgramModel
 from slm.lm.references import referenced_path
+from slm.lm.speller import SpellerModel
 from slm.lm.storage import ClassifierGivenError, load_model
 from slm.lm.structured import StructuredModel, parser_of
 from slm.tasks.classify.storage import kind_of, load_classifier
@@ -80,6 +81,8 @@ def _facts(model: LanguageModel) -> dict[str, Any]:
 
 
 def _own_facts(model: LanguageModel) -> dict[str, Any]:
+    if isinstance(model, SpellerModel):
+        return _own_facts(model.members[0]) | {"speller": model.characters.order}
     if (parser := parser_of(model)) and model.members:
         facts, lstms = _own_facts(parser), [each.network for each in model.find(LstmModel)]
         return facts | {

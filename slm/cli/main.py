@@ -21,6 +21,7 @@ COMMANDS = (
     "train",
     "ngram",
     "ppl",
+    "score",
     "mix",
     "next",
     "sample",
@@ -50,7 +51,7 @@ _MEMORY_REMEDIES = {
     "experiment": "Use fewer --threads",
     "info": "Use a smaller model",
     **dict.fromkeys(
-        ("ppl", "mix", "next", "sample", "parse", "surprisal", "pairs", "rescore"),
+        ("ppl", "score", "mix", "next", "sample", "parse", "surprisal", "pairs", "rescore"),
         "Use a smaller model, fewer --threads or, with a structured model, a smaller --depth",
     ),
 }

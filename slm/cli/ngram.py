@@ -1,6 +1,7 @@
 """`slm ngram`."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from slm.lm.storage import load_model, save_model
 from slm.tasks.perplexity import measure_perplexity
 from slm.training.ngrams import HIGHEST_ORDER, train_ngram
 from slm.training.settings import DISCOUNTS
+from slm.training.stages.speller import with_speller
 
 
 @click.command("ngram", epilog="Example: slm ngram train.txt --order 5 -o 5gram.arpa")
@@ -44,6 +46,7 @@ from slm.training.settings import DISCOUNTS
 @click.option("--like", metavar="MODEL", help="Borrow its normaliser, tokeniser and vocabulary.")
 @click.option("--own-vocab", is_flag=True, help="With --like: keep every word of the text.")
 @click.option("--vocab", metavar="FILE", help="The words to keep, one a line; others are <unk>.")
+@click.option("--speller", is_flag=True, help="Give each unknown word its spelling's probability.")
 @options.words_option
 @options.raw_option(default=False)
 @options.common_options
@@ -56,6 +59,7 @@ def command(
     like: str | None,
     own_vocab: bool,
     vocab: str | None,
+    speller: bool,
     words: str | None,
     raw: bool,
     common: Common,
@@ -67,6 +71,8 @@ def command(
     texts = expand_paths([*corpus.paths, *filter(None, [dev, vocab])])
     check_apart([output], [*texts, like, words])
     is_arpa = arpa_ending(output) is not None
+    if is_arpa and speller:
+        raise click.UsageError("An ARPA file cannot hold a speller: end the name in .slm.")
     (check_writable if is_arpa else check_destination)(output)
     normaliser, tokeniser, vocabulary = AS_TYPED, None, None
     if like is not None:
@@ -85,8 +91,14 @@ def command(
     if held_out is not None and not any(block.without_empty_sentences() for block in held_out):
         raise InputError("there are no words to score", "Give text or trees", dev)
     ticker = Ticker(common.quiet)
+    counts: Counter[str] = Counter()
+
+    def counted(block: TextBlock) -> TextBlock:
+        counts.update(block.word_counts())
+        return block
+
     model = train_ngram(
-        read(corpus),
+        map(counted, read(corpus)) if speller else read(corpus),
         order,
         discounts,
         dev=held_out,
@@ -96,7 +108,11 @@ def command(
         name=corpus.name,
         after_block=lambda count: ticker.tick(f"Counted {count:,} words."),
     )
-    (save_arpa if is_arpa else save_model)(model, output)
+    whole = with_speller(model, counts) if speller else model
+    if is_arpa:
+        save_arpa(model, output)
+    else:
+        save_model(whole, output)
     facts = {
         "model": output,
         "order": order,
@@ -106,7 +122,7 @@ def command(
     }
     if held_out:
         facts["dev_ppl"] = measure_perplexity(model, held_out, common.threads).ppl
-    facts |= {"seconds": time.perf_counter() - started, "signature": model.signature}
+    facts |= {"seconds": time.perf_counter() - started, "signature": whole.signature}
     if common.as_json:
         print_json(facts)
     else:

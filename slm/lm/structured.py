@@ -58,7 +58,7 @@ def outcome_counts(vocabulary: Vocabulary, inventory: Inventory) -> dict[str, in
     return dict(zip(ROLES, counts, strict=True))
 
 
-def _check_lengths(sentences: Sequence[Sequence[str]]) -> None:
+def check_lengths(sentences: Sequence[Sequence[str]]) -> None:
     for words in sentences:
         if len(words) > MAX_SENTENCE_WORDS:
             raise InputError(
@@ -149,7 +149,7 @@ class StructuredModel(LanguageModel):
         words = block.ids(self.vocabulary)
         sentences = [sentence[:-1] for sentence in block.by_sentence(words)]
         if block.lengths.max(initial=0) > MAX_SENTENCE_WORDS + 1:
-            _check_lengths(block.sentences())
+            check_lengths(block.sentences())
         logprobs = np.empty(len(words))
         places = block.by_sentence(logprobs)
         runs, similar = runs_of_relatives(sentences, threads)
@@ -168,7 +168,7 @@ class StructuredModel(LanguageModel):
         self, sentences: Sequence[Sequence[str]], count: int, threads: int
     ) -> list[list[Parse]]:
         """For each sentence, up to `count` complete parses, best first."""
-        _check_lengths(sentences)
+        check_lengths(sentences)
         count = min(count, self.pool_size)
 
         def best_parses(search: Search, words: Sequence[str]) -> list[Parse]:

@@ -84,12 +84,12 @@ class Perplexity:
 
     @property
     def ppl(self) -> float:
-        return _perplexity(self.logprob, self.tokens)
+        return perplexity_of(self.logprob, self.tokens)
 
     @property
     def ppl_open(self) -> float:
         """This and `bits_per_byte` need a model with a speller."""
-        return _perplexity(self.open_logprob, self.tokens)
+        return perplexity_of(self.open_logprob, self.tokens)
 
     @property
     def bits_per_byte(self) -> float:
@@ -97,7 +97,7 @@ class Perplexity:
 
     @property
     def ppl_no_oov(self) -> float:
-        return _perplexity(self.logprob - self.oov_logprob, self.tokens - self.oovs)
+        return perplexity_of(self.logprob - self.oov_logprob, self.tokens - self.oovs)
 
 
 # Is told each block's scores, and the totals so far.
@@ -109,7 +109,7 @@ def _summed_in_order(total: float, values: Doubles) -> float:
     return float(np.cumsum(np.append(total, values))[-1])
 
 
-def _perplexity(logprob: float, tokens: int) -> float:
+def perplexity_of(logprob: float, tokens: int) -> float:
     try:
         return math.exp(-logprob / tokens)
     except OverflowError:
