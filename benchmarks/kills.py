@@ -2,7 +2,7 @@
 
     python benchmarks/kills.py --kills 50
 
-The run has synthetic trees, text and a word memory, and it replaces an earlier model. After each
+The run has synthetic trees, text and a LSTM, and it replaces an earlier model. After each
 SIGKILL the output must be the old model or the new one, and `--resume` must end with the bytes of
 an unbroken run. Every third kill comes at one of the file operations of the final save.
 """

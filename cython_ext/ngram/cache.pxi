@@ -93,7 +93,7 @@ cdef class Cache:
     def __cinit__(self, weights):
         self.weights = [weights[name] for name in DEFAULT_CACHE_WEIGHTS]
         if len(weights) != FEATURES or not all([abs(each) <= 100 for each in self.weights]):
-            raise ValueError("the weights of repeats are unknown or out of range")
+            raise ValueError("the weights of the cache are unknown or out of range")
 
     cdef inline double mass(self, const Tokens& tokens, size_t at) noexcept nogil:
         cdef float features[FEATURES]

@@ -28,7 +28,7 @@ def score_words(model: LanguageModel, words: Sequence[str], bos: bool) -> Scores
     """Of the words and `</s>`, always with `orders`. A parser ignores `bos`."""
     block = TextBlock.of([words])
     if isinstance(model, SpellerModel):
-        return model.spelled(block, score_words(model.members[0], words, bos))
+        return model.from_members(block, [score_words(model.members[0], words, bos)])
     if isinstance(model, MixtureModel):
         members = [score_words(member, words, bos) for member in model.members]
         orders = np.max([np.asarray(member.orders) for member in members], axis=0)

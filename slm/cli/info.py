@@ -8,6 +8,7 @@ import click
 from slm.cli.facts import print_facts
 from slm.cli.options import Common, common_options, model_argument, words_option
 from slm.cli.output import print_json
+from slm.data.text.vocabulary import END_ID
 from slm.lm.base import LanguageModel, OutsideModel
 from slm.lm.cache import CacheModel
 from slm.lm.container import format_version
@@ -20,6 +21,7 @@ from slm.lm.references import referenced_path
 from slm.lm.speller import SpellerModel
 from slm.lm.storage import ClassifierGivenError, load_model
 from slm.lm.structured import StructuredModel, parser_of
+from slm.nn.lstm import LstmShape
 from slm.tasks.classify.storage import kind_of, load_classifier
 
 
@@ -87,7 +89,7 @@ def _own_facts(model: LanguageModel) -> dict[str, Any]:
         facts, lstms = _own_facts(parser), [each.network for each in model.find(LstmModel)]
         return facts | {
             "parameters": facts["parameters"] + sum(each.size for each in lstms),
-            "memories": [{"shape": asdict(each.shape)} for each in lstms],
+            "memories": [_as_component(each.shape) for each in lstms],
             "weights": next((each.weights for each in model.find(Ensemble)), [1.0]),
             "repeats": next((each.weights for each in model.find(CacheModel)), None),
         }
@@ -119,3 +121,11 @@ def _own_facts(model: LanguageModel) -> dict[str, Any]:
         for name, member in zip(model.names, model.members, strict=True)
     ]
     return {"kind": "mixture", "weights": model.weights, "members": members}
+
+
+def _as_component(shape: LstmShape) -> dict[str, Any]:
+    """`memories` describes an LSTM with the fields of a network that reads one word."""
+    fixed = {"labels": 1, "label_width": 1, "activation": "lstm", "tied": True}
+    fixed |= {"encoder": "none", "encoded_heads": 0, "gate_width": 0}
+    sizes = {**asdict(shape), "outcomes": shape.words - END_ID}
+    return {"kind": "neural", "context": "1W", "shape": sizes | fixed}

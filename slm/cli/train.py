@@ -117,10 +117,10 @@ def command(
     if list_settings:
         _print_settings(request.settings(), common.as_json)
         return
+    _check_scale(request, scale)
     if is_dry:
         _print_stages(dry_run(request, Progress()), common.as_json)
         return
-    _check_scale(request, scale)
     if scale.shard:
         # The jobs of an array have one command line, and must not meet in its checkpoint.
         request = replace(request, output=None, resume=False)

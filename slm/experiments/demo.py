@@ -66,7 +66,7 @@ def run_demo(folder: Path, seed: int, threads: int, progress: Progress) -> Demo:
             context=context,
             epochs=_EPOCHS,
             seed=seed,
-            overrides=[Override("cache", False)],  # to show what syntax alone adds
+            overrides=[Override("cache", False), Override("speller", False)],  # syntax alone
         )
         model = train_model(request, threads, Progress())
         assert isinstance(model, StructuredModel)

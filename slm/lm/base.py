@@ -126,10 +126,6 @@ class LanguageModel(ABC):
         block = TextBlock.of(sentences)
         return block.by_sentence(self.score_block(block, threads).logprobs)
 
-    def logprobs(self, text: Iterable[TextBlock], threads: int) -> Doubles:
-        """Of every token of a text that fits in memory, with unknown words as `<unk>`."""
-        return np.concatenate([self.score_block(block, threads).closed for block in text])
-
     def next_words(self, state: Any) -> list[tuple[str, float]]:
         """Every word, `</s>` and `<unk>`, with its probability, most probable first."""
         probabilities = self.distribution(state)
@@ -158,6 +154,13 @@ class CompositeModel(LanguageModel):
     @property
     def vocabulary(self) -> Vocabulary:  # type: ignore[override]
         return self.members[self._leader].vocabulary
+
+    def score_block(self, block: TextBlock, threads: int) -> Scores:
+        return self.from_members(block, [each.score_block(block, threads) for each in self.members])
+
+    @abstractmethod
+    def from_members(self, block: TextBlock, scores: Sequence[Scores]) -> Scores:
+        """Its scores of the block, given each member's."""
 
     def knows(self, word: str) -> bool:
         return any(member.knows(word) for member in self.members)

@@ -54,10 +54,10 @@ class CacheModel(CompositeModel):
     def distribution(self, state: State) -> Doubles:
         return self._cache.distribution(state[1], self.members[0].distribution(state[0]))
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        scores = self.members[0].score_block(block, threads)
-        logprobs = self._cache.score(block.ids(self.vocabulary), scores.closed)
-        return Scores(logprobs, scores.unknown).with_spelling(scores.spelling)
+    def from_members(self, block: TextBlock, scores: Sequence[Scores]) -> Scores:
+        (own,) = scores
+        logprobs = self._cache.score(block.ids(self.vocabulary), own.closed)
+        return Scores(logprobs, own.unknown).with_spelling(own.spelling)
 
     def store(self) -> Stored:
         arrays = {} if self.document_weights is None else {"documents": self.document_weights}

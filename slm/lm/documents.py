@@ -250,19 +250,18 @@ class DocumentModel(CompositeModel):
         scores = Scores(np.array([logprob]), tokens.unknown[at] > 0, None, spelling)
         return float(mix(self._weights, Evidence.of(tokens, at, at), scores).whole[0])
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        scores = self.members[0].score_block(block, threads)
-        parts, first = [], len(self._past.words)
+    def from_members(self, block: TextBlock, scores: Sequence[Scores]) -> Scores:
+        (own,), parts = scores, []
         for words in block.sentences():
             tokens = _followed(self._past, self, [*words, _END])
-            positions = np.arange(first, len(tokens.words), dtype=np.int32)
+            positions = np.arange(len(self._past.words), len(tokens.words), dtype=np.int32)
             parts.append(Evidence.of(tokens, positions, positions))
         if not parts:
-            return scores
+            return own
         evidence = Evidence(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
-        *_, closed, whole = mix(self._weights, evidence, scores)
-        spelling = None if scores.spelling is None else whole - closed
-        return Scores(whole, scores.unknown, scores.orders, spelling)
+        *_, closed, whole = mix(self._weights, evidence, own)
+        spelling = None if own.spelling is None else whole - closed
+        return Scores(whole, own.unknown, own.orders, spelling)
 
     def distribution(self, state: State) -> Doubles:
         return self._next(state)[0]

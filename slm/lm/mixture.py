@@ -104,8 +104,8 @@ class Ensemble(CompositeModel):
             total += weight * member.distribution(own)
         return total
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        return self.combine([member.score_block(block, threads) for member in self.members])
+    def from_members(self, block: TextBlock, scores: Sequence[Scores]) -> Scores:
+        return self.combine(scores)
 
     def over_union(self, scores: Sequence[Scores]) -> Doubles:
         """The members' own scores as log probabilities of the whole's words: (members, tokens)"""

@@ -82,14 +82,11 @@ class SpellerModel(CompositeModel):
     def distribution(self, state: Any) -> Doubles:
         return self.members[0].distribution(state)
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        return self.spelled(block, self.members[0].score_block(block, threads))
-
-    def spelled(self, block: TextBlock, scores: Scores) -> Scores:
-        """The whole scores, from those of the wrapped model."""
-        unknown, by_word = np.unique(block.tokens[scores.unknown]), np.zeros(len(block.words))
+    def from_members(self, block: TextBlock, scores: Sequence[Scores]) -> Scores:
+        (closed,) = scores
+        unknown, by_word = np.unique(block.tokens[closed.unknown]), np.zeros(len(block.words))
         by_word[unknown] = self._spellings([block.words[at] for at in unknown])
-        return scores.with_spelling(by_word[block.tokens])
+        return closed.with_spelling(by_word[block.tokens])
 
     def store(self) -> Stored:
         fields, arrays = self.characters.store()

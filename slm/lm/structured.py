@@ -90,8 +90,8 @@ class StructuredModel(LanguageModel):
 
     def with_search(self, depth: int | None, threshold: float | None) -> "StructuredModel":
         search = SearchSettings(
-            self.search.depth if depth is None else depth,
-            self.search.threshold if threshold is None else threshold,
+            self.search.depth if depth is None else int(depth),
+            self.search.threshold if threshold is None else float(threshold),
             self.search.pool,
         )
         model = replace(self, search=checked(search))

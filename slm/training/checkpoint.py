@@ -38,7 +38,7 @@ class Checkpoint:
         earlier = self.load(_RUN) if resume else None
         if earlier and earlier.fields["fingerprint"] != fingerprint:
             raise SettingError(
-                "this checkpoint is from a run with other inputs or settings",
+                "this checkpoint is from a run with other inputs or settings, or another version",
                 "Repeat that command with --resume, or leave --resume out to start again",
                 self._folder,
             )

@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from slm.lm.base import LanguageModel
 from slm.lm.container import check_destination
 from slm.lm.storage import load_trained, restore, save_model, stored_form
@@ -21,7 +19,6 @@ from slm.training.plan import plan
 from slm.training.progress import Progress
 from slm.training.request import Request
 from slm.training.resolve import RunSettings, resolve
-from slm.training.settings import as_json
 from slm.training.stage import Run, Stage, record_of, warn_if_worse
 
 
@@ -39,7 +36,7 @@ def train_model(request: Request, workers: Workers, progress: Progress) -> Langu
             share = stage.time and stage.time / sum(each.time for each in stages[at:])
             run.deadline = end and time.monotonic() + share * (end - time.monotonic())
             model = _checkpointed(stage, model, run)
-        _compare_with_init(model, run)
+        _measure(model, run)
         if request.output is not None:
             save_model(model, request.output)
     return model  # type: ignore[no-any-return]
@@ -47,6 +44,8 @@ def train_model(request: Request, workers: Workers, progress: Progress) -> Langu
 
 def dry_run(request: Request, progress: Progress) -> dict[str, str]:
     """What each stage of the run would do. It reads the inputs, and leaves no file."""
+    if request.output is not None:
+        check_destination(request.output)
     with _prepared(request, None, progress) as (settings, _, _):
         return {stage.name: stage.describe(settings) for stage in plan(settings)}
 
@@ -71,10 +70,7 @@ def _starting_parser(settings: RunSettings, inputs: Inputs) -> StructuredModel |
     parser = parser_of(inputs.init)
     if not parser or settings.on_trees:
         return parser
-    record = {"preset": settings.preset, "settings": as_json(settings.on_text)}
-    is_kept = not settings.iterations and not settings.on_text.em.second_stage
-    training = parser.training | (record if is_kept else {})
-    return replace(parser, search=settings.on_text.search, training=training)
+    return replace(parser, search=settings.on_text.search, training=dict(parser.training))
 
 
 def _checkpointed(stage: Stage[Any], model: Any, run: Run) -> LanguageModel:
@@ -88,15 +84,11 @@ def _checkpointed(stage: Stage[Any], model: Any, run: Run) -> LanguageModel:
     return result
 
 
-def _compare_with_init(model: LanguageModel, run: Run) -> None:
-    init = run.inputs.init
-    if (
-        init
-        and init.vocabulary.words == model.vocabulary.words
-        and run.settings.on_text.em.keep_best
-    ):
-        before = float(np.exp(-init.logprobs(run.held_out, run.thread_pool.size).mean()))
-        warn_if_worse(record_of(model)["held_out_ppl"], before)
+def _measure(model: LanguageModel, run: Run) -> None:
+    init, keeps_best = run.inputs.init, run.settings.on_text.em.keep_best
+    record_of(model)["held_out_ppl"] = ppl = run.held_out_ppl(model)
+    if init and init.vocabulary.words == model.vocabulary.words and keeps_best:
+        warn_if_worse(ppl, run.held_out_ppl(init))
 
 
 def _fingerprint(request: Request, settings: RunSettings, inputs: Inputs) -> str:

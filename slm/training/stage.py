@@ -13,7 +13,7 @@ import numpy as np
 from slm._core.arrays import Ids
 from slm._core.kernels import ThreadPool
 from slm.data.blocks import TextBlock
-from slm.lm.base import LanguageModel
+from slm.lm.base import CompositeModel, LanguageModel, Scores
 from slm.lm.container import Stored
 from slm.lm.structured import StructuredModel
 from slm.parallel.jobs import Runner
@@ -65,6 +65,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.thread_pool = ThreadPool(self.runner.threads)
+        self._scores: dict[LanguageModel, Scores] = {}
 
     @cached_property
     def text(self) -> ShardedText:
@@ -76,9 +77,22 @@ class Run:
         return deal(spool, held_out, vocabulary, self.settings.on_text.seed)
 
     @cached_property
-    def held_out(self) -> list[TextBlock]:
-        inputs = self.inputs
-        return inputs.held_out or ([inputs.spool.block(inputs.set_aside)] if inputs.spool else [])
+    def held_out(self) -> TextBlock:
+        blocks, spool = self.inputs.held_out, self.inputs.spool
+        return (
+            spool.block(self.inputs.set_aside) if spool and not blocks else TextBlock.joined(blocks)
+        )
+
+    def score(self, model: LanguageModel) -> Scores:
+        """Of the held-out text. A model that several stages wrap in turn scores it only once."""
+        if isinstance(model, CompositeModel):
+            return model.from_members(self.held_out, list(map(self.score, model.members)))
+        if model not in self._scores:
+            self._scores[model] = model.score_block(self.held_out, self.thread_pool.size)
+        return self._scores[model]
+
+    def held_out_ppl(self, model: LanguageModel) -> float:
+        return float(np.exp(-self.score(model).closed.mean()))
 
     @cached_property
     def word_statistics(self) -> WordStatistics:
@@ -96,10 +110,10 @@ class Run:
     def seconds_left(self) -> float | None:
         return self.deadline and _TIME_FOR_STEPS * (self.deadline - time.monotonic())
 
-    def schedule(self, make: Callable[[], Schedule]) -> Schedule:
+    def schedule(self, stage: Stage[Any], make: Callable[[], Schedule]) -> Schedule:
         """Fixes the stage's steps, and announces them. A resumed run keeps those of the first."""
         stored = self.checkpoint.remembered(
-            "schedule", lambda: Stored({"parts": list(make().items())}, {})
+            f"schedule {stage.name}", lambda: Stored({"parts": list(make().items())}, {})
         )
         schedule = {name: Workload(*sizes) for name, sizes in stored.fields["parts"]}
         self.progress.planned(schedule)

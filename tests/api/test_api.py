@@ -252,3 +252,8 @@ def test_a_sentence_can_follow_another_and_unknown_words_can_be_closed():
     closed = slm.load(FIXTURES / "speller-v2.slm", closed=True).score("w0 zebra")
     assert closed == model.score("w0 zebra", closed=True) == pytest.approx(model.score("w0 <unk>"))
     assert closed > apart[2] + 3
+
+
+def test_numpy_s_numbers_set_the_search():
+    model = slm.load(FIXTURES / "structured-v1.slm", depth=np.int64(3), threshold=np.float64(2))
+    assert "depth:3|threshold:2" in repr(model)

@@ -66,7 +66,10 @@ def test_trees_and_their_text_have_one_perplexity(trees, model):
         fields("ppl", model, trees),
         fields("ppl", model, "-", "--threads", 1, stdin=text),
     )
-    assert {**of_trees, "seconds": 0} == {**of_text, "seconds": 0}
+    # The text has <unk> for each unknown word, so it has no spellings to pay for.
+    assert of_text["ppl_open"] == of_text["ppl"] < of_trees["ppl_open"]
+    apart = {"seconds": 0, "ppl_open": 0, "bits_per_byte": 0}
+    assert of_trees | apart == of_text | apart
     assert (of_text["sentences"], of_text["words"]) == (600, len(text.split()))
     assert of_text["oovs"] == text.count("<unk>")
     assert of_text["ppl"] == pytest.approx(10 ** (-of_text["logprob10"] / of_text["tokens"]))

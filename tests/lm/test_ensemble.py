@@ -27,11 +27,11 @@ SENTENCES = [*random_sentences(PARSER, 8, 9), ["w0", "w1", "unseen", "w2", "w4"]
 
 
 def with_cache(ids, base):
-    """Word `at` offers itself at each of the next 64 positions."""
+    """Word `at` is cached for each of the next 64 positions."""
     words = [1, 1, *ids, 2]
     surprisals = [None, None, *(-base - 5)]
     for now in range(2, len(words)):
-        offers = dict.fromkeys(words, 0.0)
+        masses = dict.fromkeys(words, 0.0)
         for at in range(max(2, now - 64), now):
             one, two = (words[at - back] == words[now - back] for back in (1, 2))
             features = {
@@ -49,8 +49,8 @@ def with_cache(ids, base):
                 "last_rarity": math.log(words[now - 1]) - 6,
                 "last_surprisal": surprisals[now - 1],
             }
-            offers[words[at]] += math.exp(sum(CACHE[name] * features[name] for name in CACHE))
-        yield math.log((math.exp(base[now - 2]) + offers[words[now]]) / (1 + sum(offers.values())))
+            masses[words[at]] += math.exp(sum(CACHE[name] * features[name] for name in CACHE))
+        yield math.log((math.exp(base[now - 2]) + masses[words[now]]) / (1 + sum(masses.values())))
 
 
 @pytest.mark.parametrize("kind", MODELS)

@@ -89,7 +89,7 @@ def test_an_event_of_weight_two_equals_that_event_twice(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_large_batch_is_the_sum_of_its_parts_on_any_team(kind):
+def test_a_large_batch_is_the_sum_of_its_parts_on_any_threads(kind):
     network, events = problem(kind, 900)
     _, whole = loss_and_gradients(network, events)
     parts = (pick(events, slice(at, at + 30)) for at in range(0, 900, 30))

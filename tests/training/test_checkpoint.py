@@ -10,6 +10,7 @@ from slm.io.errors import ModelFileError, OutputError, SettingError
 from slm.training import shards
 from slm.training.checkpoint import Checkpoint, work_folder
 from slm.training.progress import Progress
+from slm.training.stage import record_of
 from tests.training.small import SMALL, trained
 
 
@@ -94,3 +95,17 @@ def test_a_folder_is_never_shared_with_another_run_or_with_a_users_files(tmp_pat
     with pytest.raises(OutputError, match="other files"), work_folder(tmp_path / "model"):
         pass
     assert (tmp_path / "model.checkpoint/notes").read_text() == "mine"
+
+
+def test_a_finished_stage_whose_result_is_deleted_is_run_again(files, tmp_path):
+    class Stopper(Progress):
+        def step(self, name, number):
+            if name == "lstm 1":
+                raise KeyboardInterrupt
+
+    flags = {"trees": files.trees, "output": str(tmp_path / "model")}
+    whole = trained("lstm.members=1", trees=files.trees)
+    with pytest.raises(KeyboardInterrupt):
+        trained("lstm.members=1", progress=Stopper(), **flags)
+    (tmp_path / "model.checkpoint/result-supervised.part").unlink()
+    assert record_of(trained("lstm.members=1", resume=True, **flags)) == record_of(whole)

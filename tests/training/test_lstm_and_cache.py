@@ -10,7 +10,7 @@ from slm.io.errors import SettingError
 from slm.io.settings import Override
 from slm.lm.lstm import LstmModel
 from slm.lm.storage import load_model
-from slm.lm.structured import StructuredModel, parser_of
+from slm.lm.structured import ROLES, StructuredModel, parser_of
 from slm.training.checkpoint import Checkpoint
 from slm.training.pipeline import train_model
 from slm.training.presets import PRESETS
@@ -18,7 +18,7 @@ from slm.training.progress import Progress
 from slm.training.request import Request
 from slm.training.stage import record_of
 from slm.training.stages.cache import fit_cache
-from tests.training.small import ppl, trained
+from tests.training.small import Recorder, ppl, trained
 
 BEST = ("cache=true", "lstm.members=2", "search.depth=3")
 
@@ -130,6 +130,8 @@ def test_threads_and_a_stop_in_an_lstm_change_no_byte(files, tmp_path, monkeypat
 
 
 def test_a_budget_that_is_spent_still_gives_a_model(files):
-    model = trained(*BEST, trees=files.trees, minutes=1e-9)
+    progress = Recorder()
+    model = trained(*BEST, trees=files.trees, minutes=1e-9, progress=progress)
+    assert progress.steps == dict.fromkeys([*ROLES, "lstm 1", "lstm 2"], 1)
     assert [len(curve) for curve in record_of(model)["memory"]["epochs"].values()] == [1, 1]
     assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)

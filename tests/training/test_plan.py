@@ -1,11 +1,18 @@
 """Which stages a command runs."""
 
 import json
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from slm.cli.main import slm
+from slm.training.inputs import read_inputs
+from slm.training.pipeline import dry_run
+from slm.training.plan import plan
+from slm.training.progress import Progress
+from slm.training.request import Request
+from slm.training.resolve import resolve
 from tests.tiny_ngrams import FIXTURES
 
 
@@ -46,3 +53,23 @@ def test_a_dry_run_prints_the_stages_and_writes_nothing(files, tmp_path, flags, 
     names = [stage["name"].replace(" ", "") for stage in json.loads(result.stdout)["stages"]]
     assert names == stages.split()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_dry_run_says_how_large_each_stage_is_and_how_time_is_shared(files, tmp_path):
+    request = Request(files.trees, text=files.dev_text, preset="best", epochs=7, em=3)
+    does = dry_run(request, Progress())
+    words = len(Path(files.dev_text[0]).read_text().split())
+    assert does["supervised"].startswith("predictor of 192 units for up to 7 epochs")
+    assert does["lstm 2"].startswith("128 units for up to 7 epochs")
+    assert (
+        0.9
+        < int(does["em"].removeprefix("3 iterations on ").split()[0].replace(",", "")) / words
+        < 1
+    )
+    request = request.starting_from(None)
+    shares = {
+        each.name: each.time
+        for each in plan(resolve(request, read_inputs(request, None, tmp_path)))
+    }
+    assert 0.15 <= shares["supervised"] / (shares["supervised"] + shares["em"]) <= 0.6
+    assert shares["lstm 1"] == shares["lstm 2"] == pytest.approx(sum(shares.values()) / 4)

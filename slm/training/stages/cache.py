@@ -3,11 +3,11 @@
 import numpy as np
 
 from slm._core.arrays import Doubles, Ids
-from slm._core.ngram import DEFAULT_CACHE_WEIGHTS, Cache, cache_entries
+from slm._core.ngram import DEFAULT_CACHE_WEIGHTS, cache_entries
 from slm.lm.base import LanguageModel
 from slm.lm.cache import CacheModel
 from slm.training.resolve import RunSettings
-from slm.training.stage import Run, Stage, record_of
+from slm.training.stage import Run, Stage
 
 _MOST_TOKENS = 60_000
 _PRIOR_PRECISION = 2.0  # so that a small held-out text leaves the weights near the usual ones
@@ -20,15 +20,8 @@ class FitCache(Stage[LanguageModel]):
         return "the weights of recent words, on held-out text"
 
     def run(self, model: LanguageModel, run: Run) -> LanguageModel:
-        text = np.concatenate([block.ids(model.vocabulary) for block in run.held_out])
-        logprobs = model.logprobs(run.held_out, run.thread_pool.size)
-        weights = fit_cache(text, logprobs)
-        before, after = (
-            np.exp(-each.mean()) for each in (logprobs, Cache(weights).score(text, logprobs))
-        )
-        run.progress.note(f"Held-out perplexity: {before:.2f}, and with the cache {after:.2f}.")
-        record_of(model)["held_out_ppl"] = float(after)
-        return CacheModel(model, weights)
+        text = run.held_out.ids(model.vocabulary)
+        return CacheModel(model, fit_cache(text, run.score(model).closed))
 
 
 def fit_cache(text: Ids, logprobs: Doubles) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from slm._core.arrays import Doubles, Floats
-from slm.data.blocks import TextBlock
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.cache import CacheModel
 from slm.lm.documents import DEFAULT_WEIGHTS, DocumentReader, Evidence, mix
@@ -22,9 +21,8 @@ class FitDocuments(Stage[LanguageModel]):
         return "the weights of earlier sentences' words, on held-out text"
 
     def run(self, model: LanguageModel, run: Run) -> LanguageModel:
-        text = TextBlock.joined(run.held_out)
-        text = text.selected(text.ends - text.lengths < _MOST_TOKENS)
-        scores = model.score_block(text, run.thread_pool.size)
+        text = run.held_out.selected(run.held_out.ends - run.held_out.lengths < _MOST_TOKENS)
+        scores = run.score(model).at(np.arange(len(text.tokens)))
         evidence, places = DocumentReader(model).evidence(text, scores.unknown)
         weights = fit_documents(evidence, scores.at(places))
         next(model.find(CacheModel)).document_weights = weights

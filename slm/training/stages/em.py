@@ -62,7 +62,7 @@ class Em(Stage[StructuredModel]):
             f"{len(text.held_out):,} tokens held out: a vocabulary of "
             f"{settings.vocabulary.size:,}, of which {new_words:,} are new."
         )
-        schedule = run.schedule(lambda: _schedule(start, run))
+        schedule = run.schedule(self, lambda: _schedule(start, run))
         if (shards := schedule[_part(1, "parsing")].steps) < len(text.shards):
             run.progress.note(
                 f"There is time for {shards:,} of the text's {len(text.shards):,} shards."

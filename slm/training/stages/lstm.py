@@ -38,7 +38,9 @@ class TrainLstm(Stage[LanguageModel]):
 
     def describe(self, settings: RunSettings) -> str:
         lstm = settings.on_text.lstm
-        return f"{lstm.hidden} units for {lstm.epochs} epochs, on {settings.text_words:,} words"
+        return (
+            f"{lstm.hidden} units for up to {lstm.epochs} epochs, on {settings.text_words:,} words"
+        )
 
     def run(self, model: LanguageModel, run: Run) -> LanguageModel:
         settings, start = run.settings.on_text, self._continued(run)
@@ -47,7 +49,7 @@ class TrainLstm(Stage[LanguageModel]):
             probe = _Trainer(start, self.number, run)
             return shortened({self.name: probed(probe, len(run.text.held_out))}, run.seconds_left())
 
-        schedule, trainer = run.schedule(make_schedule), _Trainer(start, self.number, run)
+        schedule, trainer = run.schedule(self, make_schedule), _Trainer(start, self.number, run)
         to_beat = trainer.evaluate().loss if start and settings.em.keep_best else math.inf
         curve = run.fit(trainer, self.name, schedule)
         is_worse = min(epoch["held_out_loss"] for epoch in curve) > to_beat

@@ -1,10 +1,9 @@
 """Scores the held-out text with the parser and any LSTMs, and fits the weights that mix them."""
 
-import numpy as np
-
 from slm.lm.base import LanguageModel
-from slm.lm.mixture import Ensemble, fit_weights, mixed_logprobs
+from slm.lm.mixture import Ensemble, fit_weights
 from slm.training.resolve import RunSettings
+from slm.training.settings import as_json
 from slm.training.stage import Run, Stage, record_of
 
 
@@ -17,23 +16,17 @@ class FitMixture(Stage[LanguageModel]):
         return "the weights of the parser and the LSTMs, on held-out text"
 
     def run(self, model: LanguageModel, run: Run) -> LanguageModel:
-        members, threads = model.members or [model], run.thread_pool.size
-        logprobs = np.array([each.logprobs(run.held_out, threads) for each in members])
-        weights, ppls = fit_weights(logprobs), np.exp(-logprobs.mean(axis=1)).tolist()
-        ppl = float(np.exp(-mixed_logprobs(logprobs, weights).mean()))
-        settings = run.settings.on_text
-        additions = {
-            "repeats": settings.cache,
-            "memory.members": len(members) - 1,
-            "speller": settings.speller,
-        }
-        record = record_of(model)
-        record |= {"additions": additions, "held_out_ppl": ppl, "member_ppls": ppls}
-        if not isinstance(model, Ensemble):
+        members, settings, record = model.members or [model], run.settings.on_text, record_of(model)
+        ppls = list(map(run.held_out_ppl, members))
+        if isinstance(model, Ensemble):
+            model = model.with_weights(fit_weights(model.over_union(list(map(run.score, members)))))
+            lstms = ", ".join(f"an LSTM {each:.2f}" for each in ppls[1:])
+            run.progress.note(f"Held-out perplexity: the parser {ppls[0]:.2f}, {lstms}.")
+        else:
             record.pop("memory", None)
-            return model
-        lstms = ", ".join(f"an LSTM {each:.2f}" for each in ppls[1:])
-        run.progress.note(
-            f"Held-out perplexity: the parser {ppls[0]:.2f}, {lstms}; mixed {ppl:.2f}."
-        )
-        return model.with_weights(weights)
+        if run.inputs.spool and not (run.settings.iterations or settings.em.second_stage):
+            record |= {"preset": run.settings.preset, "settings": as_json(settings)}
+        # The record keeps the names `memory` and `repeats`, since programs read it.
+        added = {"repeats": settings.cache, "memory.members": len(members) - 1}
+        record |= {"additions": {**added, "speller": settings.speller}, "member_ppls": ppls}
+        return model

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,9 +47,10 @@ class SecondStage(Stage[StructuredModel]):
         parser, held_out = model.first_stage(), len(run.text.held_out)
         try:
             schedule = run.schedule(
+                self,
                 lambda: shortened(
                     {self.name: probed(_Trainer(parser, run), held_out)}, run.seconds_left()
-                )
+                ),
             )
             trainer = _Trainer(parser, run)
             curve = run.fit(trainer, self.name, schedule)
@@ -57,10 +58,14 @@ class SecondStage(Stage[StructuredModel]):
             logger.warning("There is no second stage, since %s.", error.cause)
             return model
         staged = replace(parser, components={**parser.components, SECOND_STAGE: trainer.network})
-        ppl = held_out_ppl(staged, run)
-        is_kept = not run.settings.on_text.em.keep_best or ppl < held_out_ppl(model, run)
+        ppl, before = held_out_ppl(staged, run), held_out_ppl(model, run)
+        is_kept = not run.settings.on_text.em.keep_best or ppl < before
         run.progress.note(f"Second stage: held-out perplexity {ppl:.2f}{' (kept)' * is_kept}.")
-        record = {SECOND_STAGE: {"epochs": curve, "held_out_ppl": ppl, "kept": is_kept}}
+        record: dict[str, Any] = {
+            SECOND_STAGE: {"epochs": curve, "held_out_ppl": ppl, "kept": is_kept}
+        }
+        if not run.settings.iterations:
+            record |= {"em": [{"iteration": 0, "held_out_ppl": before}], "em_kept": 0}
         return replace(staged if is_kept else model, training=model.training | record)
 
 

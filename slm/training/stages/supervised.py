@@ -48,11 +48,13 @@ class Supervised(Stage[StructuredModel | None]):
         training = treebank_training(treebank, settings, vocabulary, inventory, run.thread_pool)
         training = replace(training, earlier=model.components if model else {})
         is_neural = run.settings.components == "neural"
-        schedule = run.schedule(lambda: _schedule(training, run)) if is_neural else {}
+        schedule = run.schedule(self, lambda: _schedule(training, run)) if is_neural else {}
         components, curves = training.fit(
             run.settings.components,
             lambda trainer: (
-                run.fit(trainer, trainer.name, schedule) if trainer.name in schedule else []
+                run.fit(trainer, trainer.name, schedule)
+                if training.data.count(trainer.name)
+                else []
             ),
         )
         record = {
@@ -103,7 +105,7 @@ def describe_components(kind: str, settings: Settings) -> str:
         return f"{SMOOTHING_NAMES[kind]} components"
     networks = ((role, settings.network(role)) for role in ROLES)
     return ", ".join(
-        f"{role} of {each.hidden} units for {each.epochs} epochs" for role, each in networks
+        f"{role} of {each.hidden} units for up to {each.epochs} epochs" for role, each in networks
     )
 
 
