@@ -1,6 +1,5 @@
 """`slm train` and `slm ngram`, as functions."""
 
-import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -10,6 +9,7 @@ from slm.data.blocks import text_blocks
 from slm.data.text.normaliser import AS_TYPED, Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.io import composed, input_encoding
+from slm.io.progress import inform
 from slm.io.settings import Override, flatten
 from slm.training import ngrams
 from slm.training.pipeline import train_model
@@ -18,15 +18,13 @@ from slm.training.request import Request
 
 Files = File | Iterable[File]
 
-logger = logging.getLogger(__name__)
-
 
 class _LoggedProgress(Progress):
     def note(self, message: str) -> None:
-        logger.info("%s", message)
+        inform(message)
 
     def epoch(self, name: str, epoch: Epoch) -> None:
-        logger.info("%s epoch %d: held-out loss %.4f", name, epoch.number, epoch.held_out_loss)
+        inform(f"{name} epoch {epoch.number}: held-out loss {epoch.held_out_loss:.4f}")
 
 
 def train(

@@ -11,7 +11,6 @@ from slm.cli import options
 from slm.cli.facts import print_facts
 from slm.cli.options import Common
 from slm.cli.output import print_json
-from slm.cli.progress import Ticker
 from slm.data.blocks import TextBlock
 from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.normaliser import AS_TYPED
@@ -19,6 +18,7 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import Vocabulary
 from slm.io import check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
+from slm.io.progress import tick
 from slm.lm.container import check_destination
 from slm.lm.ngram.arpa import arpa_ending, save_arpa
 from slm.lm.storage import load_model, save_model
@@ -90,7 +90,6 @@ def command(
     held_out = None if dev is None else list(read(replace(corpus, paths=(dev,))))
     if held_out is not None and not any(block.without_empty_sentences() for block in held_out):
         raise InputError("there are no words to score", "Give text or trees", dev)
-    ticker = Ticker(common.quiet)
     counts: Counter[str] = Counter()
 
     def counted(block: TextBlock) -> TextBlock:
@@ -106,7 +105,7 @@ def command(
         normaliser=normaliser,
         tokeniser=splitter if raw else tokeniser,
         name=corpus.name,
-        after_block=lambda count: ticker.tick(f"Counted {count:,} words."),
+        after_block=lambda count: tick(f"Counted {count:,} words."),
     )
     whole = with_speller(model, counts) if speller else model
     if is_arpa:

@@ -1,6 +1,5 @@
 """`slm ppl`."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,13 +10,13 @@ from slm._core.kernels import instruction_set
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_fields, print_json
-from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.data.blocks import TextBlock
 from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.mismatch import watched
 from slm.io import expand_paths
-from slm.io.errors import InputError, SettingError
+from slm.io.errors import InputError, SettingError, warn
+from slm.io.progress import tick
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.mixture import WEIGHT_TOLERANCE, MixtureModel
 from slm.lm.ngram.backoff import LN_10
@@ -28,8 +27,6 @@ from slm.tasks.srilm_report import SrilmReport
 _COUNTS = ("sentences", "skipped", "words", "oovs", "tokens")
 _FIGURES = ("logprob10", "ppl", "ppl_no_oov", "seconds")
 _OPEN = ("ppl_open", "bits_per_byte")
-
-logger = logging.getLogger(__name__)
 
 
 @click.command("ppl", epilog="Example: slm ppl my.slm test.txt --mix 5gram.slm --tune dev.txt")
@@ -71,7 +68,7 @@ def command(
     expand_paths([*corpus.paths, *filter(None, [tune])])
     model = named.load_mixed(mix, weights) if mix else named.load()
     if raw and not model.tokeniser:
-        logger.warning("The model has no tokeniser, so --raw changes nothing.")
+        warn("The model has no tokeniser, so --raw changes nothing.")
         raw = False
 
     def read(corpus: Corpus) -> Iterator[TextBlock]:
@@ -81,7 +78,7 @@ def command(
 
     if tune is not None and not isinstance(model, MixtureModel):
         raise click.UsageError("--tune fits the weights of a mixture: give --mix too.")
-    ticker, srilm = Ticker(common.quiet), SrilmReport(model)
+    srilm = SrilmReport(model)
     scored: list[Any] = []
 
     def observe(block: TextBlock, scores: Scores, so_far: Perplexity) -> None:
@@ -91,7 +88,7 @@ def command(
             scored.extend({"words": each, "logprobs10": row.tolist()} for each, row in pairs)
         elif per_word:
             print("\n".join(srilm.sentences(block, scores)))
-        ticker.tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}")
+        tick(f"{so_far.words:,} words: perplexity {so_far.ppl:.2f}")
 
     with scale.runner([named.path, *mix]) as runner:
         if isinstance(model, MixtureModel):

@@ -22,11 +22,6 @@ def _counted(number: str, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != '1')}"
 
 
-class Ticker:
-    def __init__(self, quiet: bool) -> None:
-        self.tick = tick
-
-
 class TrainingDisplay(Progress):
     def __init__(self, bar: "rich.progress.Progress | None") -> None:
         self._bar = bar

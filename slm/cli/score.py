@@ -1,7 +1,6 @@
 """`slm score`."""
 
 import io
-import logging
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +12,11 @@ import click
 from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
-from slm.cli.progress import Ticker
 from slm.cli.scale_options import Scale, scale_options
 from slm.data.running_text import TEXT_FIELD, Entry
 from slm.io import check_apart, check_writable, compressed_output, expand_paths
+from slm.io.errors import warn
+from slm.io.progress import tick
 from slm.io.tsv import write_tsv
 from slm.lm.base import LanguageModel
 from slm.tasks.filtering import (
@@ -31,8 +31,6 @@ from slm.tasks.filtering import (
 _EXAMPLE = (
     "Example: slm score mine.slm crawl.jsonl --against general.slm --keep-best 0.1 -o kept.jsonl"
 )
-
-logger = logging.getLogger(__name__)
 
 
 @click.command("score", epilog=_EXAMPLE)
@@ -89,7 +87,7 @@ def command(
 
     with scale.runner(paths) as runner:
         entries = read_entries(files, file_format, field)
-        scored = _with_progress(score_entries(models, entries, runner, **reading), common.quiet)
+        scored = _with_progress(score_entries(models, entries, runner, **reading))
         if common.as_json:
             print_json({"scores": [_row(*each, columns) for each in scored]})
             return
@@ -104,26 +102,23 @@ def command(
 def _warn_of_unfair_scores(paths: list[str], models: list[LanguageModel], closed: bool) -> None:
     for path, model in zip(paths, models, strict=True):
         if not model.has_speller and not closed:
-            logger.warning(
-                "%s has no speller, so unknown words are cheap, and junk may score well. "
-                "Use a model from `slm train`, or from `slm ngram --speller`.",
-                path,
+            warn(
+                f"{path} has no speller, so unknown words are cheap, and junk may score well. Use "
+                "a model from `slm train`, or from `slm ngram --speller`."
             )
     if len({model.normaliser.name for model in models}) > 1:
-        logger.warning(
+        warn(
             "The two models normalise text differently, so the difference also reflects case, "
             "punctuation or numbers. `slm ngram --like MODEL --own-vocab` makes one that agrees."
         )
 
 
-def _with_progress(
-    scored: Iterable[tuple[Entry, Figures]], quiet: bool
-) -> Iterator[tuple[Entry, Figures]]:
-    ticker, words = Ticker(quiet), 0
+def _with_progress(scored: Iterable[tuple[Entry, Figures]]) -> Iterator[tuple[Entry, Figures]]:
+    words = 0
     for count, (entry, figures) in enumerate(scored, 1):
         words += figures.words
         if not count % 100:
-            ticker.tick(f"Scored {count:,} lines, with {words:,} words.")
+            tick(f"Scored {count:,} lines, with {words:,} words.")
         yield entry, figures
 
 

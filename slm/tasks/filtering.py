@@ -6,7 +6,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import compress
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -15,9 +15,10 @@ import numpy as np
 from slm.data.blocks import TextBlock
 from slm.data.running_text import Entry, is_json_lines, json_entries, sentence_lines
 from slm.data.text.characters import split_at_spaces
-from slm.data.trees.formats import first_lines, without_model
+from slm.data.trees.formats import without_model
 from slm.io import composed, data_files, display_name, read_lines, uncomposed
 from slm.io.errors import InputError, sound_records
+from slm.io.text import peek
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.container import Stored
 from slm.lm.documents import Places
@@ -52,7 +53,7 @@ def read_entries(
         name = display_name(path)
         with uncomposed():  # since lines are written back as they came
             lines = without_model(read_lines(path), name)
-        top = list(first_lines(lines, _SAMPLE_LINES))
+        top, lines = peek(lines, _SAMPLE_LINES)
         filled = [line for line in top if line.strip()]
         is_json = file_format == "jsonl" if file_format else is_json_lines(filled)
         kinds.setdefault(is_json, name)
@@ -62,9 +63,9 @@ def read_entries(
                 "Score them apart, or pass --format",
             )
         if is_json:
-            yield from json_entries(chain(top, lines), name, field)
+            yield from json_entries(lines, name, field)
         else:
-            yield from (Entry(name, at, line, line) for at, line in enumerate(chain(top, lines), 1))
+            yield from (Entry(name, at, line, line) for at, line in enumerate(lines, 1))
 
 
 @dataclass(frozen=True)
