@@ -1,7 +1,6 @@
 """Trains and scores the models of Xu, Emami and Jelinek (2003)."""
 
 import hashlib
-import logging
 import math
 import time
 from collections import Counter
@@ -22,7 +21,7 @@ from slm.data.text.vocabulary import END_ID, Vocabulary
 from slm.experiments.cells import Result, kept_result, key_of
 from slm.experiments.splits import Splits
 from slm.io import expand_paths, make_folder
-from slm.io.errors import InputError, SettingError
+from slm.io.errors import InputError, SettingError, warn
 from slm.io.settings import Override
 from slm.lm.base import LanguageModel
 from slm.lm.mixture import fit_weights, mixed_logprobs
@@ -49,8 +48,6 @@ _CONVERGING = {
     "epochs": 12,
 }
 _SHORTEST_TELLING_SENTENCE = 8  # words; shorter ones repeat by chance
-
-logger = logging.getLogger(__name__)
 
 
 class Variant(NamedTuple):
@@ -139,10 +136,9 @@ class Xu2003:
         repeated = [words for words in test if tuple(words) in known]
         long = sum(len(words) >= _SHORTEST_TELLING_SENTENCE for words in repeated)
         if repeated:
-            logger.warning(
-                "%d of the %d test sentences also occur in training (%d of %d words or more), "
-                "which flatters every model.",
-                *(len(repeated), len(test), long, _SHORTEST_TELLING_SENTENCE),
+            warn(
+                f"{len(repeated)} of the {len(test)} test sentences also occur in training ({long} "
+                f"of {_SHORTEST_TELLING_SENTENCE} words or more), which flatters every model."
             )
         words = [word for sentence in test for word in sentence]
         return {
