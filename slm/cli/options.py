@@ -6,7 +6,7 @@ import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
@@ -176,6 +176,9 @@ head_rules_option = click.option(
     callback=_head_rules,
     help="Head rules in place of the English ones.",
 )
+documents_option = click.option(
+    "--documents", is_flag=True, help="Use the earlier sentences of each document."
+)
 model_argument = click.argument("model_path", metavar="MODEL")
 words_option = click.option(
     "--words", metavar="FILE", help="The words of a KenLM binary, which cannot list its own."
@@ -200,31 +203,38 @@ class NamedModel:
     depth: int | None
     threshold: float | None
     words: str | None = None
+    closed: bool = False
+
+    def _adjusted(self, model: "LanguageModel") -> "LanguageModel":
+        model = model.with_search(self.depth, self.threshold)
+        return model.without_speller() if self.closed else model
 
     def load(self, other_path: str | None = None) -> "LanguageModel":
         """The flags hold for a command's other models too."""
         from slm.lm.storage import load_model
 
         model = load_model(self.path if other_path is None else other_path, self.words)
-        return reading_for(model.with_search(self.depth, self.threshold))
+        return reading_for(self._adjusted(model))
 
     def load_trained(self) -> tuple["LanguageModel", "StructuredModel"]:
         """A model that `slm train` wrote, and its parser."""
         from slm.lm.storage import load_trained
 
         model, parser = load_trained(self.path)
-        search = self.depth, self.threshold
-        return model.with_search(*search), parser.with_search(*search)
+        return self._adjusted(model), parser.with_search(self.depth, self.threshold)
 
     def load_mixed(self, others: Sequence[str], weights: Sequence[float] | None) -> "MixtureModel":
         from slm.lm.storage import load_mixture
 
         mixture = load_mixture([self.path, *others], weights, self.words)
-        return reading_for(mixture.with_search(self.depth, self.threshold))
+        return reading_for(cast("MixtureModel", self._adjusted(mixture)))
 
 
-def model_options(with_words: bool = True) -> Option:
+def model_options(with_words: bool = True, with_closed: bool = False) -> Option:
     """MODEL, and the flags that say how to load it. It goes above a command's other arguments."""
-    words = [words_option] if with_words else []
+    closed = click.option(
+        "--closed", is_flag=True, help="Score an unknown word as <unk>, with no spelling."
+    )
+    flags = [words_option] * with_words + [closed] * with_closed
     path = click.argument("path", metavar="MODEL")
-    return option_group("named", NamedModel, path, search_options, *words)
+    return option_group("named", NamedModel, path, search_options, *flags)

@@ -14,7 +14,7 @@ from slm.tasks.surprisal.pairs import read_pairs, score_pairs
 
 
 @click.command("pairs", epilog="Example: slm pairs my.slm blimp/data")
-@model_options()
+@model_options(with_closed=True)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--good", metavar="NAME", help="The acceptable sentence. Default: sentence_good.")
 @click.option("--bad", metavar="NAME", help="The unacceptable sentence. Default: sentence_bad.")

@@ -22,7 +22,7 @@ from slm.tasks.parsing import RankedTree, evaluate_parser, parse_sentences
 
 
 @click.command("parse", epilog='Example: echo "The dogs bark." | slm parse my.slm -')
-@model_options(with_words=False)
+@model_options(with_words=False, with_closed=True)
 @options.corpus_options()
 @click.option(
     "--nbest",

@@ -34,7 +34,7 @@ _EXAMPLE = (
 
 
 @click.command("score", epilog=_EXAMPLE)
-@model_options()
+@model_options(with_closed=True)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--format", "file_format", type=click.Choice(FORMATS), help="Default: by content.")
 @click.option("--field", default=TEXT_FIELD, metavar="NAME", help="A record's text. Default: text.")
@@ -46,8 +46,7 @@ _EXAMPLE = (
     help="Write only this share of the input: the lowest in `difference`, or else in `ppl`.",
 )
 @click.option("-o", "--output", default="-", metavar="OUT", help="Default: standard output.")
-@click.option("--documents", is_flag=True, help="Use the earlier sentences of each document.")
-@click.option("--closed", is_flag=True, help="Score an unknown word as <unk>, with no spelling.")
+@options.documents_option
 @click.option("--skip-bad", is_flag=True, help="Skip and count malformed records.")
 @options.raw_option(default=True)
 @options.common_options
@@ -60,7 +59,6 @@ def command(
     against: str | None,
     keep_best: float | None,
     output: str,
-    closed: bool,
     scale: Scale,
     common: Common,
     **reading: bool,
@@ -76,8 +74,7 @@ def command(
     if output != "-":
         check_writable(output)
     models = [named.load(path) for path in paths]
-    _warn_of_unfair_scores(paths, models, closed)
-    models = [model.without_speller() if closed else model for model in models]
+    _warn_of_unfair_scores(paths, models, named.closed)
     columns = [
         "line",
         *Figures._fields[:-1],

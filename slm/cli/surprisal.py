@@ -17,7 +17,7 @@ from slm.tasks.surprisal.stimuli import Layout
 
 
 @click.command("surprisal", epilog="Example: slm surprisal my.slm items.csv --column sentence")
-@model_options()
+@model_options(with_closed=True)
 @options.corpus_options()
 @click.option("--column", metavar="NAME", help="The table's column of sentences, or of words.")
 @click.option(
