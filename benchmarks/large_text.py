@@ -91,7 +91,7 @@ def main() -> None:
                 flush=True,
             )
     tenth, whole, large = rows
-    print(f"Ten times the text takes {whole[0] / tenth[0]:.2f} times the lstm.")
+    print(f"Ten times the text takes {whole[0] / tenth[0]:.2f} times the memory.")
     print(
         f"With the large vocabulary, training runs at {large[1] / whole[1]:.2f} times the speed, "
         f"and scoring at {large[2] / whole[2]:.2f} times."

@@ -14,14 +14,14 @@ from tempfile import TemporaryDirectory
 
 import click
 
+import slm
 from benchmarks.timing import best_seconds, print_rates, seconds_of
 from slm.data.corpus import Corpus, read_blocks
 from slm.io import read_lines
 from slm.lm.storage import load_model
 from slm.tasks.perplexity import measure_perplexity
 
-ORDER = 5
-LARGE_ORDER = 4
+ORDER = 4
 
 
 def run(*command: object) -> int:
@@ -46,13 +46,14 @@ def write_lines(path: Path, lines: list[str]) -> Path:
 
 
 def compare_scoring(arpa: Path, test: Path, rounds: int) -> None:
-    """Both sides read the file inside the timing, and load the model outside it."""
+    """Each side reads the file inside the timing, and loads the model outside it."""
     import kenlm
 
     config = kenlm.Config()
     config.show_progress = False
     ours, theirs = load_model(arpa), kenlm.Model(str(arpa), config)  # its fastest form: probing
     ours.prepare(1)
+    public = slm.load(arpa)
 
     def score_ours():
         return measure_perplexity(ours, read_blocks(Corpus((str(test),)), ours.normaliser), 1)
@@ -61,12 +62,17 @@ def compare_scoring(arpa: Path, test: Path, rounds: int) -> None:
         with test.open("rb") as lines:
             return sum(map(theirs.score, lines))
 
+    def score_lines() -> float:
+        with test.open(encoding="utf-8") as lines:
+            return sum(map(public.score, lines))
+
     total = score_ours()
     if abs(total.logprob10 / score_theirs() - 1) > 1e-5:
         raise click.ClickException("the two sides' scores differ")
-    rivals = {"slm": score_ours, "kenlm, probing, `score(line)`": score_theirs}
-    title = f"scoring with a {ORDER}-gram on one thread, words/s"
-    print_rates(title, total.words, best_seconds(rivals, 5 * rounds))
+    for call, work in {"the whole file": score_ours, "`score(line)`": score_lines}.items():
+        rivals = {f"slm, {call}": work, "kenlm, probing, `score(line)`": score_theirs}
+        title = f"scoring with a {ORDER}-gram on one thread, words/s"
+        print_rates(title, total.words, best_seconds(rivals, 5 * rounds))
 
 
 def compare_estimation(train: Path, lines: list[str], rounds: int) -> None:
@@ -91,7 +97,7 @@ def compare_estimation(train: Path, lines: list[str], rounds: int) -> None:
 
 
 def measure_scaling(large: str, folder: Path, rounds: int) -> None:
-    print(f"\n| {LARGE_ORDER}-gram | words | seconds | peak memory, MB |\n|---|---|---|---|")
+    print(f"\n| {ORDER}-gram | words | seconds | peak memory, MB |\n|---|---|---|---|")
     whole, tenth = folder / "whole.txt", folder / "tenth.txt"
     words, chooser = dict.fromkeys((tenth, whole), 0), random.Random(1)
     with whole.open("w", encoding="utf-8") as all_, tenth.open("w", encoding="utf-8") as some:
@@ -104,7 +110,7 @@ def measure_scaling(large: str, folder: Path, rounds: int) -> None:
         peaks = []
 
         def work(path: Path = path, peaks: list[int] = peaks) -> None:
-            peaks.append(estimate(path, LARGE_ORDER, folder / "large.slm"))
+            peaks.append(estimate(path, ORDER, folder / "large.slm"))
 
         seconds[path] = min(seconds_of(work) for _ in range(rounds))
         print(f"| {name} | {words[path]:,} | {seconds[path]:.2f} | {max(peaks) / 1e6:,.0f} |")

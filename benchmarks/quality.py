@@ -23,7 +23,7 @@ from slm._core.machine import obey_forced_instruction_set
 from slm._core.ngram import Cache
 from slm.data.corpus import Corpus, read_blocks
 from slm.experiments.cells import key_of
-from slm.experiments.report import Line, Plot, check_plotting, draw
+from slm.experiments.report import Line, Plot, as_svg, check_plotting
 from slm.tasks.perplexity import measure_perplexity
 from slm.training.ngrams import train_ngram
 from slm.training.request import Request
@@ -135,7 +135,7 @@ def main(
         for name in dict.fromkeys(name for name, _ in ppls)
     ]
     plot = Plot("frontier", "tokens a second", "test perplexity", lines, x_scale="log")
-    (folder / "frontier.svg").write_text(draw(plot))
+    (folder / "frontier.svg").write_text(as_svg(plot))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""slm beside itself: threads, instruction sets, sentence length, start-up and lstm."""
+"""slm beside itself: threads, instruction sets, sentence length, start-up and memory."""
 
 import subprocess
 import sys

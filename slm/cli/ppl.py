@@ -43,7 +43,7 @@ _OPEN = ("ppl_open", "bits_per_byte")
 )
 @click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
 @click.option("--per-word", is_flag=True, help="Print each word's score as SRILM's -debug 2 does.")
-@click.option("--documents", is_flag=True, help="Use the earlier sentences of each document.")
+@options.documents_option
 @options.raw_option(default=False)
 @options.common_options
 @scale_options

@@ -62,7 +62,7 @@ def write_report(report: Report, folder: Path) -> None:
     plots = [
         part for section in report.sections for part in section.parts if isinstance(part, Plot)
     ]
-    pictures = {plot.name: _as_svg(plot) for plot in plots}
+    pictures = {plot.name: as_svg(plot) for plot in plots}
     files = {
         "results.json": json.dumps(report.results, indent=1, ensure_ascii=False),
         "report.md": as_markdown(report),
@@ -121,7 +121,7 @@ def _as_html(report: Report, pictures: Mapping[str, str]) -> str:
     return "\n".join([*lines, "</html>\n"])
 
 
-def _as_svg(plot: Plot) -> str:
+def as_svg(plot: Plot) -> str:
     import matplotlib
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
