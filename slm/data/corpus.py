@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from slm.data.blocks import DOCUMENT_END, TextBlock, text_blocks
 from slm.data.text.characters import split_at_spaces
-from slm.data.text.mismatch import BlankFormCheck, TokenisationCheck, checked_prose
+from slm.data.text.mismatch import HiddenCharacterCheck, LeafCheck, TokenisationCheck, checked_prose
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END, START, without_sentence_marks
@@ -78,12 +78,12 @@ def read_forests(
     forms: Counter[str] | None = None,
 ) -> Iterator[Forest]:
     """A forest for each tree, empty if no word is left. Counts the leaves as typed in `forms`."""
-    blanks = BlankFormCheck()
+    leaves = LeafCheck()
     for record in sound_records(_records(corpus), corpus.skip_bad, "tree"):
         if isinstance(record, NewDocument):
             name = record.path
         elif not isinstance(record, str):
-            blanks.add(name, typed := forms_of(record))
+            leaves.add(name, typed := forms_of(record))
             if forms is not None:
                 forms.update(typed)
             if isinstance(record, Tree):
@@ -96,7 +96,7 @@ def read_forests(
                 "Give bracketed trees or CoNLL-U; if that is what this is, pass --format",
                 name,
             )
-    blanks.warn(words_are_needed=forms is not None)
+    leaves.warn(words_are_needed=forms is not None)
     head_rules.warn_of_unknown_labels()
 
 
@@ -125,24 +125,24 @@ def _typed_sentences(
 ) -> Iterator[str | list[str]]:
     """Each is a tree's tokens, or a line with spaces between its tokens, or DOCUMENT_END."""
     check = TokenisationCheck(normaliser, tokeniser) if tokeniser and not raw else None
-    blanks, name = BlankFormCheck(), ""
+    hidden, leaves, name = HiddenCharacterCheck(normaliser, tokeniser), LeafCheck(), ""
     for record in sound_records(_records(corpus), corpus.skip_bad, "tree"):
         if isinstance(record, str):
             if check and check.is_settled_by(name, record):
                 check.warn()
                 check = None
-            if raw and tokeniser:
-                yield " ".join(tokeniser.split(record))
-            else:
-                yield record if record.isascii() else normaliser.spaced(record)
+            line = " ".join(tokeniser.split(record)) if raw and tokeniser else record
+            if not line.isascii():
+                hidden.add(name, line := normaliser.spaced(line))
+            yield line
         elif isinstance(record, NewDocument):
             if name:
                 yield DOCUMENT_END
             name = record.path
         else:
-            blanks.add(name, forms := forms_of(record))
+            leaves.add(name, forms := forms_of(record))
             yield forms
-    blanks.warn()
+    leaves.warn()
     if check:
         check.warn()
 

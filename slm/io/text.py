@@ -28,6 +28,8 @@ _SAMPLE_LENGTH = 1 << 10
 _UNICODE = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 # Decoding with "surrogateescape" turns each byte b that does not fit into U+DC00 + b.
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Neither ASCII nor letters. This is quick to seek, and marks are among them.
+_LONG_RUN = re.compile(rf"[^\w\0-\x7f](?<![^\w\0-\x7f]{{2}})[^\w\0-\x7f]{{{MAX_MARKS}}}")
 _WINDOWS_1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "surrogateescape") for byte in range(128, 256)
 }
@@ -105,12 +107,12 @@ def composed(text: str, name: str | None = None, line: int | None = None) -> str
 
 
 def _nfc(text: str, name: str | None, line: int | None) -> str:
-    if len(text) > MAX_MARKS:
-        if unicodedata.is_normalized("NFC", text):
-            return text
+    if len(text) > MAX_MARKS and _LONG_RUN.search(text):
         import regex
 
-        if regex.search(rf"(?<!\p{{M}})\p{{M}}{{{MAX_MARKS + 1}}}", text):
+        # The normaliser would bring together marks that invisible characters keep apart.
+        shown = regex.sub(r"\p{Default_Ignorable_Code_Point}+", "", text)
+        if regex.search(rf"(?<!\p{{M}})\p{{M}}{{{MAX_MARKS + 1}}}", shown):
             raise InputError(
                 f"a word is too long: it has more than {MAX_MARKS} combining marks in a row",
                 "Remove that word",

@@ -103,7 +103,7 @@ def test_untokenised_text_gets_one_warning(source, caplog, line, raw, warnings, 
         ("craft/dev.mrg.gz", 2780, 67_652, 0),
         ("ptb_sample", 3914, 94_084, 0),
         ("gum/dev.mrg.gz", 1575, 28_119, 0),
-        ("masc", 5846, 95_857 - 899, 0),  # less its CODE leaves
+        ("masc", 5846, 95_857 - 900, 0),  # less its CODE leaves, and an untagged *PRO*-1
         ("naturalstories/all-parses.txt.penn", 485, 11_729, 1),
         ("sst/dev.txt", 1101, 21_274, 1),
         ("ud_english_ewt/dev.conllu.gz", 2001, 25_147, 0),

@@ -57,6 +57,11 @@ STYLES = {
         "(S (EDITED (NP (PRP we))) (NP (PRP we)) (VP (VBD rowed)))",
     ),
     "Penn's backslashes": (r"(NP (NN cook\/owner) (SYM \*\*))", "(NP (NN cook/owner) (SYM **))"),
+    "OntoNotes": ("(S (-LRB- -LAB-) (NN x) (. /.) (. /?) (SYM /))", "(S (-LRB- <) (NN x) (SYM /))"),
+    "no -NONE-": (
+        "(S (sn *0*) (NP *speaker*) (NP *any*-1) (VB *) (SYM *) (NN x))",
+        "(S (SYM *) (NN x))",
+    ),
     "several on a line": ("(S (A a) (B b))( (A c) (B d))", "(S (A a) (B b))) (TOP (A c) (B d)"),
 }
 
@@ -130,3 +135,18 @@ def test_a_treebank_released_without_its_words_is_pointed_out(source, caplog, tr
     assert said == ["1 of 1 trees have no words", "12 of 100 trees have no words"]
     with pytest.raises(InputError, match="trees: 3 of 3 trees have no words"):
         list(read_forests(source(tree * 3), Normaliser(), HeadRules.english(), Counter()))
+
+
+@pytest.mark.parametrize(("leaf", "warns"), [("*sigh*", 1), ("<lb>", 1), ("<unk>", 0), ("**", 0)])
+def test_a_leaf_that_looks_like_annotation_stays_with_a_warning(leaf, warns, source, caplog):
+    sentences = read_sentences(source(f"(S (X {leaf}) (NN x))\n" * 2), Normaliser())
+    assert [sentence.tokens for sentence in sentences] == [[leaf, "x"]] * 2
+    assert caplog.text.count(f"the leaf {leaf!r} is read as a word") == warns
+
+
+def test_named_columns_are_honoured(source):
+    rows = "# global.columns = LEMMA ID HEAD FORM UPOS\ndog\t1\t2\tdogs\tN\nrun\t2\t0\tran\tV\n"
+    (forest,) = read_forests(source(rows), Normaliser(), HeadRules.english())
+    assert format_tree(unbinarise(forest)).endswith("(N dogs) (V ran)))")
+    with pytest.raises(InputError, match=r"trees:1: global\.columns names no FORM"):
+        list(read_sentences(source(rows.replace("FORM", "WORD")), Normaliser()))

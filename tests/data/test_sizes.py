@@ -4,8 +4,12 @@ from itertools import chain, islice, repeat
 
 import pytest
 
+from slm.data.text import vocabulary
+from slm.data.text.normaliser import AS_TYPED
 from slm.data.trees import brackets, conllu
 from slm.data.trees.formats import detect_format
+from slm.io.errors import InputError
+from slm.lm.ngram import arpa_reader
 
 ROW = "1\ta\t_\tX\t_\t_\t0\troot\t_\t_"
 LONG = "a" * 3000
@@ -76,3 +80,23 @@ def test_whole_trees_are_not_held_without_end_nor_counted_as_one():
 def test_long_comments_are_not_held_while_the_format_is_sought():
     file_format, lines = detect_format(islice(endless(f"# {LONG}"), 201), "file")
     assert (file_format, next(lines)) == ("text", f"# {LONG}")
+
+
+def test_an_endless_comment_is_refused():
+    with pytest.raises(InputError, match="file:2: a comment runs past"):
+        list(brackets.read_brackets(chain(["(S (A a))", "/*"], endless(LONG * 2)), "file"))
+
+
+def test_an_endless_arpa_section_is_refused(monkeypatch):
+    monkeypatch.setattr(arpa_reader, "_MOST_SURPLUS", 50)
+    lines = chain(["\\data\\", "ngram 1=3", "\\1-grams:"], [""] * 99, endless("-1 a"))
+    with pytest.raises(InputError, match=r"file:2: the header counts 3 1-grams.* has 53"):
+        arpa_reader.read_arpa(lines, "file")
+
+
+@pytest.mark.parametrize("limit", ["MAX_LISTED_LINES", "MAX_LISTED_CHARACTERS"])
+def test_an_endless_list_of_words_is_refused(limit, monkeypatch):
+    monkeypatch.setattr(vocabulary, limit, 50)
+    monkeypatch.setattr(vocabulary, "read_lines", lambda path: endless("a"))
+    with pytest.raises(InputError, match="file:51: the list runs past"):
+        vocabulary.Vocabulary.read("file", AS_TYPED, {})

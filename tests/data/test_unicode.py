@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from slm.data.corpus import Corpus, read_blocks, split_sentence, words_by_chunk
+from slm.data.text.mismatch import mismatch
 from slm.data.text.normaliser import AS_TYPED, Normaliser
 from slm.data.text.segmentation import sentence_spans, split_sentences
 from slm.data.text.tokeniser import Tokeniser
@@ -166,3 +167,69 @@ def test_ascii_text_needs_no_unicode_tables():
         "sys.exit('regex' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "usual"),
+    [
+        ("long\u2010term non\u2011stop", "long-term non-stop"),
+        ("don\u02bct", "don't"),
+        ("\ufb01rst o\ufb03ce", "first office"),
+        ("\uff24\uff2e\uff21 \uff76\uff9e", "DNA ガ"),
+        ("\ufedb\ufe98\ufe90", "كتب"),
+    ],
+)
+def test_a_variant_of_a_letter_or_mark_reads_as_the_usual_one(typed, usual):
+    assert ENGLISH.split(typed) == ENGLISH.split(usual)
+    assert PAPER.tokens(typed.split()) == usual.lower().split()
+    assert Normaliser(version=1).tokens(typed.split()) == typed.lower().split()
+    assert "".join(Tokeniser.english(1).split(typed)) == typed.replace(" ", "")
+
+
+def test_signs_that_mean_something_else_stay():
+    forms = ["m²", "5′", "µm", "™", "½", "a–b"]
+    assert PAPER.tokens(forms) == forms
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Τι κάνεις; | Πού είσαι ; | Εδώ. | We saw TNF-α; Δ fell; ωω rose",
+        "ཡིན། | ང་",
+        "Er ging. | „ Nein . “ | Sie kam. | » Ja . « | „Gut so . “ | “ Yes . ” | « Oui . » | Non",
+        "Am 3. April kamen z.B. Hunde bzw. Katzen. | Berlin, 3. Mai. | He was 35. | Then",
+    ],
+)
+def test_sentence_ends_that_depend_on_the_language(text):
+    assert " | ".join(map(" ".join, split_sentences(text.replace("|", "")))) == text
+
+
+@pytest.mark.parametrize(
+    ("line", "normaliser", "tokeniser", "warns"),
+    [
+        ("the\xa0market", PAPER, ENGLISH, True),
+        ("the\u2009market", AS_TYPED, None, True),
+        ("bo\xadat", AS_TYPED, ENGLISH, True),
+        ("boat\u200e", Normaliser(version=1), None, True),
+        ("bo\xadat", PAPER, ENGLISH, False),
+        ("học\xa0sinh", PAPER, learn("học_sinh đọc"), False),
+        ("می\u200cخواهم\té", AS_TYPED, None, False),
+    ],
+)
+def test_a_hidden_character_that_stays_in_a_word_is_shown(
+    tmp_path, caplog, line, normaliser, tokeniser, warns
+):
+    (tmp_path / "text").write_text("so\n" * 30 + f"{line}\n" * 2, "utf-8")
+    list(read_blocks(Corpus((str(tmp_path / "text"),)), normaliser, tokeniser))
+    assert caplog.text.count(f"{line!r} is read as one word") == warns
+
+
+def test_too_many_marks_are_refused_with_their_line(tmp_path):
+    (tmp_path / "text").write_text("so\na" + "\u0301\xad\u0323\u034f" * 1000, "utf-8")
+    with pytest.raises(InputError, match=r"text:2: .*combining marks"):
+        list(read_blocks(Corpus((str(tmp_path / "text"),)), PAPER))
+
+
+def test_words_that_would_be_joined_are_not_blamed_on_the_language():
+    counts, tokeniser = Counter(học=5, sinh=5), learn("học_sinh đọc")
+    assert mismatch(counts, "đọc".__eq__, unused_tokeniser=tokeniser).endswith("pass --raw")

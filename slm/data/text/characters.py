@@ -2,7 +2,7 @@
 
 A model stores the version of the rules that it was trained with, and always reads by those.
 Version 2 follows Unicode on invisible characters, marks inside words and the case of İ. It also
-joins words that hold spaces, and undoes the Penn Treebank's backslashes.
+joins words that hold spaces, and undoes ligatures, look-alike marks and treebanks' escapes.
 """
 
 import re
@@ -28,7 +28,15 @@ _SENTENCE_MARK = re.compile(
     "FULL STOP|COMMA|COLON|EXCLAMATION|QUESTION|ELLIPSIS|DOT LEADER|INTERROBANG"
     "|QUOTATION|APOSTROPHE|DANDA|MARK SHAD|SIGN (LITTLE )?SECTION|SIGN KHAN"
 )
-_ESCAPE = re.compile(r"(?<!\\)\\+(?=[/*])")
+# The Penn Treebank's `\/`, and OntoNotes' `/.` for a stop in transcribed speech.
+_ESCAPE = re.compile(r"(?<!\\)\\+(?=[/*])|^/(?=[-.?]$)")
+_ANGLE_BRACKETS = {"-LAB-": "<", "-RAB-": ">"}
+_LOOK_ALIKES = {"\N{HYPHEN}": "-", "\N{NON-BREAKING HYPHEN}": "-", "\u02bc": "'"}
+# Letters and digits that differ from the usual ones only in how they are set.
+_VARIANT = (
+    r"[\u2010\u2011\u02bc]|[[\p{L}\p{Nd}]&&[\p{Block=Alphabetic_Presentation_Forms}"
+    r"\p{dt=Wide}\p{dt=Narrow}\p{dt=Initial}\p{dt=Medial}\p{dt=Final}\p{dt=Isolated}]]"
+)
 _DOTTED_I = re.compile("i\u0307+")
 # Mongolian's selectors choose between letters. Joiners are judged apart, by where they stand.
 _IGNORABLE = r"[\p{Default_Ignorable_Code_Point}--\p{Join_Control}--\p{Script=Mongolian}]+"
@@ -81,14 +89,26 @@ def visible(text: str) -> str:
     return text
 
 
+def unified(text: str) -> str:
+    """Visible, with ASCII's hyphen and apostrophe, and without ligatures or full-width letters."""
+    if text.isascii():
+        return text
+    return nfc(unicode_pattern(_VARIANT).sub(_usual_form, visible(text)))
+
+
+def _usual_form(variant: re.Match[str]) -> str:
+    return _LOOK_ALIKES.get(variant[0]) or unicodedata.normalize("NFKC", variant[0])
+
+
 def plain_spelling(form: str) -> str:
     """The form with `-LRB-` and its kin as brackets, quotes straight and accents composed."""
     return straight_quotes(nfc(_BRACKET_NAME.sub(lambda name: _BRACKETS[name[0].upper()], form)))
 
 
 def clean_spelling(form: str) -> str:
-    """Plain and visible, with `\\/` as `/`, and with one no-break space for any spaces inside."""
-    return NO_BREAK_SPACE.join(plain_spelling(_ESCAPE.sub("", visible(form))).split())
+    """Plain and unified, with `\\/` as `/`, and with one no-break space for any spaces inside."""
+    form = _ESCAPE.sub("", unified(form))
+    return NO_BREAK_SPACE.join(plain_spelling(_ANGLE_BRACKETS.get(form, form)).split())
 
 
 def lower_case(word: str, is_turkic: bool = False) -> str:

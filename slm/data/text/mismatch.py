@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from slm.data.text.characters import is_punctuation, split_at_spaces, straight_quotes
+from slm.data.text.characters import is_punctuation, split_at_spaces, straight_quotes, visible
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.segmentation import is_mostly_unspaced
 from slm.data.text.tokeniser import Tokeniser
@@ -30,7 +30,9 @@ _ID = re.compile(r"(?=\S*[-_a-zA-Z])(?=\S*\d)[\w.-]+(?= )")
 _SAMPLE_TOKENS = 5000
 _LONGEST_LINE = 10_000  # characters; the tokeniser is slow on long runs without spaces
 _MOST_SPLIT = 0.03  # of the tokens
+_SAMPLE_ODD_LINES = 1000
 _FEWEST_BLANK = 10  # trees
+_ANNOTATION = re.compile(r"(?!<unk>|\*[LR]RB\*)(\*[\w+]+\*|<\w+>)", re.IGNORECASE)
 
 SAMPLE_WORDS = 20_000
 # Text from another field can have a third of its words unknown, and be as it should.
@@ -99,16 +101,49 @@ class TokenisationCheck:
             )
 
 
-class BlankFormCheck:
-    """Some treebanks are released with `_` for each word, where their text has its own licence."""
+class HiddenCharacterCheck:
+    """Warns once of a word that is not what it looks, since a character in it cannot be seen."""
+
+    def __init__(self, normaliser: Normaliser, tokeniser: Tokeniser | None) -> None:
+        self._normaliser = normaliser
+        self._tokeniser = tokeniser
+        self._lines_left = _SAMPLE_ODD_LINES
+
+    def add(self, name: str, line: str) -> None:
+        if self._lines_left and not line.isprintable():
+            self._lines_left -= 1
+            if form := next(filter(self._misleads, split_at_spaces(line[:_LONGEST_LINE])), None):
+                self._lines_left = 0
+                warn(
+                    f"{form[:40]!r} is read as one word, with an invisible character or an unusual "
+                    "space in it. If that is not meant, remove such characters from the text.",
+                    name,
+                )
+
+    def _misleads(self, form: str) -> bool:
+        word = "" if form.isprintable() else self._normaliser.token(form) or ""
+        if any(map(str.isspace, word)):  # unless it is one of the treebank's words
+            return not self._tokeniser or self._tokeniser.split(form) != [form]
+        return len(visible(word)) < len(word)
+
+
+class LeafCheck:
+    """Warns of leaves that are no words: a treebank's own marks, or `_` for withheld text."""
 
     def __init__(self) -> None:
         self._trees = 0
         self._blank: Counter[str] = Counter()  # trees, by file
+        self._has_warned = False
 
     def add(self, name: str, forms: list[str]) -> None:
         self._trees += 1
-        if "_" in "".join(forms):
+        text = "".join(forms)
+        is_suspect = not self._has_warned and ("*" in text or "<" in text)
+        if is_suspect and (form := next(filter(_ANNOTATION.fullmatch, forms), None)):
+            self._has_warned = True
+            remedy = "If it is an empty element or markup, remove it or tag it -NONE-"
+            warn(f"the leaf {form[:40]!r} is read as a word. {remedy}.", name)
+        if "_" in text:
             blanks = sum(not form.strip("_") for form in forms)
             words = sum(any(map(str.isalnum, form)) for form in forms)
             if forms == ["_"] or blanks > 1 + words:
@@ -151,12 +186,17 @@ def mismatch(
     advice, words = max(explained.items(), key=lambda cause: cause[1].total())
     is_most = lost > _MOST_UNKNOWN * total
     enough = max(_FEWEST_EXPLAINED, _MOST_EXPLAINED * total, lost / 4)
-    if words.total() < enough and not (is_most and 2 * words.total() > lost):
+    tokeniser = unused_tokeniser
+    parts = Counter(
+        {word: n for word, n in unknown.items() if tokeniser and tokeniser.may_join(word)}
+    )
+    if is_most and 2 * parts.total() > lost:
+        advice, words = f"{_UNTOKENISED}: pass --raw", parts
+    elif words.total() < enough and not (is_most and 2 * words.total() > lost):
         if not is_most or (total < _FEWEST_WORDS and not any(map(_is_long_run, unknown))):
             return None
         advice, words = "It may be for another language or field, or know too few words", unknown
     elif advice in (_UNTOKENISED, _UNSEGMENTED):
-        tokeniser = unused_tokeniser
         mended = sum(n for word, n in words.items() if tokeniser and _mends(tokeniser, word, knows))
         advice += ": pass --raw" if 2 * mended >= words.total() else ": tokenise the text first"
     ((example, _),) = words.most_common(1)

@@ -60,6 +60,7 @@ class SpacedWords:
     def __init__(self, forms: Iterable[str]) -> None:
         spaced = (form.split() for form in forms if len(form) <= _LONGEST_SPACED_WORD)
         words = [NO_BREAK_SPACE.join(parts) for parts in spaced if len(parts) > 1]
+        self.parts = {part for word in words for part in word.split()}
         self._words = set(map(_key, words))
         self._starts = {_key(word[:end]) for word in words for end in range(1, len(word))}
 
@@ -89,15 +90,22 @@ def _key(text: str) -> str:
 
 _QUOTES = "\"'`"
 _CLOSING = re.compile(r"''|[])}]+|-R[RSC]B-")
-_OTHER_CLOSING = r"[\p{Pe}\p{Pf}]+"
-# A stop that ends no abbreviation and no number, and so needs no space after it.
-_SURE_STOP = r"[\p{SB=STerm}--\p{ASCII}]"
+# What may close each opening quote. Unicode's categories do not say, since languages differ.
+_PARTNERS = {"„": "“”", "‚": "‘’", "“": "”", "«": "»", "»": "«»", "‹": "›", "›": "‹›"}
+# A stop that ends no abbreviation and no number, and so needs no space after it. Tibetan's too.
+_SURE_STOP = r"[\p{SB=STerm}\u0f0d-\u0f12--\p{ASCII}]"
+# Greek's question mark is a semicolon, once it is composed.
+_GREEK_QUESTION = r"(?:^|\p{Greek}{2});+ [\p{Greek}&&\p{Lu}]$"
+_GERMAN_ORDINAL = re.compile(
+    r"(?i:[ai]m|vom|zu[mr]|beim|de[mnrs]|die|das) \d{1,3}\. .*"
+    r"|.* \d\d?\. (?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|Dezember)\W*"
+)
 _SURE_END = rf"{_SURE_STOP}[\p{{SB=STerm}}\p{{Pe}}\p{{Pf}}]*"
 _INITIALS = re.compile(r"(?:[^\W\d_]\.)+")
 # These stand before a name or a number, so the capital after them starts no sentence.
 _TITLES = re.compile(
     r"(?:mrs?|ms|messrs|mme|mlle|dr|prof|rev|hon|gen|col|capt|lt|sgt|sen|gov|st|mt|sra|hr"
-    r"|vs|cf|fig|vol|pp|e\.g|i\.e)\.",
+    r"|vs|cf|fig|vol|pp|e\.g|i\.e|bzw|vgl|ggf|evtl|inkl|sog|nr|z\.b|d\.h)\.",
     re.IGNORECASE,
 )
 _ABBREVIATIONS = re.compile(
@@ -117,17 +125,19 @@ def split_sentences(text: str) -> list[list[str]]:
 def sentence_spans(chunks: Sequence[str]) -> Iterator[slice]:
     """No model has a say, so all see the same sentences."""
     start = 0
-    ending = ""  # the last chunk that was more than a closing mark
+    before = ending = ""  # the last two chunks that were more than a closing mark
     is_closed = False  # by such a mark since
+    awaited: list[str] = []  # what would close each open quotation
     for index, typed in enumerate(chunks):
         chunk = visible(typed).strip()
-        if not chunk or _is_closing(chunk):
+        if not chunk or _is_closing(chunk, awaited):
             is_closed |= bool(chunk)
             continue
-        if _ends_sentence(ending + '"' * is_closed, chunk):
+        is_end = _ends_sentence(ending + '"' * is_closed, chunk)
+        if is_end and not _GERMAN_ORDINAL.fullmatch(f"{before} {ending} {chunk}"):
             yield slice(start, index)
             start = index
-        ending, is_closed = chunk, False
+        before, ending, is_closed = ending, chunk, False
     if chunks:
         yield slice(start, len(chunks))
 
@@ -135,6 +145,8 @@ def sentence_spans(chunks: Sequence[str]) -> Iterator[slice]:
 def _ends_sentence(chunk: str, following: str) -> bool:
     marks = "".join(filter(_is_bracket_or_quote, set(chunk + following)))
     word, first = chunk.strip(marks), following.lstrip(marks)[:1]
+    if word.endswith(";") and not first.isascii():
+        return unicode_pattern(_GREEK_QUESTION).search(f"{word[-9:]} {first}") is not None
     if not _is_stop(word[-1:]) or _TITLES.fullmatch(word):
         return False
     if _is_stop(first) or _is(first, ",;:", r"\p{Terminal_Punctuation}"):
@@ -159,12 +171,23 @@ def _is(character: str, in_ascii: str, otherwise: str) -> bool:
 
 
 def _is_stop(character: str) -> bool:
-    return _is(character, ".?!", r"[\p{Sentence_Terminal}…]")
+    return _is(character, ".?!", rf"[\p{{Sentence_Terminal}}…{_SURE_STOP}]")
 
 
-def _is_closing(chunk: str) -> bool:
-    pattern = _CLOSING if chunk.isascii() else unicode_pattern(_OTHER_CLOSING)
-    return pattern.fullmatch(chunk) is not None
+def _is_closing(chunk: str, awaited: list[str]) -> bool:
+    """Whether it is only closing marks. Brings `awaited` up to date."""
+    if chunk.isascii():
+        return _CLOSING.fullmatch(chunk) is not None
+    closes = True
+    for mark in chunk:
+        if awaited and mark in awaited[-1]:
+            awaited.pop()
+        elif mark in _PARTNERS:
+            awaited.append(_PARTNERS[mark])
+            closes = False
+        else:
+            closes &= unicodedata.category(mark) in ("Pe", "Pf")
+    return closes
 
 
 def _is_bracket_or_quote(mark: str) -> bool:

@@ -18,7 +18,7 @@ from slm.data.text.characters import (
     nfc,
     split_at_spaces,
     unicode_pattern,
-    visible,
+    unified,
 )
 from slm.data.text.conventions import (
     SEAMLESS,
@@ -86,7 +86,7 @@ class Tokeniser:
         """From the counts of a treebank's leaves, as written there."""
         token_counts: Counter[str] = Counter()
         for leaf, count in leaf_counts.items():
-            if form := visible(leaf).strip():
+            if form := unified(leaf).strip():
                 token_counts[form] += count
         conventions = observe_conventions(token_counts)
         rules = cls(replace(conventions, whole=conventions.clitics))
@@ -128,6 +128,10 @@ class Tokeniser:
     def to_json(self) -> dict[str, Any]:
         return self._conventions.to_json()
 
+    def may_join(self, token: str) -> bool:
+        """Whether it is part of a word that holds spaces."""
+        return fold(token) in self._spaced_words.parts
+
     def split(self, line: str) -> list[str]:
         return list(chain.from_iterable(self.split_chunks(split_at_spaces(nfc(line)))))
 
@@ -150,8 +154,8 @@ class Tokeniser:
         if text.isascii():
             return None
         parts = [[chunk] for chunk in chunks]
-        if self._conventions.version > 1 and not (text.isprintable() and visible(text) == text):
-            parts = [visible(chunk.replace(ZERO_WIDTH_SPACE, " ")).split() for chunk in chunks]
+        if self._conventions.version > 1 and not (text.isprintable() and unified(text) == text):
+            parts = [unified(chunk.replace(ZERO_WIDTH_SPACE, " ")).split() for chunk in chunks]
             chunks = list(map(" ".join, parts))
             text = " ".join(filter(None, chunks))
         elif not is_unsegmented(text):

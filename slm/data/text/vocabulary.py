@@ -17,6 +17,9 @@ from slm.io.json_values import starts_as_json
 RESERVED = NONE, START, END, UNKNOWN = ("", "<s>", "</s>", "<unk>")
 NONE_ID, START_ID, END_ID, UNKNOWN_ID = range(len(RESERVED))
 
+MAX_LISTED_LINES = 5_000_000
+MAX_LISTED_CHARACTERS = 100_000_000
+
 _COLUMNS = ("word", "token", "words", "tokens")
 _WORD_AND_COUNT = re.compile(r'("?)(.+)\1[,;]\d+')
 
@@ -47,7 +50,14 @@ class Vocabulary:
     ) -> "Vocabulary":
         """The word of each line, normalised, and ordered by `counts`."""
         name = display_name(path)
-        lines = list(without_model(read_lines(path), name))
+        lines, characters = [], 0
+        for line in without_model(read_lines(path), name):
+            lines.append(line)
+            characters += len(line)
+            if len(lines) > MAX_LISTED_LINES or characters > MAX_LISTED_CHARACTERS:
+                limits = f"{MAX_LISTED_LINES:,} lines or {MAX_LISTED_CHARACTERS:,} characters"
+                remedy = "List only the most frequent words"
+                raise InputError(f"the list runs past {limits}", remedy, name, len(lines))
         words = _ranked(normaliser.tokens(_listed_words(lines, name)), counts)
         if not words:
             raise InputError("the file lists no words", "Put a word a line", name)

@@ -22,9 +22,12 @@ from slm.data.trees.tree import (
 
 # Negra tags a trace as *T1*. Switchboard tags its marks of repairs and of units' ends as -DFL-.
 _NOT_TEXT = re.compile(r"-NONE-|-DFL-|CODE|METADATA|CODING(-.*)?|\*T\d+\*(-.*)?")
-# The Penn historical corpora have no -NONE-: an empty element stands right under its phrase.
-_EMPTY_WORD = re.compile(r"\*(T\d*|ICH|CL|con|pro|exp|arb)\*(-\d+)?")
-_EMPTY_UNDER = {"0": re.compile(r"C|W(N|P|Q|ADJ|ADV)P"), "*": re.compile("NP")}
+# Some treebanks have no -NONE-: an empty element stands right under its phrase. Web text has
+# words such as *sigh*, so one in small letters must be known, or have an index.
+_EMPTY_WORD = re.compile(
+    r"\*(0|T\d*|ICH|CL|PRO|con|pro|exp|arb|(speaker|hearer)[+\w]*)\*|\*\w+\*-\d+"
+)
+_EMPTY_UNDER = {"0": re.compile(r"C|W(N|P|Q|ADJ|ADV)P"), "*": re.compile("NP|VB.?")}
 _STAR_WITH_INDEX = re.compile(r"(?<=^\*)-\d+$")
 _UNLABELLED = "X"  # Penn's label for a phrase of unknown kind
 # A label that starts with a hyphen (-LRB-) runs to the next; ADVP|PRT keeps its first choice.

@@ -10,6 +10,7 @@ from slm.io.text import MAX_LINE_LENGTH
 
 MAX_DEPTH = 100_000
 MAX_BRACKETS = 500_000  # opening ones, in one tree
+MAX_COMMENT_LENGTH = 1_000_000
 _MOST_HELD = 100_000  # brackets or characters, of whole trees
 
 # Markup has no bracket, so that no tree is taken for it, and is not a sentence between marks.
@@ -71,12 +72,15 @@ class Comments:
 
 def read_brackets(lines: Iterable[str], path: str) -> Iterator[Tree | InputError]:
     """Each tree as written, or in its place the error that says what is wrong with it."""
-    reader = _Reader(path)
+    reader, commented = _Reader(path), 0
     for number, line in enumerate(lines, 1):
         yield from reader.read_line(line, number)
+        commented = commented + len(line) + 1 if reader.comments.awaited else 0
+        if commented > MAX_COMMENT_LENGTH:
+            raise reader.open_comment(f"runs past {MAX_COMMENT_LENGTH:,} characters")
     yield from reader.finish()
-    if end := reader.comments.awaited:
-        yield InputError("a comment never ends", f"Close it with {end}", path, reader.comment_line)
+    if reader.comments.awaited:
+        yield reader.open_comment("never ends")
 
 
 def _tokens(content: str) -> Iterable[tuple[str, ...]]:
@@ -98,7 +102,7 @@ class _Reader:
         self._path = path
         self._has_read_trees = False
         self.comments = Comments()
-        self.comment_line = 0  # where the last comment began
+        self._comment_line = 0  # where the last comment began
         self._start_block(line=0, margin=0)
 
     def _start_block(self, line: int, margin: int) -> None:
@@ -116,7 +120,7 @@ class _Reader:
     def read_line(self, line: str, number: int) -> Iterator[Tree | InputError]:
         content = line.lstrip(_SPACES)
         if not self.comments.awaited:
-            self.comment_line = number
+            self._comment_line = number
         if not content.strip() or (not self._open and self.comments.include(content)):
             return
         indent = len(line) - len(content)
@@ -214,6 +218,10 @@ class _Reader:
             for child in children:
                 if line := self._margin_lines.get(id(child)):
                     yield self._never_closes(line) if id(child) in unclosed else child
+
+    def open_comment(self, fault: str) -> InputError:
+        remedy = f"Close it with {self.comments.awaited}"
+        return InputError(f"a comment {fault}", remedy, self._path, self._comment_line)
 
     def _never_closes(self, line: int) -> InputError:
         return self._fault("the tree opened here never closes", line)

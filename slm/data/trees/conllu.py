@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from slm.data.text.characters import NO_BREAK_SPACE, is_punctuation, plain_spelling, split_at_spaces
@@ -13,7 +14,9 @@ from slm.io.text import MAX_LINE_LENGTH
 
 MAX_ROWS = 250_000  # in one sentence
 
-_FIELDS = 10
+_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_USED = ("ID", "FORM", "UPOS", "XPOS", "HEAD", "DEPREL")
+_NAMED_COLUMNS = re.compile(r"\s*#\s*global\.columns\s*=(.*)")  # as CoNLL-U Plus has
 _REMEDY = "Fix it, or pass --skip-bad"
 _NEW_DOCUMENT = re.compile(r"\s*#\s*newdoc\b")
 _HEAD = re.compile(r"[0-9]{1,9}")
@@ -40,6 +43,7 @@ def read_conllu(
     lines: Iterable[str], path: str
 ) -> Iterator[list[Token] | NewDocument | InputError]:
     """Each sentence's tokens, or in their place the error that says what is wrong with them."""
+    columns: Sequence[str] = _COLUMNS
     for filled, block in groupby(enumerate(lines, 1), key=lambda row: bool(row[1].strip())):
         rows, characters = [], 0
         for number, line in block if filled else ():
@@ -52,9 +56,14 @@ def read_conllu(
                     break
             elif _NEW_DOCUMENT.match(line):
                 yield NewDocument(path)
+            elif named := _NAMED_COLUMNS.match(line):
+                columns = named[1].upper().split()
+                if lacking := [name for name in ("ID", "FORM", "HEAD") if name not in columns]:
+                    cause = f"global.columns names no {lacking[0]} column"
+                    raise InputError(cause, "Give a file that has one", path, number)
         if rows:
             try:
-                yield _sentence(rows, path)
+                yield _sentence(rows, columns, path)
             except InputError as error:
                 yield error
 
@@ -69,16 +78,20 @@ def _too_long(rows: int, path: str, line: int) -> InputError:
     )
 
 
-def _sentence(rows: list[tuple[int, str]], path: str) -> list[Token]:
+def _sentence(rows: list[tuple[int, str]], columns: Sequence[str], path: str) -> list[Token]:
+    used = itemgetter(*(columns.index(name) if name in columns else -1 for name in _USED))
     tokens: list[Token] = []
     numbers = []
     multiwords: list[tuple[range, str]] = []
     for number, line in rows:
         fields = [field.strip(" ") for field in line.strip(" \t").split("\t")]
-        if len(fields) != _FIELDS:
-            cause = f"the line has {len(fields)} tab-separated fields, where CoNLL-U has {_FIELDS}"
+        if len(fields) != len(columns):
+            rule = "CoNLL-U" if columns is _COLUMNS else "global.columns"
+            cause = (
+                f"the line has {len(fields)} tab-separated fields, where {rule} has {len(columns)}"
+            )
             raise InputError(cause, _REMEDY, path, number)
-        identifier, form, _, upos, xpos, _, head, relation, _, _ = fields
+        identifier, form, upos, xpos, head, relation = used([*fields, "_"])
         if not form:
             raise InputError("the word is empty", _REMEDY, path, number)
         if " " in form:  # it must stay one token when written out as text

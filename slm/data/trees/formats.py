@@ -88,6 +88,8 @@ def _is_conllu(sample: list[str], seen: list[str]) -> bool:
     )
     if 2 * rows >= len(sample) > 0:
         return True
+    if any(line.startswith("# global.columns") for line in seen[:1]):
+        return True
     # Rows that lost their tabs or some fields deserve an error, not a reading as text.
     return any(map(_CONLLU_COMMENT.match, seen)) and all(line[0].isdigit() for line in sample[:1])
 

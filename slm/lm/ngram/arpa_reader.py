@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ from slm.lm.ngram.counts import ContextTree
 UNLISTED_UNKNOWN_LOGPROB10 = -100.0
 _HIGHEST_ORDER = 64
 _MOST_PROSE_LINES = 10_000
+_MOST_SURPLUS = 10_000  # n-grams past a section's count, which are read to tell their number
 _COUNT = re.compile(r"ngram\s*(\d{1,9})\s*=\s*(\d{1,18})\s*(#.*)?", re.IGNORECASE)
 _HEADING = re.compile(r"\\\s*(\d{1,9})\s*-\s*grams\s*:?", re.IGNORECASE)
 
@@ -137,18 +139,20 @@ class _Sections:
             )
 
     def _read_section(self, order: int, count: _Count) -> _Section:
+        # The first lines pass unseen, for speed, though some of them may hold no n-gram.
+        lines = chain(islice(self._lines, count.ngrams), self._up_to(count.ngrams + _MOST_SURPLUS))
         try:
-            words, logprobs10, backoffs10, marker = self._reader.read(self._lines, order)
+            words, logprobs10, backoffs10, marker = self._reader.read(lines, order)
         except LineError as error:
             line = self._reader.line
             if self._next() is None:
                 raise self._truncated(f"in the {order}-grams") from None
             raise ModelFileError(error.args[0], error.args[1], self._name, line) from None
-        if marker is None:
+        if marker is None and len(words) <= count.ngrams:
             raise self._truncated(f"after {len(words):,} of {count.ngrams:,} {order}-grams")
-        if len(words) != count.ngrams:
+        if marker is None or len(words) != count.ngrams:
             raise ModelFileError(
-                f"the header counts {count.ngrams} {order}-grams, but the section that ends at "
+                f"the header counts {count.ngrams} {order}-grams, but the section up to "
                 f"line {self._reader.line} has {len(words)}",
                 "Correct the count, or copy the file again",
                 self._name,
@@ -156,6 +160,14 @@ class _Sections:
             )
         self._marker = marker.strip()
         return _Section(words, logprobs10, backoffs10)
+
+    def _up_to(self, most: int) -> Iterator[str]:
+        """The next lines, until that many were neither blank nor a comment."""
+        for line in self._lines:
+            yield line
+            most -= line.lstrip()[:1] not in ("", "#")
+            if not most:
+                break
 
     def _skip_prose(self) -> str:
         """Returns the first count. Sphinx's prose has a `\\data\\` too, with no numbers."""
