@@ -94,6 +94,9 @@ read_options = option_group(
     "read_options",
     ReadOptions,
     click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error."),
+    click.option(
+        "--normalise", is_flag=True, help="Count errors without punctuation, or case in any script."
+    ),
     click.option("--format", type=click.Choice(FORMATS), metavar="NAME", help=_FORMAT_HELP),
     _number(
         "--acoustic-scale", "A", "Of the first pass. Default: 0.1 for Kaldi.", type=_Number(True)

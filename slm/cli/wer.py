@@ -22,13 +22,19 @@ _COUNTS = ("words", "substitutions", "deletions", "insertions")
     help="Of both files; `lines` has no ids. Default: by content.",
 )
 @click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error.")
+@click.option("--normalise", is_flag=True, help="Ignore punctuation, and case in any script.")
 @options.common_options
 def command(
-    reference: str, hypothesis: str, file_format: str | None, case_sensitive: bool, common: Common
+    reference: str,
+    hypothesis: str,
+    file_format: str | None,
+    case_sensitive: bool,
+    normalise: bool,
+    common: Common,
 ) -> None:
     """Count word errors as sclite does, in Kaldi text, trn or CTM."""
     expand_paths([reference, hypothesis])
-    errors = compare_files(reference, hypothesis, file_format, case_sensitive)
+    errors = compare_files(reference, hypothesis, file_format, case_sensitive, normalise)
     total = WordErrors.total(errors.values())
     if not total.words:
         raise no_words(reference)

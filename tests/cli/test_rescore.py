@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from slm.cli import rescore, wer
+from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.vocabulary import Vocabulary
 from slm.io.errors import SlmError
 from slm.lm.storage import save_model
 from tests.tasks.rescoring.samples import SAMPLES, write
@@ -278,7 +280,9 @@ def test_lists_and_a_manifest_match_by_audio_file(tmp_path, audio):
 
 
 def test_espnet_1_has_its_references_beside_its_hypotheses(tmp_path):
-    outputs = [{"rec_text": f"▁{x}▁B<eos>", "score": -n, "text": "A B"} for n, x in enumerate("BA")]
+    outputs = [
+        {"rec_text": f"▁{x}▁B<blank><eos>", "score": -n, "text": "A B"} for n, x in enumerate("BA")
+    ]
     write(tmp_path, {"data.json": json.dumps({"utts": {"u1": {"output": outputs}}})})
     report = fields("lm.arpa data.json --ref data.json --lm-weight 1")
     assert (report["wer_first_pass"], report["wer"]) == (50, 0)
@@ -307,3 +311,73 @@ def test_raw_is_advised_only_where_it_is_off(tmp_path):
     write(tmp_path, {"lists": "u1\tw0, w1, w2, w3.\t-1\nu1\tw0, w2, w1, w3.\t-2"})
     assert "--raw" in run("tiny.slm lists --no-raw").stderr
     assert "--raw" not in run("lm.arpa lists").stderr
+
+
+def test_normalise_holds_for_counting_and_tuning(tmp_path):
+    write(tmp_path, {"lists": "u1\tA B C\t-1\nu1\tA, B.\t-2", "ref": "u1 a b", "hyp": "u1 A, B."})
+    assert "--normalise" in run("ref hyp", wer.command).stderr
+    result = run("ref hyp --normalise", wer.command)
+    assert (result.stdout.split()[1], result.stderr) == ("0.00%", "")
+    assert run("lm.arpa lists --tune lists ref").stdout == "u1 A B C\n"
+    assert run("lm.arpa lists --tune lists ref --normalise").stdout == "u1 A, B.\n"
+
+
+def test_a_manifest_finds_references_in_another_order(tmp_path):
+    rows = [json.dumps({"audio_filepath": f"{x}/1.wav", "text": x}) for x in "AB"]
+    write(tmp_path, {"lists": "A\t-1\nB\t-1", "manifest": rows, "ref": rows[::-1]})
+    assert fields("lm.arpa lists --manifest manifest --ref ref")["wer"] == 0
+
+
+@pytest.mark.parametrize(
+    ("lists", "flags", "warning"),
+    [
+        ("id,text,am,ctc,bonus,rank,note\nu,A,-1,-3,2,1,x", "", "scores in ctc, bonus are not"),
+        (LISTS, "--decoder-lm-scale 9", "cannot change the first pass"),
+        ("u\tA [noise]\t-1", "", "[noise] is scored"),
+        ("N=2 L=1\nJ=0 S=0 E=1 W=sil a=-1", "", "sil is scored"),
+        ("u\n0 1 <SIL> 1,1,\n1", "", "<SIL> is scored"),
+    ],
+)
+def test_what_is_unused_or_may_be_no_word_gets_a_warning(lists, flags, warning):
+    assert warning in run(f"lm.arpa - {flags}", stdin=lists).stderr
+
+
+def test_a_lattice_cannot_be_searched_by_words_that_hold_spaces(tmp_path):
+    model = random_model()
+    model.tokeniser = Tokeniser.learn({"w0\xa0w1": 1})
+    model.vocabulary = Vocabulary(
+        [word.replace("w2", "w0\xa0w1") for word in model.vocabulary.words]
+    )
+    save_model(model, "spaced.slm")
+    write(tmp_path, {"lattice": "u\n0 1 w0 1,1,\n1"})
+    for line in ("spaced.slm lattice", "spaced.slm lists", "tiny.slm lattice"):
+        assert ("hold spaces" in run(line).stderr) == (line == "spaced.slm lattice")
+
+
+def test_nemo_lists_are_guarded_against_formulas_and_read_back():
+    written = run("lm.arpa - --beam-size 1 --lm-weight 0 --write-list -", stdin="=1+1\t-1").stdout
+    assert written == "'=1+1\t-1\n"
+    assert run("lm.arpa - --beam-size 1", stdin=written).stdout == "0 =1+1\n"
+
+
+def test_rows_that_must_be_counted_have_a_limit(monkeypatch):
+    monkeypatch.setattr("slm.tasks.rescoring.formats.nemo.MAX_COUNTED_ROWS", 5)
+    with pytest.raises(SlmError, match=r":6: the lists run past 5 rows.*--beam-size"):
+        run("lm.arpa - --ref ref", stdin="A\t-1\n" * 9)
+
+
+@pytest.mark.parametrize("reference", ["the boat\nthe goat", "u1 A ann 0.0 1.5 A"])
+def test_advice_on_references_names_no_flag_of_wer(tmp_path, reference):
+    write(tmp_path, {"ref": reference})
+    with pytest.raises(SlmError, match=r"^ref") as raised:
+        run("lm.arpa lists --ref ref")
+    assert "--format" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "command"),
+    [("lm.arpa lm.arpa", rescore), ("lm.arpa lists --ref lm.arpa", rescore), ("ref lm.arpa", wer)],
+)
+def test_an_arpa_file_is_no_text(line, command):
+    with pytest.raises(SlmError, match="this is a model"):
+        run(line, command.command)

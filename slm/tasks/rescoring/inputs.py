@@ -17,6 +17,7 @@ from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source
 from slm.tasks.rescoring.formats.kaldi_lattice import refuse_binary_archive
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.nbest import NBest
+from slm.tasks.wer.errors import Matching, Reference
 from slm.tasks.wer.references import References, no_words
 from slm.tasks.wer.transcripts import plain_id, read_transcripts
 
@@ -25,6 +26,10 @@ _CHOOSE = (
     + ", ".join(FORMATS)
 )
 _FEWEST_LISTS_TO_DOUBT = 10
+# Silence, noise and pieces of words. Some are words in references too, so none is removed.
+_MARKER = re.compile(
+    r"<(?!unk>)\S{1,30}>|\[\S{1,30}\]|\+\+\w+\+\+|▁|@@| (?:sil|sp) ", re.IGNORECASE
+)
 _NOT_A_LIST = re.compile(r"^(ref(s|erences?)?|hyps?|text|words|log|num_jobs)\b", re.IGNORECASE)
 
 
@@ -49,12 +54,14 @@ class Dataset:
 
         self.references = None
         named = read_transcripts(manifest_path, "json", fields=()) if manifest_path else []
+        self._manifest = {each.id: each for each in named}
         if reference_path:
             numbered = self.format.numbered and not named
             transcripts = read_transcripts(reference_path, numbered=numbered)
             if not any(transcript.text.strip() for transcript in transcripts):
                 raise no_words(reference_path)
-            self.references = References(transcripts, options.case_sensitive)
+            matching = Matching(options.case_sensitive, options.normalise)
+            self.references = References(transcripts, matching)
             named = named or self.references.transcripts
 
         rest = _read(self.format, sources, replace(options, ids=[each.id for each in named]))
@@ -68,6 +75,20 @@ class Dataset:
         self.has_lattices = isinstance(first[-1], Lattice)
         self.default_lm_weight = first[-1].default_lm_weight
         self.utterances = chain(first, rest)
+        has_totals = isinstance(last := first[-1], NBest) and not any(
+            each.old_lm for each in last.hypotheses
+        )
+        if has_totals and (options.acoustic_scale or options.decoder_lm_scale):
+            warn(
+                "a hypothesis has one score here, so --acoustic-scale and --decoder-lm-scale "
+                "cannot change the first pass's winners.",
+                last.path,
+            )
+
+    def reference(self, utterance: Utterance) -> Reference:
+        assert self.references
+        named = self._manifest.get(utterance.id)
+        return self.references.take(utterance.id, utterance.texts, named)
 
 
 def _detect(paths: Sequence[str], wanted: Format | None) -> tuple[Format, list[Source]]:
@@ -135,7 +156,7 @@ def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator
     """At least one, each with its own id and a hypothesis."""
     seen: dict[str, str] = {}
     lists = out_of_order = 0
-    has_a_choice = False
+    has_a_choice = has_markers = False
     for source in sources:
         before = len(seen)
         for utterance in form.read(source, options):
@@ -147,6 +168,13 @@ def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator
                 lists += len(utterance.hypotheses) > 1
                 out_of_order += utterance.first_pass_best is not utterance.hypotheses[0]
                 _remove_sentence_marks(utterance)
+            if not has_markers and (found := _MARKER.search(f" {' '.join(utterance.texts)} ")):
+                has_markers = True
+                warn(
+                    f"in utterance {utterance.id!r}, {found[0].strip()} is scored and written as "
+                    "text. If it is the decoder's marker, remove it and its like.",
+                    utterance.path,
+                )
             yield utterance
         if len(seen) == before:
             raise InputError("there are no hypotheses", "Check the file", source.name)

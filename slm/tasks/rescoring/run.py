@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from slm.io import check_apart, check_writable, expand_paths
+from slm.io.errors import warn
 from slm.io.progress import inform, tick
 from slm.parallel.jobs import Runner
 from slm.tasks.rescoring import outputs
@@ -88,6 +89,13 @@ class Run:
     def rescore(self, scorers: Sequence[Scorer], runner: Runner, seed: int) -> Result:
         """Tunes if there is a development set, and then streams the input to the outputs."""
         request, test = self._request, self.test
+        for scorer in scorers:
+            if test.has_lattices and scorer.joins_words():
+                warn(
+                    "some of this model's words hold spaces. A lattice's search scores their parts "
+                    "one by one, and may miss the best path. Give n-best lists instead.",
+                    scorer.name,
+                )
         tuned = self._tune(Rescorer(scorers, runner.live, request.pruning), seed)
         result = Result(tuned.weights if tuned else self._weights, tuned)
 
@@ -113,7 +121,7 @@ class Run:
     def _tune(self, rescorer: Rescorer, seed: int) -> Tuned | None:
         if not self._dev or not (references := self._dev.references):
             return None
-        dev = [(each, references.take(each.id, each.texts)) for each in list(self._dev.utterances)]
+        dev = [(each, self._dev.reference(each)) for each in list(self._dev.utterances)]
         references.finish()
         given = self._request.given_weights
         start = given.with_defaults(self._dev.default_lm_weight)
@@ -129,8 +137,7 @@ class Run:
             result.utterances += 1
             result.hypotheses += len(rescored.totals)
             if references:
-                reference = references.take(utterance.id, utterance.texts)
-                result.add_errors(utterance, rescored.winner, reference)
+                result.add_errors(utterance, rescored.winner, self.test.reference(utterance))
             tick(f"Rescored {result.utterances:,} utterances")
             yield rescored
         if references:

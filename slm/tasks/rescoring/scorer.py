@@ -48,6 +48,11 @@ class Scorer:
             text = text.upper() if self.case == "upper" else text.lower()
         return split_sentence(text, self.model.normaliser, self.model.tokeniser, self.raw).tokens
 
+    def joins_words(self) -> bool:
+        """Whether it reads several words of a hypothesis as one, as in Vietnamese."""
+        spaced = (parts for parts in map(str.split, self.model.vocabulary.symbols) if parts[1:])
+        return any(len(self.tokens(" ".join(parts))) == 1 for parts in spaced)
+
     def score(self, texts: Sequence[str], threads: int) -> Doubles:
         """Two rows: each text's log probability, and its count of unknown tokens."""
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}

@@ -1,7 +1,6 @@
 """Word errors, counted as sclite counts them."""
 
 import string
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from slm._core.arrays import Doubles
 from slm._core.text import Graph, align, align_in_band
-from slm.data.text.characters import straight_quotes
+from slm.data.text.characters import lower_case, nfc, straight_quotes, unicode_pattern
 from slm.io.errors import InputError
 from slm.tasks.bootstrap import bootstrap_intervals
 from slm.tasks.wer.word_graph import WordGraph
@@ -25,6 +24,33 @@ _SCLITE_COSTS = 4, 3, 0.001
 _UNIT_COSTS = 1, 1, 0
 _NO_WORD = -1
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+# Some marks are spoken, and one between digits is part of a number.
+_PUNCTUATION = r"(?!(?<=\d).\d)[\p{P}--[%‰&#@]]"
+# Those that Unicode allows inside a word, as in `don't` and `U.S`. Any other parts two words.
+_INNER_PUNCTUATION = r"(?=[\p{WB=MidLetter}\p{WB=MidNumLet}\p{WB=ALetter}'])" + _PUNCTUATION
+
+
+class Matching(NamedTuple):
+    """Which words are the same. By default only the case of ASCII is ignored, as in sclite."""
+
+    case_sensitive: bool = False
+    normalise: bool = False  # also ignores punctuation, and case in any script
+
+    def words(self, text: str) -> str:
+        """The text as it is counted."""
+        if not self.normalise:
+            return text
+        text = unicode_pattern(_INNER_PUNCTUATION).sub("", straight_quotes(text))
+        return str(unicode_pattern(_PUNCTUATION).sub(" ", text))
+
+    def key(self, word: str) -> str:
+        word = straight_quotes(nfc(word))
+        if self.case_sensitive:
+            return word
+        return nfc(lower_case(word).casefold()) if self.normalise else word.translate(_ASCII_LOWER)
+
+
+AS_SCLITE = Matching()
 
 
 class WordErrors(NamedTuple):
@@ -55,23 +81,25 @@ class WordErrors(NamedTuple):
 
 
 class Reference:
-    """What was said in one utterance. Like sclite, it ignores the case of ASCII letters only."""
+    """What was said in one utterance."""
 
     def __init__(
         self,
         graph: WordGraph,
-        case_sensitive: bool = False,
+        matching: Matching = AS_SCLITE,
         path: str | None = None,
         line: int | None = None,
     ) -> None:
-        self._graph, self._case_sensitive, self._place = graph, case_sensitive, (path, line)
+        self._matching, self._place = matching, (path, line)
+        self._graph = self._counted(graph)
         self._by_spelling = {"": _NO_WORD}
         self._by_folded: dict[str, int] = {}
-        self._words = self._numbered(graph)
+        self._words = self._numbered(self._graph)
 
     def errors(self, hypothesis: str | WordGraph) -> WordErrors:
         if isinstance(hypothesis, str):
             hypothesis = WordGraph.of(hypothesis)
+        hypothesis = self._counted(hypothesis)
         said, heard = self._words, self._numbered(hypothesis)
         is_plain = self._graph.is_sequence and hypothesis.is_sequence
         limit = MAX_WORDS if is_plain else MAX_WORDS_WITH_ALTERNATIVES
@@ -85,7 +113,10 @@ class Reference:
 
     def fewest_errors(self, lattice: WordGraph) -> WordErrors:
         """Those of the path at the least edit distance."""
-        return self._aligned(lattice, _UNIT_COSTS)
+        return self._aligned(self._counted(lattice), _UNIT_COSTS)
+
+    def _counted(self, graph: WordGraph) -> WordGraph:
+        return graph.respelled(self._matching.words) if self._matching.normalise else graph
 
     def _aligned(self, other: WordGraph, costs: tuple[float, float, float]) -> WordErrors:
         said = Graph(self._graph.sources, self._graph.targets, self._words)
@@ -95,8 +126,7 @@ class Reference:
     def _numbered(self, graph: WordGraph) -> list[int]:
         for word in dict.fromkeys(graph.words):
             if word not in self._by_spelling:
-                folded = straight_quotes(unicodedata.normalize("NFC", word))
-                folded = folded if self._case_sensitive else folded.translate(_ASCII_LOWER)
+                folded = self._matching.key(word)
                 self._by_spelling[word] = self._by_folded.setdefault(folded, len(self._by_folded))
         return list(map(self._by_spelling.__getitem__, graph.words))
 

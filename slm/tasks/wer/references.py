@@ -8,7 +8,7 @@ import regex
 from slm.data.text.characters import split_at_spaces
 from slm.io import display_name
 from slm.io.errors import InputError, warn
-from slm.tasks.wer.errors import Reference, WordErrors
+from slm.tasks.wer.errors import AS_SCLITE, Matching, Reference, WordErrors
 from slm.tasks.wer.transcripts import (
     HYPOTHESIS_FIELDS,
     Transcript,
@@ -18,20 +18,28 @@ from slm.tasks.wer.transcripts import (
 )
 
 _SAME_IDS = "Give both files the same ids, each once"
-# Not an apostrophe, a hyphen or a bracket, nor the mark inside `3.5`: those belong to words.
-_PUNCTUATION = regex.compile(
-    r"[\p{Terminal_Punctuation}…](?![0-9A-Za-z])|(?!['‘’])\p{Quotation_Mark}"
-)
+# What both sides should have, or neither: its pattern, and the remedy.
+_MARKS = {
+    # Not an apostrophe, a hyphen or a bracket, nor the mark inside `3.5`: those belong to words.
+    "punctuation": (
+        regex.compile(r"[\p{Terminal_Punctuation}…](?![\dA-Za-z])|(?!['‘’])\p{Quotation_Mark}"),
+        "Pass --normalise to ignore it",
+    ),
+    "times, scores or markers": (
+        regex.compile(r"\d[.,:]\d|[(\[\p{Sm}\p{So}]|@@|##"),
+        "If they were not spoken, remove them",
+    ),
+}
 # Joiners and variation selectors spell words.
 _UNSEEN = regex.compile(r"(?! )\p{Zs}|(?![\p{Join_Control}\p{VS}])\p{Default_Ignorable_Code_Point}")
-_LEAST_PUNCTUATION = 0.01  # marks a word; references that spell `mr.` have fewer
+_FEWEST_MARKS = 0.01  # a word; references that spell `mr.` have fewer
 
 
 class References:
     """Hands out each reference once, so that an utterance missing on either side is noticed."""
 
-    def __init__(self, transcripts: Iterable[Transcript], case_sensitive: bool = False) -> None:
-        self._case_sensitive = case_sensitive
+    def __init__(self, transcripts: Iterable[Transcript], matching: Matching = AS_SCLITE) -> None:
+        self._matching = matching
         distinct: dict[tuple[str, str], Transcript] = {}
         for each in transcripts:  # a table of lists has the reference beside each hypothesis
             distinct.setdefault((each.id, each.text), each)
@@ -39,16 +47,21 @@ class References:
         self._unused = dict.fromkeys(self.transcripts)
         self._by_id: dict[str, list[Transcript]] = {}
         self._by_other_id: dict[str, list[Transcript]] = {}
+        self._by_clip: dict[str, list[Transcript]] = {}
+        for each in reversed(self.transcripts):
+            self._by_clip.setdefault(each.clip, []).append(each)
         for each in self.transcripts:
             self._by_id.setdefault(each.id.lower(), []).append(each)
             for other in {each.other_id.lower(), file_id(each.other_id or each.id).lower()}:
                 self._by_other_id.setdefault(other, []).append(each)
         self._taken: set[str] = set()
         self._words: Counter[str] = Counter()  # by side
-        self._marks: Counter[str] = Counter()
-        self._has_warned = False
+        self._marks: Counter[tuple[str, str]] = Counter()  # by kind and side
+        self._warned: set[str] = set()
 
-    def check_distinct(self, ids_have_spaces: bool = False) -> None:
+    def check_distinct(
+        self, ids_have_spaces: bool = False, if_no_ids: str = "start each line with one"
+    ) -> None:
         """In `id words`, ids with spaces may share their first part, which `take` sorts out."""
         first: dict[str, Transcript] = {}
         for each in self.transcripts:
@@ -58,28 +71,43 @@ class References:
             if first.setdefault(each.id, each) is not each and not (
                 each.id_is_first_word and may_go_on
             ):
-                raise _two_references(first[each.id], each)
+                raise _two_references(first[each.id], each, if_no_ids)
 
-    def take(self, utterance: str, hypotheses: Iterable[str] = (), other_id: str = "") -> Reference:
-        """Ids match in any case, as in sclite. A file's name matches without folder or suffix."""
-        transcript = self._find(utterance, other_id)
+    def take(
+        self, utterance: str, hypotheses: Iterable[str] = (), named: Transcript | None = None
+    ) -> Reference:
+        """Ids match in any case, as in sclite. A file's name matches without folder or suffix.
+
+        `named` is the hypotheses' own record of the utterance, which may have other names for it.
+        """
+        transcript = self._of_clip(named.clip) if named and named.clip else None
+        transcript = transcript or self._find(utterance, named.other_id if named else "")
         if transcript is None:
             fault = "two hypotheses" if utterance in self._taken else "no reference"
             raise InputError(
                 f"utterance {utterance!r} has {fault}", _SAME_IDS, self.transcripts[-1].path
             )
         self._taken.add(utterance)
-        for side, text in (("references", transcript.text), ("hypotheses", " ".join(hypotheses))):
+        if named and named.clip and transcript.clip not in ("", named.clip):
+            self._warn_once(
+                "order",
+                f"The manifests name other audio ({named.clip} and {transcript.clip}), so their "
+                "rows are paired in order. Check that this is right.",
+            )
+        graph = transcript.graph()
+        for side, words in (("references", graph.words), ("hypotheses", hypotheses)):
+            text = self._matching.words(" ".join(words))
             self._words[side] += len(text.split())
-            self._marks[side] += len(_PUNCTUATION.findall(text))
-            if not (self._has_warned or text.isascii()) and (found := _UNSEEN.search(text)):
-                self._has_warned = True
-                warn(
+            for kind, (pattern, _) in _MARKS.items():
+                self._marks[kind, side] += len(pattern.findall(text))
+            if not text.isascii() and (found := _UNSEEN.search(text)):
+                self._warn_once(
+                    "unseen",
                     f"In the {side}, utterance {utterance!r} has the space or invisible character "
                     f"U+{ord(found[0]):04X}. It counts as part of a word, as in sclite. If it is "
-                    "not, replace or remove it."
+                    "not, replace or remove it.",
                 )
-        return Reference(transcript.graph(), self._case_sensitive, transcript.path, transcript.line)
+        return Reference(graph, self._matching, transcript.path, transcript.line)
 
     def left(self) -> list[Transcript]:
         return list(self._unused)
@@ -90,14 +118,26 @@ class References:
             others = f", and {len(left) - 1:,} more are unmatched" if left[1:] else ""
             cause = f"utterance {left[0].id!r} has no hypothesis{others}"
             raise InputError(cause, _SAME_IDS, left[0].path, left[0].line)
-        rates = sorted((self._marks[side] / n, side) for side, n in self._words.items() if n)
-        if rates and rates[-1][0] > max(10 * rates[0][0], _LEAST_PUNCTUATION):
-            warn(
-                f"only the {rates[-1][1]} have punctuation, so each word with a mark counts as an "
-                "error. Remove the marks, or give references that are written as the hypotheses "
-                "are.",
-                self.transcripts[0].path,
-            )
+        for kind, (_, remedy) in _MARKS.items():
+            rates = sorted((self._marks[kind, x] / n, x) for x, n in self._words.items() if n)
+            if rates and rates[-1][0] > max(10 * rates[0][0], _FEWEST_MARKS):
+                warn(
+                    f"only the {rates[-1][1]} have {kind}, and each such word counts as an error. "
+                    f"{remedy}.",
+                    self.transcripts[0].path,
+                )
+
+    def _warn_once(self, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            warn(message)
+
+    def _of_clip(self, clip: str) -> Transcript | None:
+        rows = self._by_clip.get(clip, [])
+        while rows:
+            if (row := rows.pop()) in self._unused:
+                return self._use(row)
+        return None
 
     def _find(self, utterance: str, other_id: str) -> Transcript | None:
         name = plain_id(utterance)
@@ -137,9 +177,9 @@ def no_words(path: str) -> InputError:
     )
 
 
-def _two_references(first: Transcript, second: Transcript) -> InputError:
+def _two_references(first: Transcript, second: Transcript, if_no_ids: str = "") -> InputError:
     place = f"line {first.line}" if first.path == second.path else f"{first.path}:{first.line}"
-    no_ids = "; if these files have no ids, pass --format lines" * first.has_a_word_for_id
+    no_ids = f"; if there are no ids, {if_no_ids}" if if_no_ids and first.has_a_word_for_id else ""
     return InputError(
         f"utterance {first.id!r} has two different references, on {place} and line {second.line}",
         f"Keep one of them{no_ids}",
@@ -149,7 +189,11 @@ def _two_references(first: Transcript, second: Transcript) -> InputError:
 
 
 def compare_files(
-    reference_path: str, hypothesis_path: str, file_format: str | None, case_sensitive: bool
+    reference_path: str,
+    hypothesis_path: str,
+    file_format: str | None,
+    case_sensitive: bool,
+    normalise: bool = False,
 ) -> dict[str, WordErrors]:
     """Each utterance's errors, in the order of the hypotheses."""
     hypotheses = read_transcripts(hypothesis_path, file_format, fields=HYPOTHESIS_FIELDS)
@@ -161,9 +205,10 @@ def compare_files(
         )
     numbered = all(each.id == str(number) for number, each in enumerate(hypotheses))
     references = References(
-        read_transcripts(reference_path, file_format, numbered=numbered), case_sensitive
+        read_transcripts(reference_path, file_format, numbered=numbered),
+        Matching(case_sensitive, normalise),
     )
-    references.check_distinct()
+    references.check_distinct(if_no_ids="pass --format lines")
     errors = {}
     for each in hypotheses:
         if each.id in errors:
@@ -173,7 +218,8 @@ def compare_files(
                 each.path,
                 each.line,
             )
-        errors[each.id] = references.take(each.id, [each.text], each.other_id).errors(each.graph())
+        graph = each.graph()
+        errors[each.id] = references.take(each.id, graph.words, each).errors(graph)
     if hypotheses[0].is_ctm and (silent := references.left()):
         more = f", as do {len(silent) - 1:,} more" if silent[1:] else ""
         warn(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import without_sentence_marks
+from slm.data.trees.formats import without_model
 from slm.io import display_name, expand_paths, read_lines, tables
 from slm.io.errors import InputError, warn
 from slm.io.json_values import json_text, json_values, starts_as_json
@@ -20,6 +21,10 @@ from slm.tasks.wer.errors import MAX_WORDS, too_long
 from slm.tasks.wer.word_graph import WordGraph
 
 FORMATS = ("kaldi", "trn", "json", "lines", "ctm")
+# Of one file, which is held whole.
+MAX_LINES = 1_000_000
+MAX_CHARACTERS = 150_000_000
+_SHORT_LINES = 3  # of CTM or indented JSON, that count as one
 # Beside `utt_id`, `id` is likely a row's number; beside `hyp`, `text` is likely the reference.
 ID_FIELDS = ("utt_id", "uttid", "utterance_id", "utt", "id", "utterance", "sentence_id", "key")
 REFERENCE_FIELDS = ("ref", "reference", "text", "transcript", "transcription", "sentence", "words")
@@ -41,6 +46,7 @@ _AUDIO_SUFFIX = re.compile(
     r"|mfcc?|plp|fbank|fbk|feat?|htk|lat|slf|lab|rec)(\.gz)?$",
     re.IGNORECASE,
 )
+_CHANNEL = re.compile(r"[ABab]|\d\d?")
 _NO_VALUE = ("NA", "<NA>", "-", "*")
 _COMMENT = ";;"
 _ID_CELL = re.compile(r'"?([^\s,;"]+)"?([,;])([\d ]?)')
@@ -55,6 +61,7 @@ class Transcript(NamedTuple):
     id_is_first_word: bool = False
     other_id: str = ""  # its audio file, or its id with the number that was taken for a score
     is_ctm: bool = False
+    clip: str = ""  # its audio file and offset, if its id is only the number of its row
 
     @property
     def has_a_word_for_id(self) -> bool:
@@ -87,7 +94,7 @@ def file_id(name: str) -> str:
 
 def espnet_words(rec_text: str) -> str:
     """ESPnet 1 runs its tokens together, with `▁` at the start of each word."""
-    return " ".join(split_at_spaces(re.sub("▁|<space>|<eos>|<sos/eos>", " ", rec_text)))
+    return " ".join(split_at_spaces(re.sub("▁|<space>|<blank>|<eos>|<sos/eos>", " ", rec_text)))
 
 
 def read_transcripts(
@@ -114,12 +121,14 @@ def _read_file(
     path: str, file_format: str | None, numbered: bool, fields: tuple[str, ...]
 ) -> Iterator[Transcript]:
     name = display_name(path)
-    top, stream = peek(read_lines(path), tables.TOP_LINES)
+    top, stream = peek(without_model(read_lines(path), name), tables.TOP_LINES)
     # What can run over many lines is read as a stream, so that it is refused if it does not end.
     if file_format == "json" or (not file_format and starts_as_json(_filled(top)[:3])):
-        return _from_json(stream, name, fields)
+        is_indented = not any(line.rstrip().endswith("}") for line in top[:1])
+        return _from_json(_bounded(stream, name, is_indented), name, fields)
     if file_format == "ctm" or (not file_format and _is_ctm(top, name)):
-        return _ctm(stream, name)
+        return _ctm(_bounded(stream, name, True), name)
+    stream = _bounded(stream, name)
     if not file_format and (header := tables.find_header(top, ID_FIELDS, fields)):
         return _from_table(tables.read_table(stream, header, name), fields)
     lines = list(stream)
@@ -130,6 +139,15 @@ def _read_file(
         return _from_table(tables.read_table(lines, header, name), fields)
     chosen = file_format or _detect(lines, numbered)
     return {"kaldi": _kaldi, "trn": _trn, "lines": _lines}[chosen](lines, name)
+
+
+def _bounded(lines: Iterable[str], name: str, are_short: bool = False) -> Iterator[str]:
+    most, characters = MAX_LINES * (_SHORT_LINES if are_short else 1), 0
+    for number, line in enumerate(lines, 1):
+        if number > most or (characters := characters + len(line)) > MAX_CHARACTERS:
+            cause = f"the transcripts run past {most:,} lines or {MAX_CHARACTERS:,} characters"
+            raise InputError(cause, "Score them in parts", name, number)
+        yield line
 
 
 def _filled(lines: list[str]) -> list[str]:
@@ -154,21 +172,24 @@ def _warn_of_a_title(transcripts: list[Transcript]) -> None:
 
 
 def _is_ctm(head: list[str], name: str) -> bool:
-    """Refuses STM. Times are told from spoken digits by their fractions."""
+    """Refuses STM. Times are told from spoken numbers by their fractions, and their channel."""
     rows = [line.split() for line in _filled(head)]
+    # Lines of `id words` may start alike too, but only by being the same.
+    goes_on = len({tuple(row[:2]) for row in rows}) < len(set(map(tuple, rows)))
+    has_channels = goes_on or all(_CHANNEL.fullmatch("".join(row[1:2])) for row in rows)
 
     def has_times(at: int) -> bool:
         pairs = [row[at : at + 2] for row in rows if len(row) >= 5]
         times = [
             pair for pair in pairs if all(x == "*" or read_number(x) is not None for x in pair)
         ]
-        return 2 * len(times) > len(rows) and not "".join(chain(*times)).isdigit()
+        return has_channels and 2 * len(times) > len(rows) and not "".join(chain(*times)).isdigit()
 
     suffixes = PurePosixPath(name.lower()).suffixes
     if has_times(3) or (".stm" in suffixes and all(len(row) >= 5 for row in rows[:1])):
         raise InputError(
             "this has a start and an end time on each line, as STM has, and is not read",
-            "Give lines of `id words`, trn or CTM. If the numbers are words, pass --format kaldi",
+            "Give lines of `id words`, trn or CTM",
             name,
         )
     timed = [row for row in rows if len(row) >= 5]
@@ -186,6 +207,14 @@ def _detect(lines: list[str], numbered: bool) -> str:
 
 
 def _kaldi(lines: list[str], name: str) -> Iterator[Transcript]:
+    rows = [line.strip().split("\t")[1:] for line in _filled(lines[: tables.TOP_LINES])]
+    with_numbers = [row for row in rows if row[1:] and set(map(read_number, row)) != {None}]
+    if 2 * len(with_numbers) > len(rows):
+        warn(
+            "every column after the id is read as words, numbers too. Add a header that names "
+            "the columns id and text.",
+            name,
+        )
     for number, line in enumerate(lines, 1):
         if line.strip() and not line.startswith(_COMMENT):
             utterance, *words = split_at_spaces(line)
@@ -279,6 +308,7 @@ def _from_json(lines: Iterable[str], name: str, fields: tuple[str, ...]) -> Iter
         if isinstance(whole.get("utts"), dict):
             whole = {key: _espnet_record(entry) for key, entry in whole["utts"].items()}
         ids, records = list(whole), [(records[0][0], record) for record in whole.values()]
+    are_rows = ids == list(map(str, range(len(ids))))
     for utterance, (number, record) in zip(ids, records, strict=True):
         audio = str(record.get("audio_filepath", "")) if isinstance(record, dict) else ""
         text = field_value(record, fields) if isinstance(record, dict) else record
@@ -291,7 +321,10 @@ def _from_json(lines: Iterable[str], name: str, fields: tuple[str, ...]) -> Iter
                 number,
             )
         utterance, audio = plain_id(json_text(utterance)), plain_id(json_text(audio))
-        yield Transcript(utterance, json_text(text), name, number, other_id=audio)
+        clip = audio if are_rows else ""
+        if clip and (offset := read_number(str(record.get("offset")))):
+            clip += f" at {offset} s"
+        yield Transcript(utterance, json_text(text), name, number, other_id=audio, clip=clip)
 
 
 def _espnet_record(entry: Any) -> dict[str, Any]:

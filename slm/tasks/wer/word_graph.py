@@ -1,7 +1,8 @@
 """A transcript that may be read in several ways: sclite's alternatives, or a lattice."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from slm.data.text.characters import split_at_spaces
@@ -26,6 +27,20 @@ class WordGraph(NamedTuple):
     def of(cls, text: str) -> "WordGraph":
         words = split_at_spaces(text)
         return cls(range(len(words)), range(1, len(words) + 1), words)
+
+    def respelled(self, spell: Callable[[str], str]) -> "WordGraph":
+        """Each word may become several, or none."""
+        if self.is_sequence:
+            return WordGraph.of(spell(" ".join(self.words)))
+        parts = [split_at_spaces(spell(word)) or [""] for word in self.words]
+        steps: list[tuple[tuple[int, ...], ...]] = []
+        for arc, (source, target) in enumerate(zip(self.sources, self.targets, strict=True)):
+            # A new node is numbered just after its arc's source.
+            inner = ((source, arc, at) for at in range(len(parts[arc]) - 1))
+            steps += pairwise([(source,), *inner, (target,)])
+        numbers = {node: number for number, node in enumerate(sorted(set(chain(*steps))))}
+        sources, targets = ([numbers[step[end]] for step in steps] for end in (0, 1))
+        return WordGraph(sources, targets, list(chain.from_iterable(parts)))
 
     @classmethod
     def with_alternatives(cls, text: str) -> "WordGraph":

@@ -215,12 +215,12 @@ def test_a_list_has_a_limit(tmp_path, monkeypatch, name):
 @pytest.mark.parametrize("row", ["u ||| {} ||| f= 1 ||| -1", "u\t{}\t-1", "-1 -2 1 {}", "{}\t-1"])
 def test_an_endless_list_is_refused_as_it_is_read(tmp_path, monkeypatch, row):
     monkeypatch.setattr("slm.tasks.rescoring.formats.base.MAX_LIST_CHARACTERS", 20_000)
-    lines = iter([row.format("w" * 100)] * 1000)
+    lines = iter([row.format("w" * 100)] * 2000)
     monkeypatch.setattr("slm.tasks.rescoring.formats.base.read_lines", lambda path: lines)
     write(tmp_path, {"list": "", "ref": "u w"})
     with pytest.raises(InputError, match=r"list:1: the list .* 20,000 characters"):
         Dataset([str(tmp_path / "list")], ReadOptions(), str(tmp_path / "ref"))
-    assert len(list(lines)) > 500
+    assert len(list(lines)) > 1000
 
 
 @pytest.mark.parametrize("header", ["id,text,score\n", ""])

@@ -235,6 +235,8 @@ def test_slf_scores_are_used_or_named(tmp_path, caplog, text, goat, boat, unused
 def test_an_ngram_score_is_the_old_language_models(tmp_path):
     (lattice,) = read(tmp_path, two_ways("ngscale=2", links=("a=-10 n=-9", "a=-11 n=-1")))
     assert (lattice.lm_scale, lattice.old_lm.sum()) == (2, -20)
+    (lattice,) = read(tmp_path, two_ways("ngscale=2", links=("n=-9", "n=-1")), decoder_lm_scale=5)
+    assert (lattice.lm_scale, lattice.old_lm.sum()) == (5, -50)
 
 
 @pytest.mark.parametrize(
@@ -249,3 +251,10 @@ def test_an_ngram_score_is_the_old_language_models(tmp_path):
 )
 def test_an_slf_id_is_its_inputs_name(tmp_path, written, name):
     assert [each.id for each in read(tmp_path, two_ways(f"UTTERANCE={written}"))] == [name]
+
+
+def test_a_lattice_far_past_its_stated_size_is_refused_as_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("slm.tasks.rescoring.formats.slf._LINES_BETWEEN_CHECKS", 2)
+    assert len(read(tmp_path, SLF.format(""))) == 1
+    with pytest.raises(InputError, match="4 links or more, and states 3"):
+        read(tmp_path, SLF.format("") + "J=3 S=0 E=1\n" * 50)

@@ -9,7 +9,7 @@ import pytest
 
 from slm._core.text import Graph, align
 from slm.io.errors import InputError
-from slm.tasks.wer.errors import Reference, WordErrors, change_interval
+from slm.tasks.wer.errors import Matching, Reference, WordErrors, change_interval
 from slm.tasks.wer.references import compare_files
 from slm.tasks.wer.word_graph import WordGraph
 
@@ -240,3 +240,80 @@ def test_accents_match_however_they_are_composed():
 def test_a_character_that_cannot_be_seen_is_named_once(tmp_path, caplog, mark, named):
     compare(tmp_path, "u1 a b\nu2 a b", f"u1 a{mark}b\nu2 a{mark}b")
     assert re.findall(r"hypotheses, utterance 'u\d' has .* U\+(\w+)", caplog.text) == named
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "errors"),
+    [
+        ("u1 rose 3.5 4.5 percent", "u1 rose 9.5 7.5 percent", WordErrors(2, 2)),
+        ("u1 dial 1 2 3.5 now", "u1 dial 1 2 3.5 now", WordErrors(5)),
+        ("u1 a b", "u1 left 0.1 0.2 a\nu1 left 0.3 0.2 b", WordErrors(2)),
+    ],
+)
+def test_times_need_a_channel_before_them(tmp_path, reference, hypothesis, errors):
+    assert compare(tmp_path, reference, hypothesis) == {"u1": errors}
+
+
+@pytest.mark.parametrize(
+    "clips", [('"a/1.wav"', '"b/1.wav"'), ('"a.wav", "offset": 0', '"a.wav", "offset": 5.0')]
+)
+def test_manifests_pair_by_audio_where_file_names_repeat(tmp_path, caplog, clips):
+    rows = [f'{{"audio_filepath": {clip}, "text": "w{n}"}}\n' for n, clip in enumerate(clips)]
+    said = "".join(rows)
+    assert WordErrors.total(compare(tmp_path, said, rows[1] + rows[0]).values()) == WordErrors(2)
+    assert not caplog.text
+    assert compare(tmp_path, said, said.replace(".wav", ".flac"))["1"] == WordErrors(1)
+    assert caplog.text.count("paired in order") == 1
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "warning"),
+    [
+        ("u1\tthe boat\t-4", "every column after the id"),
+        ("u1 0.00 2.50 the boat", "markers"),
+        ("u1 [00:00.000 --> 00:02.000] the boat", "markers"),
+        ("u1 ▁the ▁boat", "markers"),
+        ("u1 1 0.1 0.2 the(2)\nu1 1 0.3 0.2 <sil>", "markers"),
+        ("the { boat / goat } (u1)", None),
+    ],
+)
+def test_times_scores_and_markers_among_the_words_get_a_warning(
+    tmp_path, caplog, hypothesis, warning
+):
+    compare(tmp_path, "u1 the boat", hypothesis)
+    assert warning in caplog.text if warning else not caplog.text
+
+
+@pytest.mark.parametrize("row", ["u1 a", '{"id": "u1", "text": "a"}', "u1,a", "u1 A 0.1 0.2 a"])
+def test_a_file_of_transcripts_has_a_limit(tmp_path, monkeypatch, row):
+    monkeypatch.setattr("slm.tasks.wer.transcripts.MAX_LINES", 2)
+    with pytest.raises(InputError, match=r"ref:[37]: the transcripts run past"):
+        compare(tmp_path, f"{row}\n" * 9, "u1 a")
+
+
+@pytest.mark.parametrize(
+    ("said", "heard", "errors"),
+    [
+        ("well the boat sank", "“Well, the boat — sank.”", WordErrors(4)),
+        ("don't be well dressed", "DON’T be well-dressed", WordErrors(4)),
+        ("straße οδός izmir да", "STRASSE ΟΔΌΣ İzmir «Да»", WordErrors(4)),
+        ("नाव डूब गई", "नाव, डूब गई।", WordErrors(3)),
+        ("की กิน", "कि กัน", WordErrors(0, 2)),
+        ("船 沉了", "船。沉了", WordErrors(2)),
+        ("3.5 5%", "35 5", WordErrors(0, 2)),
+    ],
+)
+def test_normalising_ignores_case_and_punctuation_alone(said, heard, errors):
+    assert Reference(WordGraph.of(said), Matching(normalise=True)).errors(heard) == errors
+
+
+def test_normalising_reaches_into_alternatives():
+    rng = random.Random(4)
+    for _ in range(100):
+        texts = [random_text(rng, 0.3).replace("and/or", "d") for _ in range(2)]
+        marked = (text.replace("b", "b-c,d.").replace("@", "!") for text in texts)
+        plain = (text.replace("b", "b c d").lower().replace("(uh)", "uh") for text in texts)
+        said, heard = map(WordGraph.with_alternatives, marked)
+        ours = Reference(said, Matching(normalise=True)).fewest_errors(heard)
+        said, heard = map(WordGraph.with_alternatives, plain)
+        assert ours.errors == Reference(said).fewest_errors(heard).errors

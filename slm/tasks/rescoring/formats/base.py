@@ -1,5 +1,6 @@
 """What a format is, and what the formats share."""
 
+import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from slm.data.trees.formats import without_model
 from slm.io import STDIN, display_name, is_stream, read_lines
 from slm.io.errors import InputError, warn
 from slm.io.numbers import read_number
@@ -46,6 +48,7 @@ class ReadOptions:
     symbols: str | None = None  # Kaldi's words.txt
     beam_size: int | None = None
     ids: Sequence[str] | None = None  # for rows that have none
+    normalise: bool = False  # in counting errors
     unused_scores: set[str] = field(default_factory=set)  # those that have had their warning
 
     def warn_of_unused(self, names: Iterable[str], at: "Location", reason: str) -> None:
@@ -70,7 +73,7 @@ class Source:
 
     def head(self) -> list[str]:
         """The first lines that are not blank."""
-        lines, seen, filled, size = self._begun or read_lines(self.path), [], [], 0
+        lines, seen, filled, size = self._opened(), [], [], 0
         for line in lines:
             seen.append(line)
             filled += [line] if line.strip() else []
@@ -82,12 +85,15 @@ class Source:
         return filled
 
     def lines(self) -> Iterator[str]:
-        for line in self._begun or read_lines(self.path):
+        for line in self._opened():
             self.characters += len(line) + 1
             yield line
 
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         return ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
+
+    def _opened(self) -> Iterator[str]:
+        return self._begun or without_model(read_lines(self.path), self.name)
 
 
 class Format(NamedTuple):
@@ -140,6 +146,25 @@ def as_number(value: object) -> float | None:
     """Also reads PyTorch's `tensor(-4.1)`, and a spreadsheet's `−4,1`."""
     tensor = _TENSOR.fullmatch(text := str(value).strip())
     return read_number(tensor[1] if tensor else text)
+
+
+class LatticeLines:
+    """Numbered lines, held as one text, which takes a fraction of their own memory."""
+
+    def __init__(self) -> None:
+        self._text, self._count = io.BytesIO(), 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        for line in io.BytesIO(self._text.getvalue()):
+            number, _, text = line.decode().partition(" ")
+            yield int(number), text[:-1]
+
+    def append(self, number: int, text: str) -> None:
+        self._text.write(f"{number} {text}\n".encode())
+        self._count += 1
 
 
 def check_lattice_size(count: int, characters: int, path: str, line: int) -> None:

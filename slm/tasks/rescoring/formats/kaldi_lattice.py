@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from slm.data.text.characters import split_at_spaces
 from slm.io import NotTextError
 from slm.io.errors import InputError, warn
 from slm.tasks.rescoring.formats import table
@@ -13,6 +12,7 @@ from slm.tasks.rescoring.formats.base import (
     NEVER,
     NUMBER,
     Format,
+    LatticeLines,
     Location,
     ReadOptions,
     Source,
@@ -30,9 +30,6 @@ _LINE = re.compile(
 _ARCHIVE_NAME = re.compile(r"lat(\.\d+)?(\.gz)?|.*\.ark(\.gz)?")
 _SAMPLE_LATTICES = 10
 _SAMPLE_ARCS = 10_000
-
-
-Block = list[tuple[int, str]]
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -58,12 +55,12 @@ def refuse_binary_archive(source: Source) -> None:
 
 def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
     blocks = _blocks(source)
-    first: list[Block] = []
+    first: list[LatticeLines] = []
     for block in islice(blocks, _SAMPLE_LATTICES):
         first.append(block)
         if len(block) > _SAMPLE_ARCS:
             break
-    sample = (_LINE.fullmatch(line) for block in first for _, line in block[1:])
+    sample = (_LINE.fullmatch(line) for block in first for _, line in islice(block, 1, None))
     symbols = Symbols(
         (arc["label"] for arc in sample if arc and arc["label"]), source.path, options
     )
@@ -80,16 +77,15 @@ def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
         yield Lattice.of(utterance, source.name, 1.0, [start, *possible])
 
 
-def _blocks(source: Source) -> Iterator[Block]:
-    block: Block = []
-    start = 0
+def _blocks(source: Source) -> Iterator[LatticeLines]:
+    block, start = LatticeLines(), 0
     for number, line in enumerate(chain(source.lines(), [""]), 1):
         # An id needs no blank line before it, if it cannot be taken for a state.
-        is_id = len(split_at_spaces(line)) == 1 and not line.strip().isdigit()
-        if block and (is_id or not line.strip()):
+        text = line.strip()
+        if not (" " in text or "\t" in text or text.isdigit()) and block:
             yield block
-            block, start = [], source.characters
-        if line.strip():
+            block, start = LatticeLines(), source.characters
+        if text:
             if not block and (arc := _LINE.fullmatch(line)) and (arc["weight"] or arc["target"]):
                 raise InputError(
                     "a lattice starts here without an id",
@@ -98,7 +94,7 @@ def _blocks(source: Source) -> Iterator[Block]:
                     number,
                 )
             check_lattice_size(len(block), source.characters - start, source.name, number)
-            block.append((number, line))
+            block.append(number, line)
 
 
 def _arc(line: str, at: Location, symbols: Symbols, scale: float) -> Arc:

@@ -7,6 +7,7 @@ from slm.io import is_stream
 from slm.io.cells import split_rows
 from slm.io.errors import InputError, warn
 from slm.io.numbers import CommaWatch
+from slm.io.tsv import guarded, unguarded
 from slm.tasks.rescoring.formats.base import (
     Format,
     Location,
@@ -17,6 +18,10 @@ from slm.tasks.rescoring.formats.base import (
     show_score,
 )
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
+
+# Without a beam size, the rows must be counted before they can be grouped.
+MAX_COUNTED_ROWS = 1_500_000
+MAX_COUNTED_CHARACTERS = 150_000_000
 
 _UNEVEN = (
     "A transducer can write fewer rows than its beam size: if so, write a table of id, text and "
@@ -76,7 +81,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
     for rescored in lists:
         for hypothesis, total, _ in rescored.rows():
-            yield "", f"{hypothesis.text}\t{show_score(total)}"
+            yield "", f"{guarded(hypothesis.text)}\t{show_score(total)}"
 
 
 def _cells(line: str) -> list[str]:
@@ -88,10 +93,19 @@ def _cells(line: str) -> list[str]:
 def _counted(source: Source, ids: Sequence[str]) -> tuple[Iterator[tuple[int, str]], int]:
     """The rows, and their number. Only a pipe's are held."""
     rows = bounded(source.filled_lines(), Location(ids[0], source.name, 1), source, len(ids))
-    if not is_stream(source.path):
-        return source.filled_lines(), sum(1 for _ in rows)
-    whole = list(rows)
-    return iter(whole), len(whole)
+    held, total, is_pipe = [], 0, is_stream(source.path)
+    for total, row in enumerate(rows, 1):
+        if total > MAX_COUNTED_ROWS or source.characters > MAX_COUNTED_CHARACTERS:
+            raise InputError(
+                f"the lists run past {MAX_COUNTED_ROWS:,} rows or {MAX_COUNTED_CHARACTERS:,} "
+                "characters",
+                "Give the rows in each list with --beam-size",
+                source.name,
+                row[0],
+            )
+        if is_pipe:
+            held.append(row)
+    return iter(held) if is_pipe else source.filled_lines(), total
 
 
 def _list(
@@ -103,7 +117,8 @@ def _list(
         for number, line in bounded(chain([first], rows), at, source):
             *text, score = _cells(line)
             commas.see(score, number)
-            hypotheses.append(Hypothesis(" ".join(text), at._replace(line=number).score(score)))
+            words = unguarded(" ".join(text))
+            hypotheses.append(Hypothesis(words, at._replace(line=number).score(score)))
     return hypotheses
 
 

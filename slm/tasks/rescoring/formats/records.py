@@ -8,9 +8,9 @@ from typing import Any
 
 from slm.io.errors import InputError
 from slm.io.json_values import json_text
-from slm.tasks.rescoring.formats.base import Location, ReadOptions
+from slm.tasks.rescoring.formats.base import Location, ReadOptions, as_number
 from slm.tasks.rescoring.nbest import Hypothesis
-from slm.tasks.wer.transcripts import HYPOTHESIS_FIELDS, ID_FIELDS
+from slm.tasks.wer.transcripts import HYPOTHESIS_FIELDS, ID_FIELDS, REFERENCE_FIELDS
 
 _NAMES = {
     "id": (*ID_FIELDS, "sent_id", "segment_id", "audio_filepath"),
@@ -21,10 +21,12 @@ _NAMES = {
     "lm": ("lm_score", "lm"),
     "list": ("hypotheses", "hyps", "nbest", "n_best", "candidates"),
 }
-_SCORE_NAME = re.compile(
-    r"score|cost|prob|conf|log_?p|lik|loss|posterior|ppl|perplex|^n?ll$", re.IGNORECASE
-)
 _LOGPROB_FIELD = "slm_logprob"
+# Any other field that holds a number may be a score.
+_NO_SCORE = re.compile(
+    "|".join([".*id", "rank", "", "first_pass", f"{_LOGPROB_FIELD}.*", *REFERENCE_FIELDS]),
+    re.IGNORECASE,
+)
 
 
 def roles(names: Iterable[str]) -> dict[str, str]:
@@ -52,13 +54,13 @@ def score_names(found: Mapping[str, str]) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def _unused_scores(names: tuple[str, ...]) -> tuple[list[str], str]:
-    """The fields that look like scores and are no part of the first pass, and what that is."""
+def _unused_fields(names: tuple[str, ...]) -> tuple[list[str], str]:
+    """The fields that may be scores and are no part of the first pass, and what that is."""
     found = roles(names)
     totals = [found[role] for role in ("score", "cost") if role in found]
     used = totals[:1] or score_names(found)
-    scores = {*score_names(found), *filter(_SCORE_NAME.search, names)}.difference(used)
-    unused = [name for name in names if name in scores and not name.startswith(_LOGPROB_FIELD)]
+    taken = {*used, found.get("id"), found["text"]}
+    unused = [name for name in names if name not in taken and not _NO_SCORE.fullmatch(name)]
     return unused, f"The first pass is {' and '.join(used)} alone"
 
 
@@ -80,8 +82,9 @@ def read_hypothesis(record: Any, at: Location, options: ReadOptions) -> Hypothes
             "Give each the fields text and score",
         )
 
-    unused, reason = _unused_scores(tuple(record))
-    options.warn_of_unused(unused, at, reason)
+    unused, reason = _unused_fields(tuple(record))
+    scores_left = (x for x in unused if "score" in x.lower() or as_number(record[x]) is not None)
+    options.warn_of_unused(scores_left, at, reason)
 
     def value(role: str, factor: float = 1.0) -> float:
         return at.score(record[found[role]], factor)

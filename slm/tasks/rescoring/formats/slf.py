@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from slm.tasks.rescoring.formats.base import (
     NEVER,
     NOT_WORDS,
     Format,
+    LatticeLines,
     Location,
     ReadOptions,
     Source,
@@ -45,6 +47,8 @@ _SHORT_NAMES = {
     "div": "d",
     "states": "s",
 }
+_LINES_BETWEEN_CHECKS = 100_000
+_LINE_STARTS = {"I": "I", "NODE": "I", "J": "J", "LINK": "J"}
 # Each score's scale in the header, and its default, as in SRILM.
 _SCALES = {
     "a": ("acscale", 1.0),
@@ -56,6 +60,7 @@ _SCALES = {
 }
 _LM_SCORES = "l", "n"
 _NOT_SCORES = {"I", "J", "S", "E", "W", "t", "v", "d", "s"}
+_HAS_L = re.compile(r"\s(l|language)=")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _FILLER = re.compile(r"\[[A-Z_]+\]|\+\+\w+\+\+")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
@@ -69,9 +74,8 @@ class _Line(NamedTuple):
 @dataclass
 class _Parts:
     header: dict[str, _Line] = field(default_factory=dict)  # the line that has each field
-    # Numbered lines, left as text, which takes a fraction of their fields' memory.
-    nodes: list[tuple[int, str]] = field(default_factory=list)
-    links: list[tuple[int, str]] = field(default_factory=list)
+    nodes: LatticeLines = field(default_factory=LatticeLines)
+    links: LatticeLines = field(default_factory=LatticeLines)
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -83,20 +87,23 @@ def read(source: Source, options: ReadOptions) -> Iterator[Lattice]:
     """Several lattices may follow each other in one file."""
     parts, start = _Parts(), 0
     for number, text in source.filled_lines():
-        if text.lstrip().startswith("#") or text.strip() == ".":
-            continue
-        fields = (
-            {text[0]: ""} if text.startswith(("J=", "I=")) else _fields(text, source.name, number)
-        )
-        if "J" in fields or "I" in fields:
-            lines = parts.links if "J" in fields else parts.nodes
-            lines.append((number, text))
+        kind = _LINE_STARTS.get(text.partition("=")[0])
+        if not kind:
+            if text.lstrip().startswith("#") or text.strip() == ".":
+                continue
+            fields = _fields(text, source.name, number)
+            kind = next((name for name in "JI" if name in fields), None)
+        if kind:
+            lines = parts.links if kind == "J" else parts.nodes
+            lines.append(number, text)
+            if not (count := len(lines)) % _LINES_BETWEEN_CHECKS:
+                _Builder(parts, source, options).check_counts(is_whole=False)
         else:
             if parts.nodes or parts.links:
                 yield _Builder(parts, source, options).lattice()
                 parts, start = _Parts(), source.characters
             parts.header |= dict.fromkeys(fields, _Line(number, fields))
-        count = max(len(parts.nodes), len(parts.links), len(parts.header))
+            count = len(parts.header)
         check_lattice_size(count, source.characters - start, source.name, number)
     yield _Builder(parts, source, options).lattice()
 
@@ -161,7 +168,6 @@ class _Builder:
             if default or scale in header
         }
         self._scales["a"] = options.acoustic_scale or self._scales["a"]
-        self._scales["l"] = options.decoder_lm_scale or self._scales["l"]
         penalty = self._setting("wdpenalty", 0.0)
         is_probability = not self._base and penalty > 0
         self._word_penalty = (
@@ -170,7 +176,10 @@ class _Builder:
         self._scores_met: set[str] = set()
 
     def lattice(self) -> Lattice:
-        self._check_counts()
+        self.check_counts()
+        has_l = any(_HAS_L.search(text) for _, text in chain(self._parts.nodes, self._parts.links))
+        for name in ("l",) if has_l else _LM_SCORES:
+            self._scales[name] = self._options.decoder_lm_scale or self._scales[name]
         nodes = dict(map(self._node, self._parsed(self._parts.nodes)))
         arcs = [self._link(link, nodes) for link in self._parsed(self._parts.links)]
         sources, targets = {arc.source for arc in arcs}, {arc.target for arc in arcs}
@@ -185,13 +194,13 @@ class _Builder:
         arcs += [self._arc(START, node, *before.get(node, _NO_NODE)) for node in starts]
         arcs += [self._arc(node, END, *after.get(node, _NO_NODE)) for node in ends]
 
-        is_ngram = "n" in self._scores_met and "l" not in self._scores_met
+        is_ngram = "n" in self._scores_met and not has_l
         lm_scale = self._scales["n" if is_ngram else "l"]
         if lm_scale <= 0 or (lm_scale == 1 and not any(arc.old_lm for arc in arcs)):
             lm_scale = USUAL_LM_SCALE * self._scales["a"]
         return Lattice.of(self._id, self._path, lm_scale, arcs)
 
-    def _parsed(self, lines: list[tuple[int, str]]) -> Iterator[_Line]:
+    def _parsed(self, lines: LatticeLines) -> Iterator[_Line]:
         return (_Line(number, _fields(text, self._path, number)) for number, text in lines)
 
     def _node(self, node: _Line) -> tuple[int, _Node]:
@@ -238,12 +247,13 @@ class _Builder:
         line = self._parts.header.get(name)
         return [self._integer(line, name)] if line else sorted(otherwise)
 
-    def _check_counts(self) -> None:
+    def check_counts(self, is_whole: bool = True) -> None:
         header, nodes, links = self._parts.header, self._parts.nodes, self._parts.links
         for name, kind, lines in (("L", "links", links), ("N", "nodes", nodes)):
             stated = self._integer(header[name], name) if name in header else len(lines)
-            if stated != len(lines) and (lines or kind == "links"):
-                raise self._fault(f"{len(lines)} {kind}, and states {stated}", header[name])
+            if stated < len(lines) or (is_whole and stated > len(lines) and (lines or name == "L")):
+                found = f"{len(lines)} {kind}{'' if is_whole else ' or more'}"
+                raise self._fault(f"{found}, and states {stated}", header[name])
         if "SUBLAT" in header:
             raise self._fault("sub-lattices", header["SUBLAT"], "Expand them first")
 
