@@ -137,7 +137,8 @@ def _log_terms(gate: Doubles, first: Doubles, counts: Doubles, totals: Doubles) 
 def _log_sum(terms: Doubles) -> Doubles:
     most = np.maximum(terms.max(axis=0), np.finfo(float).min)
     with np.errstate(divide="ignore"):
-        return most + np.log(sum(np.exp(terms - most)))
+        total: Doubles = most + np.log(sum(np.exp(terms - most)))
+    return total
 
 
 class Tokens(NamedTuple):
