@@ -85,7 +85,7 @@ def command(
     splitter = tokeniser or Tokeniser.english()
 
     def read(corpus: Corpus) -> Iterator[TextBlock]:
-        return read_blocks(corpus, normaliser, splitter, raw)
+        return read_blocks(corpus, normaliser, splitter, raw, needs_raw=tokeniser is None)
 
     held_out = None if dev is None else list(read(replace(corpus, paths=(dev,))))
     if held_out is not None and not any(block.without_empty_sentences() for block in held_out):

@@ -21,7 +21,7 @@ from slm.lm.storage import load_model
 def command(
     corpus: Corpus, model_path: str | None, normaliser: Normaliser, raw: bool, common: Common
 ) -> None:
-    """Print normalised sentences, a line for each tree or line."""
+    """Print normalised sentences, one a line."""
     if model_path is None:
         sentences = read_sentences(corpus, normaliser, Tokeniser.english(), raw)
         lines = (" ".join(sentence.tokens) for sentence in sentences)

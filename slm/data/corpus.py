@@ -1,6 +1,6 @@
 """Reads a list of files as sentences or as trees.
 
-file -> lines -> records (a line of text, or a tree) -> tokens as typed -> the model's words
+file -> lines -> records (a sentence of text, or a tree) -> tokens as typed -> the model's words
 """
 
 from collections import Counter
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from slm.data.blocks import DOCUMENT_END, TextBlock, text_blocks
+from slm.data.running_text import has_paragraphs, json_documents, sentence_lines
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import HiddenCharacterCheck, LeafCheck, TokenisationCheck, checked_prose
 from slm.data.text.normaliser import Normaliser
@@ -17,14 +18,23 @@ from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END, START, without_sentence_marks
 from slm.data.trees.binarisation import binarise, clean
 from slm.data.trees.conllu import NewDocument, dependency_forest
-from slm.data.trees.formats import FORMATS, TREE_READERS, Record, detect_format, forms_of
+from slm.data.trees.formats import (
+    FORMATS,
+    RUNNING_FORMATS,
+    TREE_READERS,
+    Record,
+    detect_format,
+    forms_of,
+)
 from slm.data.trees.heads import HeadRules
 from slm.data.trees.tree import Forest, Tree
 from slm.io import data_files, display_name, read_lines
 from slm.io.errors import InputError, SettingError, sound_records, warn
 from slm.io.paths import names_of
+from slm.io.text import peek
 
 _TEXT_ALONE = "Give the sentences alone, or pass --format text if that is right"
+_SAMPLE_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Corpus:
     paths: tuple[str, ...]
     format: str | None = None
     skip_bad: bool = False
+    plain_format: str = "text"  # of a file that its content shows to be plain text
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -47,16 +58,24 @@ class Corpus:
         return names_of(self.paths)
 
 
+class _Raw(str):
+    """A sentence of running text, which nobody has tokenised."""
+
+
 class Sentence(NamedTuple):
     tokens: list[str]  # normalised; may be empty
     typed: list[str]  # the same tokens before normalising
 
 
 def read_blocks(
-    corpus: Corpus, normaliser: Normaliser, tokeniser: Tokeniser | None = None, raw: bool = False
+    corpus: Corpus,
+    normaliser: Normaliser,
+    tokeniser: Tokeniser | None = None,
+    raw: bool = False,
+    needs_raw: bool = False,
 ) -> Iterator[TextBlock]:
-    """A sentence for each tree or line. Only plain text is tokenised, and only if `raw`."""
-    typed = _typed_sentences(corpus, normaliser, tokeniser, raw)
+    """Trees are never tokenised. Lines are if `raw`, and running text is unless it `needs_raw`."""
+    typed = _typed_sentences(corpus, normaliser, tokeniser, raw, needs_raw)
     return (block.normalised(normaliser) for block in text_blocks(typed))
 
 
@@ -79,7 +98,7 @@ def read_forests(
 ) -> Iterator[Forest]:
     """A forest for each tree, empty if no word is left. Counts the leaves as typed in `forms`."""
     leaves = LeafCheck()
-    for record in sound_records(_records(corpus), corpus.skip_bad, "tree"):
+    for record in sound_records(_records(corpus, needs_trees=True), corpus.skip_bad, "tree"):
         if isinstance(record, NewDocument):
             name = record.path
         elif not isinstance(record, str):
@@ -100,8 +119,8 @@ def read_forests(
     head_rules.warn_of_unknown_labels()
 
 
-def _records(corpus: Corpus) -> Iterator[Record]:
-    """Each file's lines or trees. Every file starts a document."""
+def _records(corpus: Corpus, needs_trees: bool = False) -> Iterator[Record]:
+    """Each file's sentences or trees. Every file starts a document."""
     first_files: dict[str | None, str] = {}  # by format
     for path in data_files(corpus.paths):
         name = display_name(path)
@@ -113,25 +132,52 @@ def _records(corpus: Corpus) -> Iterator[Record]:
             first_files.setdefault(file_format, name)
             if file_format in TREE_READERS:
                 yield from TREE_READERS[file_format](lines, name)
+            elif needs_trees and file_format in RUNNING_FORMATS:
+                cause = f"the format {file_format} holds text, and trees are needed"
+                raise InputError(cause, "Give bracketed trees or CoNLL-U", name)
+            elif file_format == "jsonl":
+                documents = json_documents(lines, name)
+                for sentences in sound_records(documents, corpus.skip_bad, "record"):
+                    yield from map(_Raw, sentences)
+                    yield NewDocument(name)
             else:
-                yield from lines if corpus.format else checked_prose(lines, name, _TEXT_ALONE)
+                yield from lines if needs_trees else _plain_sentences(lines, name, corpus)
     trees = first_files.get("brackets") or first_files.get("conllu")
     if trees and "text" in first_files:
         warn(f"{first_files['text']} is read as plain text, and {trees} as trees.")
 
 
+def _plain_sentences(lines: Iterator[str], name: str, corpus: Corpus) -> Iterator[str]:
+    if not corpus.format:
+        lines = checked_prose(lines, name, _TEXT_ALONE)
+    if (corpus.format or corpus.plain_format) == "paragraphs":
+        return (_Raw(sentence) for line in lines for sentence in sentence_lines(line) or [""])
+    top, lines = peek(lines, _SAMPLE_LINES)
+    if not corpus.format and has_paragraphs(top):
+        warn(
+            f"{name} looks like paragraphs, but is read as a sentence a line. Pass --format "
+            "paragraphs to split them, or --format text if that is right."
+        )
+    return lines
+
+
 def _typed_sentences(
-    corpus: Corpus, normaliser: Normaliser, tokeniser: Tokeniser | None, raw: bool
+    corpus: Corpus,
+    normaliser: Normaliser,
+    tokeniser: Tokeniser | None,
+    raw: bool,
+    needs_raw: bool = False,
 ) -> Iterator[str | list[str]]:
     """Each is a tree's tokens, or a line with spaces between its tokens, or DOCUMENT_END."""
     check = TokenisationCheck(normaliser, tokeniser) if tokeniser and not raw else None
     hidden, leaves, name = HiddenCharacterCheck(normaliser, tokeniser), LeafCheck(), ""
     for record in sound_records(_records(corpus), corpus.skip_bad, "tree"):
         if isinstance(record, str):
-            if check and check.is_settled_by(name, record):
+            is_raw = raw or (type(record) is _Raw and not needs_raw)
+            if check and not is_raw and check.is_settled_by(name, record):
                 check.warn()
                 check = None
-            line = " ".join(tokeniser.split(record)) if raw and tokeniser else record
+            line = " ".join(tokeniser.split(record)) if is_raw and tokeniser else str(record)
             if not line.isascii():
                 hidden.add(name, line := normaliser.spaced(line))
             yield line

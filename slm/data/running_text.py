@@ -1,15 +1,22 @@
 """Text that is not yet a sentence a line: paragraphs, and the documents of JSON Lines."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 from slm.data.text.segmentation import split_sentences
-from slm.io.errors import InputError, SlmError
+from slm.io.errors import InputError, SlmError, relocated
 from slm.io.json_values import starts_as_json
+from slm.io.text import composed
 
 TEXT_FIELD = "text"
+
+_MAY_BE_ABBREVIATED = re.compile(r"[^\W\d]\.$")
+_NUMBER_OR_TAG = re.compile(r"\(?\d|N$|[<[]")
+_SAMPLE_LENGTH = 2000
+_FEWEST_SENTENCES = 5
 
 
 class Entry(NamedTuple):
@@ -24,7 +31,33 @@ class Entry(NamedTuple):
 
 def sentence_lines(text: str) -> list[str]:
     """No sentence runs on past a line break."""
-    return [" ".join(chunks) for line in text.splitlines() for chunks in split_sentences(line)]
+    return [" ".join(chunks) for line in text.splitlines() for chunks in _sentences(line)]
+
+
+def _sentences(line: str) -> list[list[str]]:
+    """In doubt there is no split, so that a line which is one sentence stays whole."""
+    line = line.rstrip()
+    is_tokenised = line.endswith((" .", " ?", " !"))
+    is_lower_cased = line.islower() and line.endswith((".", "?", "!"))
+    sentences: list[list[str]] = []
+    had_words = False  # a heading's number has none
+    for chunks in split_sentences(line):
+        has_words = chunks != ["</s>"] and any(map(str.isalpha, "".join(chunks)))
+        is_new = had_words and has_words
+        if is_new and _MAY_BE_ABBREVIATED.search(sentences[-1][-1]):
+            is_small = chunks[0].lstrip("(")[:1].islower() and not is_lower_cased
+            is_new = not (is_tokenised or is_small or _NUMBER_OR_TAG.match(chunks[0]))
+        if is_new or not sentences:
+            sentences.append([])
+        sentences[-1] += chunks
+        had_words |= has_words
+    return sentences
+
+
+def has_paragraphs(lines: Sequence[str]) -> bool:
+    """By a file's first lines."""
+    counts = [len(sentence_lines(line[:_SAMPLE_LENGTH])) for line in lines if line.strip()]
+    return sum(counts) >= max(_FEWEST_SENTENCES, 2 * len(counts))
 
 
 def is_json_lines(sample: Sequence[str]) -> bool:
@@ -42,6 +75,19 @@ def json_entries(lines: Iterable[str], name: str, field: str) -> Iterator[Entry 
                 yield InputError(error.cause, error.remedy, name, number)
             else:
                 yield Entry(name, number, line, fields[field], fields)
+
+
+def json_documents(lines: Iterable[str], name: str) -> Iterator[list[str] | InputError]:
+    """The sentences of each record."""
+    for entry in json_entries(lines, name, TEXT_FIELD):
+        if isinstance(entry, InputError):
+            remedy = f"{entry.remedy}, or pass --skip-bad"
+            yield InputError(entry.cause, remedy, name, entry.line)
+            continue
+        try:
+            yield sentence_lines(composed(entry.text))
+        except InputError as error:
+            yield relocated(error, name, entry.number)
 
 
 def _object(line: str, field: str) -> dict[str, Any]:

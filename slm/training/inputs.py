@@ -18,7 +18,7 @@ from slm.data.text.mismatch import warn_of_mismatch
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import Vocabulary
-from slm.data.trees.formats import detect_format
+from slm.data.trees.formats import TEXT_FORMATS, TREE_READERS, detect_format
 from slm.data.trees.heads import HeadRules
 from slm.io import check_apart, display_name, expand_paths, is_stream, read_lines
 from slm.io.errors import InputError, OutputError, SettingError
@@ -121,7 +121,7 @@ def check_files(request: Request) -> None:
         [*request.trees, *request.text, *request.dev, *filter(None, [request.vocab])]
     )
     check_apart([request.output], [*read, request.head_rules, request.config])
-    if request.trees and request.format is None and _is_text(request.trees):
+    if request.trees and request.format not in TREE_READERS and _is_text(request.trees):
         cause = f"{Corpus(request.trees).name} is plain text, which goes after --text"
         if request.init:
             raise SettingError(cause, "Put --text before it")
@@ -138,8 +138,8 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
         head_rules = HeadRules.read(request.head_rules)
     else:
         head_rules = parser.head_rules if parser else HeadRules.english()
-    # `--format text` can only mean the text, and any other only the trees.
-    text_format = request.format if request.format == "text" else None
+    # A format of text can only mean the text, and any other only the trees.
+    text_format = request.format if request.format in TEXT_FORMATS else None
     trees = Corpus(request.trees, None if text_format else request.format, request.skip_bad)
     dev = tuple(HeldStream.of(path) if is_stream(path) else path for path in request.dev)
     dev_files = without_notices(dev, warn=False)
@@ -154,7 +154,9 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
     tokeniser = parser.tokeniser if parser else treebank.tokeniser if treebank else None
 
     def text_of(paths: tuple[str, ...]) -> Iterator[TextBlock]:
-        corpus = Corpus(paths, text_format, request.skip_bad)
+        corpus = Corpus(
+            paths, text_format, request.skip_bad, "paragraphs" if request.raw else "text"
+        )
         return read_blocks(corpus, normaliser, tokeniser, request.raw)
 
     held_out = []
@@ -256,4 +258,4 @@ def _is_text(paths: tuple[str, ...]) -> bool:
     if not (isinstance(first, HeldStream) or Path(first).is_file()):
         return False
     with closing(read_lines(first)) as lines:
-        return detect_format(lines, display_name(first))[0] == "text"
+        return detect_format(lines, display_name(first))[0] in TEXT_FORMATS

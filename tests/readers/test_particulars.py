@@ -89,7 +89,7 @@ def test_odd_words_survive_a_tree_and_an_arpa_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "sign"),
     [
-        ('{"text": "a b"}', "looks like JSON"),
+        ('{\n"text": "a b"}', "looks like JSON"),
         ("#BOS 1\nDer\tART\t--\nHund\tNN\t--", "has tabs"),
         ("item;Satz\n1;Er kam.", "looks like a table"),
         ("1,He came.\n2,She went.", "looks like a table"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
+from slm.data.running_text import is_json_lines
 from slm.data.trees.binarisation import text_forms
 from slm.data.trees.brackets import Comments, read_brackets
 from slm.data.trees.conllu import NewDocument, Token, read_conllu
@@ -18,7 +19,9 @@ TREE_READERS: dict[str, Callable[[Iterator[str], str], Iterator[Record]]] = {
     "brackets": read_brackets,
     "conllu": read_conllu,
 }
-FORMATS = (*TREE_READERS, "text")
+RUNNING_FORMATS = ("paragraphs", "jsonl")
+TEXT_FORMATS = ("text", *RUNNING_FORMATS)
+FORMATS = (*TREE_READERS, *TEXT_FORMATS)
 
 _SAMPLE_LINES = 20
 _SAMPLE_LINE_LENGTH = 2000
@@ -71,7 +74,9 @@ def detect_format(
             break
     if comments.awaited and not sample:  # so the reader of trees will say that it never ends
         sample = [line[:_SAMPLE_LINE_LENGTH] for line in seen if line.strip()][1:][-_SAMPLE_LINES:]
-    if _is_conllu(sample, seen):
+    if is_json_lines(sample):
+        name = "jsonl"
+    elif _is_conllu(sample, seen):
         name = "conllu"
     elif _is_brackets(" ".join(sample)):
         name = "brackets"
