@@ -15,6 +15,7 @@ TEXT_FIELD = "text"
 
 _MAY_BE_ABBREVIATED = re.compile(r"[^\W\d]\.$")
 _NUMBER_OR_TAG = re.compile(r"\(?\d|N$|[<[]")
+_OTHER_GAP = re.compile(r"""[^\S ](?<=[.?!"'”’»)].)|\0""")  # such as a no-break space after a stop
 _SAMPLE_LENGTH = 2000
 _FEWEST_SENTENCES = 5
 
@@ -36,7 +37,7 @@ def sentence_lines(text: str) -> list[str]:
 
 def _sentences(line: str) -> list[list[str]]:
     """In doubt there is no split, so that a line which is one sentence stays whole."""
-    line = line.rstrip()
+    line = _OTHER_GAP.sub(" ", line).rstrip()
     is_tokenised = line.endswith((" .", " ?", " !"))
     is_lower_cased = line.islower() and line.endswith((".", "?", "!"))
     sentences: list[list[str]] = []

@@ -52,6 +52,14 @@ def test_a_line_is_split_only_where_that_is_clear(text):
     assert " | ".join(sentence_lines(text.replace("|", ""))) == text
 
 
+def test_any_space_may_follow_a_sentence():
+    assert sentence_lines("It is 5\xa0feet.\xa0Or so?\u2009No.\0") == [
+        "It is 5\xa0feet.",
+        "Or so?",
+        "No.",
+    ]
+
+
 @pytest.mark.parametrize(
     "source", ["records", "records --format jsonl", "prose --format paragraphs"]
 )
