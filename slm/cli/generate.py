@@ -1,5 +1,6 @@
 """`slm next` and `slm sample`."""
 
+import sys
 from collections.abc import Iterable, Iterator
 
 import click
@@ -8,6 +9,7 @@ from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json, print_lines
 from slm.io.errors import warn
+from slm.io.tsv import write_tsv
 from slm.tasks.generation import Sample, predict_next, sample_sentences
 from slm.tasks.surprisal.diagnostics import read_prefix
 
@@ -33,8 +35,7 @@ def next_command(named: NamedModel, prefix: str, top: int, raw: bool, common: Co
     if common.as_json:
         print_json({"prefix": tokens, "words": ranked})
     else:
-        for word, probability in ranked:
-            print(f"{word}\t{probability:.6g}")
+        write_tsv(((word, f"{probability:.6g}") for word, probability in ranked), sys.stdout)
 
 
 @click.command("sample", epilog='Example: slm sample my.slm --prefix "the lawyers" -n 5')

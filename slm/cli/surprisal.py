@@ -10,7 +10,7 @@ from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
 from slm.data.corpus import Corpus
-from slm.io.errors import InputError
+from slm.io.errors import InputError, warn
 from slm.io.tsv import write_tsv
 from slm.tasks.surprisal.measures import surprisal_table
 from slm.tasks.surprisal.stimuli import Layout
@@ -38,18 +38,23 @@ from slm.tasks.surprisal.stimuli import Layout
 @click.option(
     "--order-by", metavar="NAME", help="With --word-per-row: the words' positions, such as zone."
 )
+@options.documents_option
+@click.option("--group", metavar="NAME", help="With --documents: the column that tells them apart.")
 @click.option("--next-entropy", is_flag=True, help="Add the entropy of the following word.")
 @options.raw_option(default=True)
 @options.common_options
 def command(
     named: NamedModel, corpus: Corpus, next_entropy: bool, raw: bool, common: Common, **flags: Any
 ) -> None:
-    """Print each token's surprisal in bits, from text, trees, CSV or TSV."""
+    """Print each token's surprisal in bits, from text, trees, tables or JSON Lines."""
     flags["word_per_row"] |= bool(flags["group_by"] or flags["order_by"])
+    if flags["group"] and not flags["documents"]:
+        warn("--group changes nothing without --documents.")
+        flags["group"] = None
     layout = Layout(**flags)
     if layout.regions and (layout.column or layout.word_per_row):
         raise click.UsageError("--regions names all the text: drop --column and --word-per-row.")
-    if corpus.format and layout != Layout():
+    if corpus.format and layout != Layout(layout.column if corpus.format == "jsonl" else None):
         raise click.UsageError("--format is for text and trees, which have no columns.")
     model = named.load()
     columns, rows = surprisal_table(model, corpus, layout, raw, next_entropy, common.threads)
@@ -58,6 +63,7 @@ def command(
     rows = chain([first], rows)
     if common.as_json:
         tokens = [dict(zip(columns, row, strict=True)) for row in rows]
-        print_json({"tokens": tokens, "signature": model.signature})
+        signature = model.signature + "|documents:yes" * layout.documents
+        print_json({"tokens": tokens, "signature": signature})
     else:
         write_tsv(chain([columns], rows), sys.stdout)

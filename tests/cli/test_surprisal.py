@@ -151,6 +151,7 @@ def test_pairs_count_wins_and_ties_by_group_in_either_format(folder):
         (pairs, "good,bad\na,\n", ":2: one of the pair is ''"),
         (pairs, "x,y\na,b\n", "x, y.*--good"),
         (pairs, "good,bad\n", "no pairs"),
+        (pairs, ARPA, "<stdin>: this is a model, not text"),
         (surprisal, "\n", "no words"),
         (surprisal, ARPA, "<stdin>: this is a model, not text"),
     ],
@@ -158,6 +159,33 @@ def test_pairs_count_wins_and_ties_by_group_in_either_format(folder):
 def test_bad_input_is_refused(module, text, message):
     with pytest.raises(SlmError, match=message):
         run(module, "m.slm", "-", stdin=text)
+
+
+def test_pairs_skip_a_row_of_units():
+    result = run(pairs, "m.slm", "-", "--json", stdin="good,bad,rt\n,,ms\nw1,w2,5\nw2,w3,6\n")
+    assert json.loads(result.stdout)["pairs"] == 2
+    assert "<stdin>:2: this row is read as units" in result.stderr
+
+
+@pytest.mark.parametrize("other", ["WORD ORDER", "word-order.", "ｗｏｒｄ_order", "-word order"])
+def test_groups_that_may_be_one_are_pointed_out(other):
+    table = f"good,bad,group\nw1,w2,word order\nw2,w3,{other}\n"
+    assert ("counted apart" in run(pairs, "m.slm", "-", stdin=table).stderr) == (other[0] != "-")
+
+
+def test_the_rest_of_a_word_that_holds_spaces_is_not_dropped():
+    save_model(replace(MODEL, tokeniser=Tokeniser.learn({"học\xa0sinh": 5})), "m.slm")
+    result = run(surprisal, "m.slm", "-", "--regions", "a,b", stdin="a,b\nhọc,sinh -- w1\n")
+    rows = rows_of(result)
+    assert [row["dropped"] for row in rows] == list("0010")
+    assert rows[1]["surprisal"] == rows[1]["lexical_surprisal"] == "0.000000"
+    assert ":2: a word of the model runs over 'học sinh', from one row or region" in result.stderr
+
+
+def test_a_next_word_is_no_formula(folder):
+    (folder / "m.arpa").write_text(ARPA.replace("Hi,", "=A1"))
+    result = CliRunner().invoke(generate.next_command, ["m.arpa", ""])
+    assert result.stdout.startswith("'=A1\t0.316228\n")
 
 
 def test_samples_depend_on_the_seed_alone():

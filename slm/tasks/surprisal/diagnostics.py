@@ -13,6 +13,7 @@ from slm.lm.base import LanguageModel
 
 _WORDS_LISTED = 50
 _PAIRS_LISTED = 5
+_MOST_NOTED = 50_000  # sentences, and distinct words; so that a corpus does not fill the memory
 
 
 class Diagnostics:
@@ -24,13 +25,26 @@ class Diagnostics:
         self._words: Counter[str] = Counter()
         self._first_with_words: dict[str, tuple[str, str]] = {}
         self._merged: dict[tuple[str, str], str] = {}
+        self._joined: dict[bool, str] = {}  # the first within a cell, and the first across cells
+        self._sentences = self._unknown = 0
 
     def note_words(self, words: Sequence[str]) -> None:
-        self._words.update(words)
+        self._unknown += len(words) - sum(map(self._model.knows, words))
+        if len(self._words) < _MOST_NOTED:
+            self._words.update(words)
+
+    def note_joined(self, place: str, text: str, is_across_cells: bool) -> None:
+        self._joined.setdefault(
+            is_across_cells,
+            f"{place}: a word of the model runs over {text!r}"
+            f"{', from one row or region into the next' * is_across_cells}. The first token of "
+            "any such word has its whole surprisal, and the others have 0.",
+        )
 
     def note_sentence(self, place: str, text: str, words: Sequence[str]) -> None:
         self.note_words(words)
-        if words:
+        self._sentences += 1
+        if words and self._sentences <= _MOST_NOTED:
             first = self._first_with_words.setdefault(" ".join(words), (place, text))
             self.note_same_words(f"{first[0]} and {place}", first[1], text)
 
@@ -58,9 +72,10 @@ class Diagnostics:
         knows = self._model.knows
         if unknown := Counter({word: n for word, n in self._words.items() if not knows(word)}):
             listed = first_few([word for word, _ in unknown.most_common()], _WORDS_LISTED, " ")
-            warn(f"Unknown words, scored as <unk> ({unknown.total():,} in all): {listed}")
+            how = "by their spelling" if self._model.has_speller else "as <unk>"
+            warn(f"Unknown words, scored {how} ({self._unknown:,} in all): {listed}")
         warn_of_mismatch(self._words, knows, unused_tokeniser=self._unused_tokeniser)
-        for message in list(self._merged.values())[:_PAIRS_LISTED]:
+        for message in [*self._joined.values(), *list(self._merged.values())[:_PAIRS_LISTED]]:
             warn(message)
         if (more := len(self._merged) - _PAIRS_LISTED) > 0:
             warn(f"So are {more:,} more pairs of stimuli.")
@@ -70,7 +85,7 @@ def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:
     """The model's words for the start of a sentence, with a warning of any that it lacks."""
     prefix = composed(prefix, "the prefix")
     tokens = split_sentence(prefix, model.normaliser, model.tokeniser, raw).tokens
-    diagnostics = Diagnostics(model, raw)
+    diagnostics = Diagnostics(model.without_speller(), raw)  # a prefix is only read
     diagnostics.note_words(tokens)
     diagnostics.report()
     return tokens

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,11 @@ from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import UNKNOWN
 from slm.io.progress import tick
 from slm.lm.base import LanguageModel
+from slm.lm.documents import DocumentReader, following
 from slm.lm.mixture import simple_members
 from slm.lm.structured import StructuredModel, parser_of
 from slm.tasks.surprisal.diagnostics import Diagnostics
-from slm.tasks.surprisal.stimuli import Layout, Stimulus, read_stimuli
+from slm.tasks.surprisal.stimuli import Layout, Stimulus, Token, read_stimuli
 
 LN_2 = math.log(2)
 
@@ -28,6 +30,7 @@ Value = str | int | float | None
 
 _COLUMNS = ("sentence_id", "token_id", "token", "surprisal", "unknown", "dropped", "scored_as")
 _BEAM_COLUMNS = ("parse_entropy", "syntactic_surprisal", "lexical_surprisal")
+_LEAST_WEIGHT = 500  # in a block, of a sentence that holds a copy of its document's past
 
 
 class Measures(NamedTuple):
@@ -56,6 +59,21 @@ def combined(parts: Sequence[Measures]) -> Measures:
     )
 
 
+class Documents:
+    """What earlier sentences have left, block after block."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self.reader = DocumentReader(model)
+        self._model = self._next = model
+        self._number = -1
+
+    def model_of(self, words: Sequence[str], number: int) -> LanguageModel:
+        """The model that predicts this sentence of that document. Moves on past the sentence."""
+        model = self._next if number == self._number else self._model
+        self._next, self._number = following(model, [words]), number
+        return model
+
+
 def surprisal_table(
     model: LanguageModel,
     corpus: Corpus,
@@ -74,29 +92,46 @@ def surprisal_table(
             name = f"input_{name}"
         columns.append(name)
 
+    diagnostics = Diagnostics(model, raw)
+
+    def has_words_alone(token: Token) -> bool:
+        return raw and any(words_by_chunk(token.chunks, model.normaliser, model.tokeniser))
+
     def sentence_rows(
         number: int, stimulus: Stimulus, by_token: list[list[str]], parts: Iterator[Measures]
     ) -> Iterator[list[Value]]:
+        last, whole = None, None  # the latest token that has words, and their measures
         for position, (token, words) in enumerate(zip(stimulus.tokens, by_token, strict=True), 1):
             row: list[Value] = [number, position, token.typed]
             if words:
                 own = list(islice(parts, len(words)))
-                whole, pairs = combined(own), zip(words, own, strict=True)
+                last, whole, pairs = token, combined(own), zip(words, own, strict=True)
                 scored_as = " ".join(UNKNOWN if part.unknown else word for word, part in pairs)
                 row += [whole.surprisal, int(whole.unknown), 0, scored_as]
                 row += [getattr(whole, name) for name in measured]
+            elif last and whole and not stimulus.is_tree and has_words_alone(token):
+                # So it is the rest of a word that holds spaces.
+                text = f"{last.typed} {token.typed}"
+                diagnostics.note_joined(stimulus.place, text, last.rows is not token.rows)
+                shift = None if whole.syntactic_surprisal is None else 0.0
+                rest = whole._replace(surprisal=0.0, syntactic_surprisal=shift)
+                row += [0.0, int(whole.unknown), 0, "", *(getattr(rest, x) for x in measured)]
             else:
                 row += [None, 0, 1, "", *[None] * len(measured)]
             for cells in token.rows:
                 yield [*row, *(cells.get(name, "") for name in kept)]
 
     def rows() -> Iterator[list[Value]]:
-        diagnostics = Diagnostics(model, raw)
-        for block in blocks(enumerate(stimuli, 1), lambda entry: len(entry[1].tokens)):
-            by_token = [_words_by_token(model, stimulus, raw) for _, stimulus in block]
+        documents = Documents(model) if layout.documents else None
+        least = _LEAST_WEIGHT if documents and next_entropy else 0
+        runs = enumerate(groupby(stimuli, attrgetter("document")))
+        numbered = enumerate(((at, each) for at, (_, run) in runs for each in run), 1)
+        for block in blocks(numbered, lambda entry: max(least, len(entry[1][1].tokens))):
+            by_token = [_words_by_token(model, stimulus, raw) for _, (_, stimulus) in block]
             sentences = [list(chain.from_iterable(words)) for words in by_token]
-            measures = measure_words(model, sentences, next_entropy, threads)
-            for at, (number, stimulus) in enumerate(block):
+            numbers = [document for _, (document, _) in block]
+            measures = measure_words(model, sentences, next_entropy, threads, documents, numbers)
+            for at, (number, (_, stimulus)) in enumerate(block):
                 tick(f"{number:,} sentences scored")
                 diagnostics.note_sentence(stimulus.place, " ".join(stimulus.chunks), sentences[at])
                 yield from sentence_rows(number, stimulus, by_token[at], iter(measures[at]))
@@ -132,11 +167,22 @@ def _words_by_token(model: LanguageModel, stimulus: Stimulus, raw: bool) -> list
 
 
 def measure_words(
-    model: LanguageModel, sentences: Sequence[Sequence[str]], next_entropy: bool, threads: int
+    model: LanguageModel,
+    sentences: Sequence[Sequence[str]],
+    next_entropy: bool,
+    threads: int,
+    documents: Documents | None = None,
+    numbers: Sequence[int] = (),
 ) -> list[list[Measures]]:
-    """A mixture's beam is that of its first structured member."""
+    """`numbers` are of the sentences' documents. A mixture's beam is that of its first parser."""
     block = TextBlock.of(sentences)
     scores = model.score_block(block, threads)
+    predictors = [model] * len(sentences)
+    if documents:
+        block.documents = np.array(numbers, np.int64)
+        scores = documents.reader.rescore(block, scores)
+        if next_entropy:
+            predictors = list(map(documents.model_of, sentences, numbers))
     bits = block.by_sentence(0 - scores.logprobs / LN_2)
     unknown = block.by_sentence(scores.unknown)
     parsers = list(filter(None, map(parser_of, simple_members(model))))
@@ -146,7 +192,7 @@ def measure_words(
         columns = [bits[number].tolist(), unknown[number].tolist()]
         nothing = [None] * len(words)
         columns += _beam_measures(parsers[0], words) if parsers else (nothing, nothing)
-        columns.append(_next_entropies(model, words) if next_entropy else nothing)
+        columns.append(_next_entropies(predictors[number], words) if next_entropy else nothing)
         return list(map(Measures, *columns))
 
     return map_in_threads(measure, range(len(sentences)), threads)

@@ -1,6 +1,8 @@
 """Minimal pairs: how often a model prefers the acceptable sentence."""
 
 import math
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,17 +11,22 @@ from typing import NamedTuple
 
 from slm.data.blocks import blocks
 from slm.data.corpus import split_sentence
+from slm.data.trees.formats import without_model
 from slm.io import data_files, display_name, read_lines
-from slm.io.errors import InputError, relocated
+from slm.io.cells import Row
+from slm.io.errors import InputError, relocated, warn
 from slm.io.json_values import json_text
-from slm.io.records import Record, field_value, read_records, required_field
-from slm.io.tables import may_be_totals
+from slm.io.records import Record, field_value, holds_json, read_records, required_field
+from slm.io.tables import Table, may_be_totals
 from slm.lm.base import LanguageModel
 from slm.tasks.surprisal.diagnostics import Diagnostics
+from slm.tasks.surprisal.stimuli import held, without_units
 
 _GOOD = ("sentence_good", "good_sentence", "good", "grammatical", "acceptable")
 _BAD = ("sentence_bad", "bad_sentence", "bad", "ungrammatical", "unacceptable")
 _GROUP = ("UID", "paradigm", "group", "phenomenon", "category", "condition")
+# Spacing, final stops, and a whole number's padding. A sign, as in `-animate`, tells groups apart.
+_NOT_IN_NAME = re.compile(r"[\s_]|(?<=[^\W\d])-(?=\w)|[.,;:]+$|^0+(?=\d)|\.0+$")
 _NAME_THEM = "Name the two sentences with --good and --bad"
 
 
@@ -49,7 +56,7 @@ def read_pairs(
     sides = [good] if good else _GOOD, [bad] if bad else _BAD
     for path in data_files(paths):
         name = display_name(path)
-        for line, record in read_records(read_lines(path), name, sides[0], _NAME_THEM):
+        for line, record in _records(path, name, sides):
             has_both = all(field_value(record, names) for names in sides)
             if not has_both and may_be_totals(map(str, record.values())):
                 continue  # the table's reader has named it
@@ -59,6 +66,16 @@ def read_pairs(
             except InputError as error:
                 raise relocated(error, name, line) from None
             yield Pair(f"{name}:{line}", first, second, label)
+
+
+def _records(path: str, name: str, sides: Sequence[Sequence[str]]) -> list[tuple[int, Record]]:
+    lines = held(without_model(read_lines(path), name), name)
+    records = list(read_records(lines, name, sides[0], _NAME_THEM))
+    if not records or holds_json(lines):
+        return records
+    table = Table(name, list(records[0][1]), [Row(at, list(x.values())) for at, x in records])
+    texts = [column for column in map(table.find, sides) if column is not None]
+    return records[-len(without_units(table, texts).rows) :]
 
 
 def _group(record: Record, name: str | None) -> str:
@@ -100,4 +117,13 @@ def score_pairs(
                 tally.wins += totals[good] > totals[bad]
                 tally.ties += totals[good] == totals[bad]
     diagnostics.report()
+    _warn_of_twins(by_group)
     return total, by_group
+
+
+def _warn_of_twins(groups: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for group in groups:
+        folded = unicodedata.normalize("NFKC", group).casefold()
+        if (twin := first.setdefault(_NOT_IN_NAME.sub("", folded), group)) != group:
+            warn(f"The groups {twin!r} and {group!r} are counted apart. Is one misspelled?")

@@ -1,21 +1,23 @@
 """Reads stimuli from text, trees or tables: sentences as typed, with their tables' other cells."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from slm.data.corpus import Corpus
+from slm.data.running_text import TEXT_FIELD, is_json_lines, json_entries, sentence_lines
 from slm.data.text.mismatch import checked_prose
 from slm.data.trees.conllu import NewDocument
-from slm.data.trees.formats import TREE_READERS, detect_format, forms_of
+from slm.data.trees.formats import TREE_READERS, detect_format, forms_of, without_model
 from slm.io import data_files, display_name, is_stream, read_lines, tables
 from slm.io.errors import InputError, sound_records, warn
+from slm.io.json_values import json_text
 from slm.io.numbers import read_number
 from slm.io.tables import Header, Table
 from slm.io.text import peek
-from slm.tasks.surprisal.word_table import MISSING, sentences_of
+from slm.tasks.surprisal.word_table import MISSING, sentences_of, warn_of_return, with_plain_labels
 
 Cells = Mapping[str, str]  # by column
 Split = Callable[[str], list[str]]  # cuts text at its spaces
@@ -24,6 +26,10 @@ SENTENCE_COLUMNS = ("sentence", "text", "stimulus", "sentences", "stimuli")
 WORD_COLUMNS = ("word", "token", "words")
 REGION = "region"
 FILE = "file"
+LINE = "line"
+
+MOST_LINES = 2_000_000
+MOST_CHARACTERS = 300_000_000
 
 _MISSING_IN_R = "NA"
 _BRACKETED = re.compile(r"\([^()]+\)|\[[^][]+\]")
@@ -39,6 +45,8 @@ class Layout:
     word_per_row: bool = False
     group_by: tuple[str, ...] = ()
     order_by: str | None = None
+    group: str | None = None  # the column that tells documents apart
+    documents: bool = field(default=False, compare=False)  # which asks for no table
 
     @property
     def names(self) -> Sequence[str]:
@@ -57,6 +65,7 @@ class Token(NamedTuple):
 class Stimulus(NamedTuple):
     place: str  # file and line, for messages
     tokens: list[Token]
+    document: Hashable  # a new one starts wherever this changes
     is_tree: bool = False  # and so tokenised already
 
     @property
@@ -74,11 +83,14 @@ def read_stimuli(
     paths = data_files(corpus.paths)
     files = [_read_file(path, corpus, layout, split) for path in paths]
     columns = list(dict.fromkeys(column for names, _ in files for column in names))
-    by_file = [sentences for _, sentences in files]
-    if len(files) > 1 and FILE not in columns:
-        columns = [FILE, *columns]
-        by_file = list(map(_with_file, by_file, map(display_name, paths)))
-    return columns, chain.from_iterable(by_file)
+    is_named = len(files) > 1 and FILE not in columns
+
+    def stimuli() -> Iterator[Stimulus]:
+        for number, (path, (_, sentences)) in enumerate(zip(paths, files, strict=True)):
+            for sentence in _with_file(sentences, display_name(path)) if is_named else sentences:
+                yield sentence._replace(document=(number, sentence.document))
+
+    return [FILE] * is_named + columns, stimuli()
 
 
 def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
@@ -90,22 +102,47 @@ def _with_file(sentences: Iterator[Stimulus], name: str) -> Iterator[Stimulus]:
         yield sentence._replace(tokens=tokens)
 
 
+def held(lines: Iterable[str], name: str) -> list[str]:
+    """All of a table's lines. Too many are refused before they are split, which costs far more."""
+    kept, size = [], 0
+    for line in lines:
+        kept.append(line)
+        size += len(line)
+        if len(kept) > MOST_LINES or size > MOST_CHARACTERS:
+            raise InputError(
+                f"the table runs past {MOST_LINES:,} lines or {MOST_CHARACTERS:,} characters",
+                "Split it into several, and score each alone",
+                name,
+                len(kept),
+            )
+    return kept
+
+
 def _tokens(chunks: list[str], cells: Cells) -> list[Token]:
-    return [Token(chunk, [chunk], [cells]) for chunk in chunks]
+    rows = [cells]
+    return [Token(chunk, [chunk], rows) for chunk in chunks]
 
 
 def _read_file(
     path: str, corpus: Corpus, layout: Layout, split: Split
 ) -> tuple[list[str], Iterator[Stimulus]]:
     name, opened = display_name(path), read_lines(path)
-    top, lines = peek(opened, tables.TOP_LINES)
-    if corpus.format is None and (header := _header(top, name, layout)):
-        sentences = list(_from_table(tables.read_table(lines, header, name), layout, split))
+    top, lines = peek(
+        without_model(opened, name) if not corpus.format else opened, tables.TOP_LINES
+    )
+    is_json = is_json_lines([line for line in top if line.strip()])
+    is_json = corpus.format == "jsonl" if corpus.format else is_json
+    is_json &= layout == Layout(layout.column)
+    if not (corpus.format or is_json) and (header := _header(top, name, layout)):
+        table = tables.read_table(held(lines, name), header, name)
+        sentences = list(_from_table(table, layout, split))
         rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
         return list(next(rows, ())), iter(sentences)
     if not is_stream(path):
         opened.close()  # a folder may hold more files than can be open together
         lines = read_lines(path)
+    if is_json:
+        return [LINE], _from_json(lines, name, layout.column or TEXT_FIELD, corpus.skip_bad, split)
     return [], sound_records(_from_lines(lines, name, corpus, split), corpus.skip_bad, "tree")
 
 
@@ -124,11 +161,12 @@ def _header(top: list[str], name: str, layout: Layout) -> Header | None:
 
 
 def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus]:
+    groups = [table.require(layout.group, "--group")] if layout.group else []
     if layout.regions:
         columns = [table.require(region, "--regions") for region in layout.regions]
-        table = _without_units(table, columns)
+        table = without_units(table, columns)
         _empty_missing_cells(table, columns)
-        return _from_sentence_rows(table, columns, True, split)
+        return _from_sentence_rows(table, columns, groups, True, split)
     column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
     assert column is not None
     words = column if layout.word_per_row or layout.column else table.find(WORD_COLUMNS)
@@ -136,18 +174,18 @@ def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus
     has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
     is_guessed = not layout.column and (words == column or not has_sentences)
     if words is not None and (layout.word_per_row or is_guessed):
-        return _from_word_rows(_without_units(table, [words]), words, layout, split)
-    table = _without_units(table, [column])
+        return _from_word_rows(without_units(table, [words]), words, groups, layout, split)
+    table = without_units(table, [column])
     if not has_sentences and len(table.rows) > 1:
         warn(
             f"each {table.columns[column]} is one word, and is scored as a sentence of its own. "
             "If they make a text, pass --word-per-row.",
             table.name,
         )
-    return _from_sentence_rows(table, [column], False, split)
+    return _from_sentence_rows(table, [column], groups, False, split)
 
 
-def _without_units(table: Table, text_columns: list[int]) -> Table:
+def without_units(table: Table, text_columns: list[int]) -> Table:
     """Units, such as `ms`, stand under the header: no number, above columns of numbers."""
     if len(table.rows) < 2 or any(read_number(cell) is not None for cell in table.rows[0].cells):
         return table
@@ -186,14 +224,18 @@ def _empty_missing_cells(table: Table, columns: list[int]) -> None:
 
 
 def _from_sentence_rows(
-    table: Table, columns: list[int], are_regions: bool, split: Split
+    table: Table, columns: list[int], groups: list[int], are_regions: bool, split: Split
 ) -> Iterator[Stimulus]:
     others = {
         at: f"input_{name}" if are_regions and name == REGION else name
         for at, name in enumerate(table.columns)
         if at not in columns
     }
-    for line, cells in table.rows:
+    plain = with_plain_labels(table, groups)
+    labels = [[row.cells[at] for at in groups] for row in plain.rows]
+    runs = groupby(zip(labels, plain.rows, strict=True), lambda pair: pair[0])
+    warn_of_return(table, [[[row] for _, row in run] for _, run in runs], groups, columns[0])
+    for (line, cells), label in zip(table.rows, labels, strict=True):
         kept = {name: cells[at] for at, name in others.items()}
         tokens = []
         for column in columns:
@@ -201,33 +243,49 @@ def _from_sentence_rows(
             tokens += _tokens(split(cells[column]), region | kept)
         if not tokens:
             warn("the row has no text, so it gets no output.", table.name, line)
-        yield Stimulus(f"{table.name}:{line}", tokens)
+        yield Stimulus(f"{table.name}:{line}", tokens, tuple(label))
 
 
-def _from_word_rows(table: Table, words: int, layout: Layout, split: Split) -> Iterator[Stimulus]:
+def _from_word_rows(
+    table: Table, words: int, groups: list[int], layout: Layout, split: Split
+) -> Iterator[Stimulus]:
     others = [(at, name) for at, name in enumerate(table.columns) if at != words]
-    for sentence in sentences_of(table, words, layout.group_by, layout.order_by):
+    documents = groups if layout.documents else None
+    for label, sentence in sentences_of(table, words, layout.group_by, layout.order_by, documents):
         tokens = []
         for rows in sentence:
             typed = rows[0].cells[words]
             cells = [{name: row.cells[at] for at, name in others} for row in rows]
             tokens.append(Token(typed, split(typed), cells))
-        yield Stimulus(f"{table.name}:{sentence[0][0].line}", tokens)
+        yield Stimulus(f"{table.name}:{sentence[0][0].line}", tokens, label)
+
+
+def _from_json(
+    lines: Iterator[str], name: str, key: str, skip_bad: bool, split: Split
+) -> Iterator[Stimulus]:
+    for entry in sound_records(json_entries(lines, name, key), skip_bad, "record"):
+        for sentence in sentence_lines(json_text(entry.text)):
+            tokens = _tokens(split(sentence), {LINE: str(entry.number)})
+            yield Stimulus(f"{name}:{entry.number}", tokens, entry.number)
 
 
 def _from_lines(
     lines: Iterator[str], name: str, corpus: Corpus, split: Split
 ) -> Iterator[Stimulus | InputError]:
     file_format, lines = (corpus.format, lines) if corpus.format else detect_format(lines, name)
+    document = number = 0
     if file_format not in TREE_READERS:
         lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
-            yield Stimulus(f"{name}:{number}", _tokens(split(line), {}))
+            document += not line.strip()
+            yield Stimulus(f"{name}:{number}", _tokens(split(line), {}), document)
         return
-    records = TREE_READERS[file_format](lines, name)
-    trees = (each for each in records if not isinstance(each, str | NewDocument))
-    for number, tree in enumerate(trees, 1):
+    for tree in TREE_READERS[file_format](lines, name):
+        if isinstance(tree, str | NewDocument):
+            document += 1
+            continue
+        number += 1
         if isinstance(tree, InputError):
             yield tree  # if it is skipped, it keeps its number
         forms = [] if isinstance(tree, InputError) else forms_of(tree)
-        yield Stimulus(f"{name}, tree {number}", _tokens(forms, {}), is_tree=True)
+        yield Stimulus(f"{name}, tree {number}", _tokens(forms, {}), document, is_tree=True)

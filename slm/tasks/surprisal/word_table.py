@@ -1,8 +1,11 @@
 """Rebuilds texts, and their sentences, from a table that has a word in each row."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, pairwise, product
 
 from slm.data.text.segmentation import sentence_spans
@@ -17,12 +20,15 @@ def _numbered(*stems: str) -> list[str]:
     return [stem + end for stem in stems for end in ("", "id", "number", "num", "no", "nr")]
 
 
-_TEXT_COLUMNS = _numbered("item", "story", "text", "passage", "article", "document", "doc")
+_TEXTS = ("item", "story", "text", "passage", "article", "document", "doc")
+_TEXT_COLUMNS = _numbered(*_TEXTS)
 _SENTENCE_COLUMNS = [
     *_numbered("sentence", "sent"),
     *(stem + end for stem in ("sentence", "sent") for end in ("index", "idx")),
+    *(f"{stem}in{text}" for stem in ("sentence", "sent") for text in _TEXTS),
     "snum",
 ]
+_NAMES_SENTENCES = re.compile(r"sentence|(?<![a-z])sent(?![a-z])", re.IGNORECASE)
 # These may vary inside a sentence, so they part texts only where positions would clash.
 _VERSION_COLUMNS = _numbered("condition", "cond", "version", "list", "trial")
 _READER_COLUMNS = _numbered("subject", "subj", "participant", "worker")
@@ -36,14 +42,24 @@ _POSITION_COLUMNS = [
 
 # As spreadsheets, R, pandas, SPSS and eye trackers write an empty cell.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "-", "?")
+_WHOLE_NUMBER = re.compile(r"0*([1-9]\d*|0)(?:[.,]00?)?")
 
 Text = list[list[Row]]  # the rows of each word
+Label = tuple[str, ...]  # a row's cells in some columns
 
 
 def sentences_of(
-    table: Table, words: int, group_by: Sequence[str], order_by: str | None
-) -> Iterator[Text]:
-    """`words` is their column. Without `group_by` and `order_by`, the columns' names decide."""
+    table: Table,
+    words: int,
+    group_by: Sequence[str],
+    order_by: str | None,
+    documents: list[int] | None = None,
+) -> Iterator[tuple[Label, Text]]:
+    """Each after its document's label. `words` is their column.
+
+    Without `group_by` and `order_by`, the columns' names decide. With `documents`, which are more
+    columns that tell documents apart, each document's sentences come together and in order.
+    """
     if not any(row.cells[words] for row in table.rows):
         raise InputError(
             f"the column {table.columns[words]!r} has no words", "Check --column", table.name
@@ -53,17 +69,13 @@ def sentences_of(
         table = _without_notes(table, words, position)
     keys = [table.require(name, "--group-by") for name in group_by]
     keys = keys or _present(table, [*_TEXT_COLUMNS, *_SENTENCE_COLUMNS], words)
+    keys += [column for column in documents or () if column not in keys]
     variants = _present(table, [*_VERSION_COLUMNS, *_READER_COLUMNS], words)
-    # A column that holds each word's whole stimulus numbers no sentences.
-    numbers = [
-        column
-        for column in _present(table, _SENTENCE_COLUMNS, words)
-        if column != position and not any(" " in row.cells[column] for row in table.rows)
-    ]
+    by_sentence = _present(table, _SENTENCE_COLUMNS, words)
+    numbers = [at for at in by_sentence if at != position and not _holds_text(table, at, words)]
     labels = list(dict.fromkeys([*keys, *numbers]))
-    _fill_merged_cells(table, [*labels, *variants])
     as_typed = {row.line: row for row in table.rows}
-    table = replace(table, rows=list(table.rows))
+    table = with_plain_labels(table, [*labels, *variants])
     for column in labels:
         _fill_gaps(table, column, labels, position)
     if position is None:
@@ -80,27 +92,51 @@ def sentences_of(
         f"ordered by {'row' if position is None else table.columns[position]}.",
         table.name,
     )
-    _warn_of_stray_labels(table, texts, [key for key in keys if key not in numbers])
-    sentences = [sentence for text in texts for sentence in _sentences(text, numbers, words)]
-    _warn_of_stray_labels(table, sentences, numbers, may_be_short=True)
+    text_keys = [key for key in keys if key not in by_sentence or key in (documents or ())]
+    if documents is not None and position is not None:
+        texts = _by_document(texts, text_keys, numbers)
+    runs = [list(run) for text in texts for _, run in groupby(text, partial(_label, numbers))]
+    warn_of_return(table, runs, list(dict.fromkeys([*labels, *variants])), words)
+    _warn_of_lone_word(table, runs, text_keys)
+    sentences = [sentence for run in runs for sentence in _sentences(run, numbers, words)]
+    if not numbers:
+        _warn_of_other_marks(table, texts, sentences, [*keys, words], position is None)
     if position is None and not group_by:
         _warn_of_change(table, sentences, variants)
     for sentence in sentences:
-        yield [[as_typed[row.line] for row in rows] for rows in sentence]
+        yield _label(text_keys, sentence[0]), [[as_typed[x.line] for x in y] for y in sentence]
 
 
-def _cells(row: Row, columns: list[int]) -> list[str]:
-    return [row.cells[at] for at in columns]
+def _cells(row: Row, columns: list[int]) -> Label:
+    return tuple(row.cells[at] for at in columns)
 
 
-def _sentences(text: Text, numbers: list[int], words: int) -> Iterator[Text]:
+def _label(columns: list[int], word: list[Row]) -> Label:
+    return _cells(word[0], columns)
+
+
+def _holds_text(table: Table, column: int, words: int) -> bool:
+    """Whether it has each word's whole stimulus, which may be several sentences."""
+    cells = (_cells(row, [words, column]) for row in table.rows)
+    return 2 * sum(" " in text and word in text for word, text in cells) > len(table.rows)
+
+
+def _sentences(run: Text, numbers: list[int], words: int) -> list[Text]:
     """The table's own sentence numbers hold. Where it has none, punctuation decides."""
-    for number, run in groupby(text, lambda rows: _cells(rows[0], numbers)):
-        part = list(run)
-        if any(cell.lower() not in MISSING for cell in number):
-            yield part
-        else:
-            yield from (part[span] for span in sentence_spans([x[0].cells[words] for x in part]))
+    if any(cell.lower() not in MISSING for cell in _label(numbers, run[0])):
+        return [run]
+    return [run[span] for span in sentence_spans([rows[0].cells[words] for rows in run])]
+
+
+def _by_document(texts: list[Text], keys: list[int], numbers: list[int]) -> list[Text]:
+    documents: dict[Label, list[Text]] = {}
+    for text in texts:
+        documents.setdefault(_label(keys, text[0]), []).append(text)
+
+    def place(text: Text) -> list[float]:
+        return [_number(cell) or 0 for cell in _label(numbers, text[0])]
+
+    return [text for own in documents.values() for text in sorted(own, key=place)]
 
 
 def _without_notes(table: Table, words: int, position: int) -> Table:
@@ -115,15 +151,21 @@ def _without_notes(table: Table, words: int, position: int) -> Table:
     return replace(table, rows=rows)
 
 
-def _fill_merged_cells(table: Table, columns: list[int]) -> None:
-    """A spreadsheet saves a merged cell's value in its first row alone."""
+def with_plain_labels(table: Table, columns: list[int]) -> Table:
+    """A copy, in which `01` and `1.0` are `1`. Merged cells are filled in the table itself too."""
+    rows = [Row(line, list(cells)) for line, cells in table.rows]
     for at in columns:
+        # A spreadsheet saves a merged cell's value in its first row alone.
         values = [row.cells[at] for row in table.rows]
         is_repeated = any(above and above == below for above, below in pairwise(values))
-        if values[0] and not all(values) and not is_repeated:
+        if any(values[:1]) and not all(values) and not is_repeated:
             inform(f"an empty {table.columns[at]} is read as the one above.", table.name)
             for above, row in pairwise(table.rows):
                 row.cells[at] = row.cells[at] or above.cells[at]
+        for row, (_, typed) in zip(rows, table.rows, strict=True):
+            whole = _WHOLE_NUMBER.fullmatch(typed[at])
+            row.cells[at] = whole[1] if whole else typed[at]
+    return replace(table, rows=rows)
 
 
 def _fill_gaps(table: Table, column: int, labels: list[int], position: int | None) -> None:
@@ -156,7 +198,6 @@ def _fill_gaps(table: Table, column: int, labels: list[int], position: int | Non
         is_one_text = all(goes_on(rows[at], rows[at + 1]) for at in gap[:-1])
         if len(set(beside)) == 1 and is_joined and is_one_text:
             for at in gap:
-                rows[at] = Row(rows[at].line, list(rows[at].cells))
                 rows[at].cells[column] = beside[0]
             filled += gap
         else:
@@ -174,24 +215,68 @@ def _fill_gaps(table: Table, column: int, labels: list[int], position: int | Non
             )
 
 
-def _warn_of_stray_labels(
-    table: Table, parts: list[Text], columns: list[int], may_be_short: bool = False
-) -> None:
-    """A mistyped label parts a word from its text, or cuts a text in two."""
-    labels = [_cells(part[0][0], columns) for part in parts]
-    is_short_odd = not may_be_short and 2 * sum(len(part) == 1 for part in parts) <= len(parts)
-    for at, (part, label) in enumerate(zip(parts, labels, strict=True)):
-        if len(part) > 1 or any(cell.lower() in MISSING for cell in label):
-            continue
-        interrupts = 0 < at < len(parts) - 1 and labels[at - 1] == labels[at + 1] != label
-        if columns and (interrupts or is_short_odd):
+def warn_of_return(table: Table, runs: list[Text], columns: list[int], words: int) -> None:
+    """A mistyped label cuts a text in two. One that has the same words again was only reread."""
+    seen: dict[Label, list[str]] = {}
+    for run in runs:
+        label, own = _label(columns, run[0]), [rows[0].cells[words] for rows in run]
+        if seen.setdefault(label, own) != own:
             warn(
-                "this word is scored on its own, since the words beside it do not have its "
-                f"{_described(table, part[0][0], columns)}. If that is a slip, correct it.",
+                f"{_described(table, run[0][0], columns)} comes back after other rows, and is "
+                "scored apart from its earlier ones. If a label above is a slip, correct it.",
                 table.name,
-                part[0][0].line,
+                run[0][0].line,
             )
             return
+
+
+def _warn_of_lone_word(table: Table, runs: list[Text], columns: list[int]) -> None:
+    """Unless most texts are single words."""
+    sizes = Counter(_label(columns, rows) for run in runs for rows in run)
+    lone = [run[0][0] for run in runs if sizes[_label(columns, run[0])] == 1]
+    if lone and 2 * len(lone) <= len(sizes):
+        warn(
+            "this word is scored on its own, since the words beside it do not have its "
+            f"{_described(table, lone[0], columns)}. If that is a slip, correct it.",
+            table.name,
+            lone[0].line,
+        )
+
+
+def _warn_of_other_marks(
+    table: Table, texts: list[Text], sentences: list[Text], used: list[int], by_row: bool
+) -> None:
+    """A table may show its sentences in some way that is not followed, and that disagrees."""
+    pairs = [(one[0], other[0]) for text in texts for one, other in pairwise(text)]
+    starts = {sentence[0][0].line for sentence in sentences} & {row.line for _, row in pairs}
+    marks = {
+        f"the column {name!r}": _marked_starts(pairs, at)
+        for at, name in enumerate(table.columns)
+        if _NAMES_SENTENCES.search(name) and at not in used
+    }
+    gaps = {row.line for above, row in pairs if row.line > above.line + 1}
+    if by_row and 0 < len(gaps) < len(pairs):
+        # A few gaps may stand between paragraphs.
+        marks["the gaps between rows"] = gaps if 2 * len(gaps) >= len(starts) else gaps | starts
+    for mark, lines in marks.items():
+        if lines != starts:
+            warn(
+                f"sentences end at punctuation, which disagrees here with {mark}. To choose them "
+                "yourself, number them in a column called sentence_id.",
+                table.name,
+                min(lines ^ starts),
+            )
+
+
+def _marked_starts(pairs: list[tuple[Row, Row]], column: int) -> set[int]:
+    """The lines where the column changes; or, if it counts words, where it starts again."""
+    changes, rises = set(), set()
+    for above, row in pairs:
+        if above.cells[column] != row.cells[column]:
+            changes.add(row.line)
+            if (_number(above.cells[column]) or 0) + 1 == _number(row.cells[column]):
+                rises.add(row.line)
+    return changes - rises if 2 * len(rises) > len(pairs) else changes
 
 
 def _warn_of_change(table: Table, sentences: list[Text], columns: list[int]) -> None:
@@ -234,9 +319,9 @@ def _position(table: Table, row: Row, column: int) -> float:
 
 
 def _sorted_texts(table: Table, keys: list[int], position: int) -> list[Text]:
-    texts: dict[tuple[str, ...], dict[float, list[Row]]] = {}
+    texts: dict[Label, dict[float, list[Row]]] = {}
     for row in table.rows:
-        text = texts.setdefault(tuple(row.cells[key] for key in keys), {})
+        text = texts.setdefault(_cells(row, keys), {})
         text.setdefault(_position(table, row, position), []).append(row)
     # Numbered texts go in order, and named ones as they come.
     order = sorted(texts, key=lambda key: [_number(cell) or 0 for cell in key[:1]])

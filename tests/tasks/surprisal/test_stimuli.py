@@ -170,7 +170,7 @@ def test_texts_that_may_have_run_together_get_a_warning(read, caplog, column):
     table = f"item,{column},word\n1,a,dogs\n1,a,bark\n1,b,dogs\n1,b,barks"
     assert len(read(table, word_per_row=True, group_by=("item", column))) == 2
     assert len(read(table.replace("bark\n", "bark.\n"))) == 2
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     read(table)
     assert f"items.csv:4: {column} changes" in caplog.text
 
@@ -254,12 +254,59 @@ def test_an_empty_item_inside_a_text_does_not_end_it(read, caplog):
 
 
 @pytest.mark.parametrize(
-    ("column", "labels", "line"),
-    [("item", "11711", 4), ("item", "11211222", 4), ("item", "111x", 5), ("sentence", "11211", 4)],
+    ("column", "labels", "message"),
+    [
+        ("item", "11711", "4: this word is scored on its own"),
+        ("item", "111x", "5: this word is scored on its own"),
+        ("item", "11211222", "5: item 1 comes back"),
+        ("item", "111xx11", "7: item 1 comes back"),
+        ("sentence", "11211", "5: sentence 1 comes back"),
+        ("sentence", "112211", "6: sentence 1 comes back"),
+    ],
 )
-def test_a_stray_label_is_pointed_out(read, caplog, column, labels, line):
-    read("\n".join([f"{column},word", *(f"{label},go" for label in labels)]))
-    assert f"items.csv:{line}: this word is scored on its own" in caplog.text
+def test_a_stray_label_is_pointed_out(read, caplog, column, labels, message):
+    read("\n".join([f"{column},word", *(f"{label},w{at}" for at, label in enumerate(labels))]))
+    assert f"items.csv:{message}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("sent_id,word\ndoc 1,a\ndoc 1,No.\ndoc 1,Two\ndoc 2,b", ["a No. Two", "b"]),
+        ("item,sentence_nr,word\n1,1,a\n1.0,1.0,b\n1,01,c\n1,10,d", ["a b c", "d"]),
+        ("sentence,word\n1.1,a\n1.10,b", ["a", "b"]),
+        ("item,SentenceInText,word\n1,1,a\n1,1,b\n1,2,a\n1,2,c", ["a b", "a c"]),
+        ("who,item,word\nx,1,a\nx,1,b\nx,2,c\nx,2,d\ny,1,a\ny,1,b", ["a b", "c d", "a b"]),
+        ("word_in_sentence,word\n1,We\n2,go.\n1,Come\n2,on.", ["We go.", "Come on."]),
+        ("word,tag\nWe,N\ngo.,V\n\nCome,V\non.,P", ["We go.", "Come on."]),
+        ("word,tag\n\nWe,N\n\ngo,V\n\non,P", ["We go on"]),
+    ],
+)
+def test_sentences_that_agree_with_the_table_get_no_warning(read, caplog, text, sentences):
+    assert texts(read(text, word_per_row=True)) == sentences
+    assert "WARNING" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "mark"),
+    [
+        ("word,tag\na,D\nb,N\n\na,D\nc,N", 5, "the gaps between rows"),
+        ("word,tag\na,D\nNo.,N\nTwo,N\n,\nc,N", 4, "the gaps between rows"),
+        ("word_in_sentence,word\n1,a\n2,b\n1,a\n2,c", 4, "the column 'word_in_sentence'"),
+        ("sent.label,word\nx,a\nx,b\ny,a\ny,c", 4, "the column 'sent.label'"),
+        ("WhichSentence,word\n1,a\n1,No.\n1,Two", 4, "the column 'WhichSentence'"),
+    ],
+)
+def test_other_marks_of_sentences_are_not_overruled_in_silence(read, caplog, text, line, mark):
+    read(text, word_per_row=True)
+    assert f":{line}: sentences end at punctuation, which disagrees here with {mark}" in caplog.text
+
+
+@pytest.mark.parametrize("limit", [("MOST_LINES", 100), ("MOST_CHARACTERS", 600)])
+def test_an_endless_table_is_refused(read, monkeypatch, limit):
+    monkeypatch.setattr(f"slm.tasks.surprisal.stimuli.{limit[0]}", limit[1])
+    with pytest.raises(InputError, match=r":10\d: the table runs past"):
+        read("item,word\n" + "1,boat\n" * 200)
 
 
 def test_a_list_of_single_words_has_no_stray_label(read, caplog):
