@@ -114,7 +114,9 @@ common_options = option_group(
 format_option = click.option(
     "--format", "file_format", type=click.Choice(FORMATS), help="Default: by content."
 )
-skip_bad_option = click.option("--skip-bad", is_flag=True, help="Skip and count malformed trees.")
+skip_bad_option = click.option(
+    "--skip-bad", is_flag=True, help="Skip and count malformed trees or records."
+)
 
 
 def corpus_options(metavar: str = "FILE...", required: bool = True) -> Option:

@@ -278,7 +278,9 @@ def _from_lines(
         lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
         for number, line in enumerate(lines, 1):
             document += not line.strip()
-            yield Stimulus(f"{name}:{number}", _tokens(split(line), {}), document)
+            sentences = sentence_lines(line) if file_format == "paragraphs" else []
+            for sentence in sentences or [line]:
+                yield Stimulus(f"{name}:{number}", _tokens(split(sentence), {}), document)
         return
     for tree in TREE_READERS[file_format](lines, name):
         if isinstance(tree, str | NewDocument):

@@ -79,8 +79,8 @@ def sentences_of(
     for column in labels:
         _fill_gaps(table, column, labels, position)
     if position is None:
-        runs = groupby(table.rows, lambda row: _cells(row, keys))
-        texts = [[[row] for row in rows] for _, rows in runs]
+        groups = groupby(table.rows, lambda row: _cells(row, keys))
+        texts = [[[row] for row in rows] for _, rows in groups]
     else:
         texts = _sorted_texts(table, keys, position)
         if not group_by and _clash(texts, words):

@@ -88,6 +88,17 @@ def test_documents_add_up_to_the_perplexity_in_blocks_of_any_size(tmp_path, monk
     assert column(result, "next_entropy") == pytest.approx(entropies, abs=1e-4)
 
 
+@pytest.mark.parametrize("form", ["paragraphs", "jsonl"])
+def test_running_text_is_split_into_sentences(tmp_path, form):
+    texts = ["W1 zorb sank. Zorb rose!", "W2 zorb."]
+    lines = texts if form == "paragraphs" else [json.dumps({"text": text}) for text in texts]
+    (tmp_path / "in").write_text("\n\n".join(lines))
+    (tmp_path / "plain").write_text("W1 zorb sank.\nZorb rose!\n\nW2 zorb.")
+    found = fields("surprisal", MODEL, tmp_path / "in", "--documents", "--format", form)
+    assert column(found) == column(fields("surprisal", MODEL, tmp_path / "plain", "--documents"))
+    assert column(found, "token_id") == [1, 2, 3, 1, 2, 1, 2]
+
+
 def test_a_group_that_comes_back_is_pointed_out(tmp_path):
     (tmp_path / "in.csv").write_text("story,sentence\n1,w1 w2\n,w2 w1\n1,w3 w1\n1,w1 w1\n")
     result = run("surprisal", MODEL, tmp_path / "in.csv", "--documents", "--group", "story")
