@@ -110,8 +110,8 @@ def _nfc(text: str, name: str | None, line: int | None) -> str:
     if len(text) > MAX_MARKS and _LONG_RUN.search(text):
         import regex
 
-        # The normaliser would bring together marks that invisible characters keep apart.
-        shown = regex.sub(r"\p{Default_Ignorable_Code_Point}+", "", text)
+        # The normaliser joins marks that invisible characters keep apart, but knows no line.
+        shown = regex.sub(r"\p{Default_Ignorable_Code_Point}+", "", text) if line else text
         if regex.search(rf"(?<!\p{{M}})\p{{M}}{{{MAX_MARKS + 1}}}", shown):
             raise InputError(
                 f"a word is too long: it has more than {MAX_MARKS} combining marks in a row",
