@@ -21,6 +21,7 @@ class PyctcdecodeModel:
 
     A word scores alpha · ln P + beta. `unk_score_offset` is added to the log10 P of a word that
     the model or `unigrams` lacks, and to the score of a partial word that begins no other word.
+    It stands for the word's spelling, as with KenLM, so the model's own speller is not used.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class PyctcdecodeModel:
     ) -> tuple[float, State]:
         """The last word may be empty. It is then no word, and earns no beta."""
         state, logprob10 = self._model.advance(prev_state, word)
+        logprob10 -= sum(map(self._model._model.spelling, self._model._words_of(word))) / LN_10
         # As in pyctcdecode, a list with none of the model's words rules no word out.
         is_known = self._knows(word) if self._unigrams else word in self._model
         if self._normaliser.token(word) and not is_known:

@@ -21,7 +21,7 @@ from slm.tasks.wer.errors import WordErrors, change_interval
 @click.command(
     "rescore", epilog="Example: slm rescore my.slm test/ --tune dev/ dev.ref -o best.text"
 )
-@model_options()
+@model_options(with_closed=True)
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @click.option("--output", "-o", metavar="OUT", help="Write the winners here, as `id words`.")
 @click.option(
@@ -36,6 +36,11 @@ from slm.tasks.wer.errors import WordErrors, change_interval
 )
 @click.option("--save-weights", metavar="FILE", help="Write the weights as JSON.")
 @click.option("--weights", metavar="FILE", help="Use saved weights.")
+@click.option(
+    "--documents",
+    is_flag=True,
+    help="Use the earlier winners of each recording, which is an id less its last - or _ part.",
+)
 @rescore_options.weight_options
 @rescore_options.read_options
 @click.option("--manifest", metavar="FILE", help="The manifest of a NeMo list. Default: --ref.")

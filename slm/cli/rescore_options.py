@@ -85,7 +85,8 @@ weight_options = option_group(
     _number(
         "--unknown-penalty",
         "P",
-        "Added for each unknown word. Default: -11.5 × the LM weight. Repeat it likewise.",
+        "Added for each unknown word. Default: 0 with a speller, or else -11.5 × the LM weight. "
+        "Repeat it likewise.",
         multiple=True,
     ),
     _number("--old-lm-weight", "W", "Multiplies the decoder's own LM score. Default: 1."),

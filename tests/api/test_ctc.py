@@ -13,6 +13,7 @@ from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
 from slm.lm.storage import save_model
 from slm.training.ngrams import train_ngram
+from slm.training.stages.speller import with_speller
 
 LEAVES = r"the bank banker can not did n't 's gon na l' homme well known 3.5 $ , - 1\/2 u.s. café"
 
@@ -69,3 +70,12 @@ def test_a_batch_of_beams_comes_back_from_other_processes(arpa):
     assert best[0] == "the boat"
     # Versions after 0.5.0 send this in place of each beam's state.
     assert pickle.loads(pickle.dumps(adapter.get_start_state().get_mp_safe_state())) is None
+
+
+def test_the_offset_stands_in_for_a_speller(tmp_path):
+    save_model(with_speller(train_ngram(text_blocks(["the boat"])), {"goat": 1}), tmp_path / "m")
+    whole, closed = slm.load(tmp_path / "m"), slm.load(tmp_path / "m", closed=True)
+    assert whole.score("zebra") < closed.score("zebra")
+    for word in ("the", "zebra", "", "</s>"):
+        ours, expected = (slm.PyctcdecodeModel(x).score(x.start(), word) for x in (whole, closed))
+        assert ours[0] == pytest.approx(expected[0])

@@ -94,7 +94,8 @@ class _WeightedModel:
     def _step(self, state: _State, token: str) -> tuple[_State, float]:
         following, logprob = self._model.advance(state.of_model, token)
         unknown = not self._model.knows(token)
-        score = self._weight * usable_logprob(logprob, unknown) + self._unknown_penalty * unknown
+        logprob = usable_logprob(logprob, unknown, self._model.spelling(token))
+        score = self._weight * logprob + self._unknown_penalty * unknown
         after = _State(following)
         # An n-gram's states are equal when their last words are. Other models' need not hash.
         with suppress(TypeError):

@@ -12,9 +12,9 @@ from slm.tasks.rescoring.weights import (
     FIXED,
     LOGPROBS,
     OLD_LM,
-    UNKNOWN_SHARE,
     UNKNOWNS,
     Weights,
+    unknown_shares,
     weighted,
 )
 
@@ -126,12 +126,14 @@ class ErrorCount:
         return float(np.median(gaps[gaps > 0])) if gaps.any() else 0.0
 
 
-def minimise_errors(count: ErrorCount, given: Weights, start: Weights, seed: int) -> Weights:
+def minimise_errors(
+    count: ErrorCount, given: Weights, start: Weights, seed: int, spelled: Sequence[bool] = ()
+) -> Weights:
     """Only the weights that were not given move. No language model's goes below 0."""
-    search = _Minimiser(count, given, seed)
+    search = _Minimiser(count, given, seed, spelled)
     if not len(search.axes):
         return start
-    first_pass = given.with_defaults(0).vector
+    first_pass = given.with_defaults(0, spelled).vector
     starts = [start.vector, search.anneal(first_pass), first_pass]
     starts += [search.random_start(first_pass) for _ in range(_RESTARTS)]
     best = min(map(search.descend, starts), key=count.errors)
@@ -141,13 +143,15 @@ def minimise_errors(count: ErrorCount, given: Weights, start: Weights, seed: int
 
 
 class _Minimiser:
-    def __init__(self, count: ErrorCount, given: Weights, seed: int) -> None:
+    def __init__(
+        self, count: ErrorCount, given: Weights, seed: int, spelled: Sequence[bool]
+    ) -> None:
         self._count = count
         self._random = np.random.default_rng(seed)
         free, units = np.isnan(given.vector), count.units()
         axes = np.eye(len(free))
         # Where the data say nothing of unknown words, their penalty goes on following the weight.
-        axes[LOGPROBS] += axes[UNKNOWNS] * UNKNOWN_SHARE * free
+        axes[LOGPROBS] += axes[UNKNOWNS] * unknown_shares(spelled)[:, None] * free
         self.axes = (axes * units[:, None])[free & (units > 0)]
         self._units = units
         self._bounded = np.zeros(len(free), bool)

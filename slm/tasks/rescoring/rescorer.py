@@ -16,8 +16,15 @@ from slm.parallel.jobs import Job, Models, Workers, runner_of
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.lattice_search import Pruning, best_paths
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
+from slm.tasks.rescoring.recordings import OrderCheck, Recording, token_rows
 from slm.tasks.rescoring.scorer import Scorer, list_features
 from slm.tasks.rescoring.weights import Weights, weighted
+
+
+class Scored(NamedTuple):
+    utterance: Utterance
+    nbest: NBest
+    rows: Doubles  # the hypotheses' features, or for documents their `token_rows`
 
 
 @dataclass(frozen=True)
@@ -25,19 +32,44 @@ class Rescorer:
     scorers: Sequence[Scorer]
     workers: Workers = 1
     pruning: Pruning = field(default_factory=Pruning)
+    documents: bool = False
+
+    @property
+    def spelled(self) -> list[bool]:
+        return [scorer.model.has_speller for scorer in self.scorers]
 
     def rescore(
         self, utterances: Iterable[Utterance], weights: Weights, varied: bool = False
     ) -> Iterator[tuple[Utterance, Rescored]]:
         """In order. A lattice's list is what `best_paths` finds, scored as whole sentences."""
+        return self.ranked(self.scored(utterances, weights, varied), weights)
+
+    def ranked(
+        self, scored: Iterable[Scored], weights: Weights
+    ) -> Iterator[tuple[Utterance, Rescored]]:
+        """What depends on the earlier winners is added here, so any runner gives one result."""
+        vector = weights.vector
+        recording = Recording(self.scorers) if self.documents else None
+        for utterance, nbest, rows in scored:
+            features = recording.features(nbest, rows) if recording else rows
+            rescored = Rescored(nbest, features, weighted(features, vector))
+            if recording:
+                recording.add(rescored.winner.text)
+            yield utterance, rescored
+
+    def scored(
+        self, utterances: Iterable[Utterance], weights: Weights, varied: bool
+    ) -> Iterator[Scored]:
+        """Only a lattice's search needs the weights."""
+        varied |= self.documents  # the search does not see the document, so it must leave a choice
         rest = iter(utterances)
         first = next(rest)
-        job = RescoringJob(
+        job = (DocumentsJob if self.documents else RescoringJob)(
             [scorer.raw for scorer in self.scorers],
             [scorer.case for scorer in self.scorers],
             (weights, self.pruning, varied) if isinstance(first, Lattice) else None,
         )
-        runner, vector = runner_of(self.workers), weights.vector
+        runner, order = runner_of(self.workers), OrderCheck()
         models = [scorer.model for scorer in self.scorers]
         pieces = runner.cut(chain([first], rest), lambda each: each.size)
         for piece, answer in runner.map(job, models, ((piece, piece) for piece in pieces)):
@@ -46,12 +78,15 @@ class Rescorer:
                     scorer.mismatch = mismatch
                     warn(f"{scorer.name} {mismatch}.")
             for utterance, paths, rows in zip(piece, answer.paths, answer.features, strict=True):
-                yield utterance, Rescored(_as_list(utterance, paths), rows, weighted(rows, vector))
+                if self.documents:
+                    order.see(utterance)
+                yield Scored(utterance, _as_list(utterance, paths), rows)
+        order.finish()
 
 
 class Answer(NamedTuple):
     paths: list[list[Hypothesis]]  # by utterance; a list needs no search, and has none
-    features: list[Doubles]  # by utterance
+    features: list[Doubles]  # by utterance, as `Scored.rows`
     mismatches: list[str | None]  # by model
 
 
@@ -60,6 +95,7 @@ class RescoringJob(Job[list[Utterance], Answer]):
     """A piece has whole utterances, so their hypotheses still share their prefixes' search."""
 
     NAME = "rescore"
+    _rows = staticmethod(list_features)
 
     raw: Sequence[bool]  # by model
     case: Sequence[str | None]
@@ -79,7 +115,7 @@ class RescoringJob(Job[list[Utterance], Answer]):
         paths = map_in_threads(paths_of, piece, threads if self.lattice_search else 1)
         features = []
         for block in blocks(map(_as_list, piece, paths), lambda nbest: nbest.size):
-            features += list_features(scorers, block, threads)
+            features += self._rows(scorers, block, threads)
         return Answer(paths, features, [scorer.mismatch for scorer in scorers])
 
     def content(self, piece: list[Utterance]) -> list[Any]:
@@ -99,6 +135,13 @@ class RescoringJob(Job[list[Utterance], Answer]):
             np.split(stored.arrays["features"], np.cumsum(stored.fields["rows"])[:-1]),
             stored.fields["complaints"],
         )
+
+
+@dataclass(frozen=True)
+class DocumentsJob(RescoringJob):
+    _rows = staticmethod(token_rows)
+
+    documents: bool = field(default=True, init=False)  # so that parts of the two are not mixed
 
 
 def _as_list(utterance: Utterance, paths: list[Hypothesis]) -> NBest:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from slm.io import check_apart, check_writable, expand_paths
 from slm.io.errors import warn
@@ -29,6 +29,7 @@ class Request:
     given_weights: Weights  # NaN for those that get defaults, or are loaded or tuned
     read_options: ReadOptions = field(default_factory=ReadOptions)
     pruning: Pruning = field(default_factory=Pruning)
+    documents: bool = False
     ref: str | None = None
     manifest: str | None = None
     tune: tuple[str, str] | None = None  # the development set's input and references
@@ -82,7 +83,7 @@ class Run:
         self._check_apart([request.write_list])
 
         given = request.given_weights
-        self._weights = given.with_defaults(self.test.default_lm_weight)
+        self._weights = given
         if request.weights:
             self._weights = given.filled_from(load_weights(request.weights, len(given.lm_weights)))
 
@@ -96,11 +97,13 @@ class Run:
                     "one by one, and may miss the best path. Give n-best lists instead.",
                     scorer.name,
                 )
-        tuned = self._tune(Rescorer(scorers, runner.live, request.pruning), seed)
-        result = Result(tuned.weights if tuned else self._weights, tuned)
+        rescorer = Rescorer(scorers, runner, request.pruning, request.documents)
+        tuned = self._tune(replace(rescorer, workers=runner.live), seed)
+        weights = tuned.weights if tuned else self._weights
+        result = Result(weights.with_defaults(test.default_lm_weight, rescorer.spelled), tuned)
 
         start = time.perf_counter()
-        lists = self._rescored(Rescorer(scorers, runner, request.pruning), result)
+        lists = self._rescored(rescorer, result)
         with outputs.winner_writer(request.output) as with_winners:
             lists = with_winners(lists)
             if not request.write_list:
@@ -124,7 +127,7 @@ class Run:
         dev = [(each, self._dev.reference(each)) for each in list(self._dev.utterances)]
         references.finish()
         given = self._request.given_weights
-        start = given.with_defaults(self._dev.default_lm_weight)
+        start = given.with_defaults(self._dev.default_lm_weight, rescorer.spelled)
         tuned = tune(rescorer, dev, given, start, seed)
         rates = f"{tuned.wer:.2f}%, from {tuned.wer_first_pass:.2f}%"
         inform(f"Tuned: dev WER {rates}, with {tuned.weights.as_flags()}")

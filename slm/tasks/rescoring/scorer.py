@@ -3,7 +3,7 @@
 import html
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,8 +13,8 @@ from slm.data.blocks import TextBlock
 from slm.data.corpus import split_sentence
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import SAMPLE_WORDS, mismatch
-from slm.lm.base import LanguageModel
-from slm.tasks.rescoring.nbest import NBest
+from slm.lm.base import LanguageModel, Scores
+from slm.tasks.rescoring.nbest import Hypothesis, NBest
 
 # ARPA files write "impossible" as -99 or -100, and KenLM gives that to `<unk>` if a file has none.
 _IMPOSSIBLE = -98 * math.log(10)
@@ -24,10 +24,11 @@ _CLOSED_UNKNOWN = math.log(0.001)
 _MOSES_ESCAPE = re.compile(r"(?: (?=&apos;[tT]\b))?(&(?:amp|lt|gt|apos|quot|#9[13]|#124);)")
 
 
-def usable_logprob(logprob: float, unknown: bool) -> float:
-    if logprob > _IMPOSSIBLE:
+def usable_logprob(logprob: float, unknown: bool, spelling: float = 0.0) -> float:
+    """`logprob` includes the `spelling`, which may be as improbable as it likes."""
+    if logprob - spelling > _IMPOSSIBLE:
         return logprob
-    return _CLOSED_UNKNOWN if unknown else _IMPOSSIBLE
+    return (_CLOSED_UNKNOWN if unknown else _IMPOSSIBLE) + spelling
 
 
 @dataclass
@@ -53,28 +54,42 @@ class Scorer:
         spaced = (parts for parts in map(str.split, self.model.vocabulary.symbols) if parts[1:])
         return any(len(self.tokens(" ".join(parts))) == 1 for parts in spaced)
 
+    def block(self, texts: Iterable[str]) -> TextBlock:
+        return TextBlock.of(map(self.tokens, texts))
+
     def score(self, texts: Sequence[str], threads: int) -> Doubles:
-        """Two rows: each text's log probability, and its count of unknown tokens."""
+        """The `sums` of each text."""
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        block = TextBlock.of(map(self.tokens, places))
+        block = self.block(places)
+        return sums(block, self.token_scores(block, threads))[[places[text] for text in texts]]
+
+    def token_scores(self, block: TextBlock, threads: int) -> Scores:
         scores = self.model.score_block(block, threads)
         logprobs = scores.logprobs.copy()
-        for token in np.flatnonzero(~(logprobs > _IMPOSSIBLE)):
-            logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token])
+        for token in np.flatnonzero(~(scores.closed > _IMPOSSIBLE)):
+            spelling = 0.0 if scores.spelling is None else scores.spelling[token]
+            logprobs[token] = usable_logprob(logprobs[token], scores.unknown[token], spelling)
         if not self.mismatch and self._words_checked < SAMPLE_WORDS:
             self._words_checked += len(block.tokens)
             unused = None if self.raw else self.model.tokeniser
             self.mismatch = mismatch(
                 block.word_counts(), self.model.knows, has_case_flag=True, unused_tokeniser=unused
             )
-        sums = np.add.reduceat([logprobs, scores.unknown], block.ends - block.lengths, axis=1)
-        return sums[:, [places[text] for text in texts]]
+        return scores._replace(logprobs=logprobs)
+
+
+def sums(block: TextBlock, scores: Scores) -> Doubles:
+    """A row for each sentence: its log probability, and its count of unknown tokens."""
+    return np.add.reduceat([scores.logprobs, scores.unknown], block.ends - block.lengths, axis=1).T
+
+
+def own_features(hypotheses: Iterable[Hypothesis]) -> Doubles:
+    return np.array([(x.score, x.old_lm, len(split_at_spaces(x.text))) for x in hypotheses])
 
 
 def list_features(scorers: Sequence[Scorer], lists: Sequence[NBest], threads: int) -> list[Doubles]:
     """For each list, a row for each hypothesis, in the order of `Weights.vector`."""
     hypotheses = [hypothesis for nbest in lists for hypothesis in nbest.hypotheses]
     texts = [each.text for each in hypotheses]
-    own = [(each.score, each.old_lm, len(split_at_spaces(each.text))) for each in hypotheses]
-    features = np.hstack([own, *(scorer.score(texts, threads).T for scorer in scorers)])
+    features = np.hstack([own_features(hypotheses), *(x.score(texts, threads) for x in scorers)])
     return np.split(features, np.cumsum([len(nbest.hypotheses) for nbest in lists])[:-1])

@@ -10,11 +10,11 @@ from slm.io.progress import tick
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.mert import ErrorCount, minimise_errors
 from slm.tasks.rescoring.nbest import Rescored
-from slm.tasks.rescoring.rescorer import Rescorer
+from slm.tasks.rescoring.rescorer import Rescorer, Scored
 from slm.tasks.rescoring.weights import Weights, weighted
 from slm.tasks.wer.errors import Reference, WordErrors
 
-_LATTICE_ROUNDS = 4
+_ROUNDS = 4
 
 
 class Tuned(NamedTuple):
@@ -30,16 +30,23 @@ def tune(
     start: Weights,
     seed: int,
 ) -> Tuned:
-    """Lists are scored once. Lattices are searched again with each better set of weights."""
+    """Lists are scored once.
+
+    With each better set of weights, lattices are searched again, and documents get the new winners.
+    """
     utterances = [utterance for utterance, _ in dev]
     pools = [_Pool(reference) for _, reference in dev]
     has_lattices = isinstance(utterances[0], Lattice)
+    scored: list[Scored] = []
 
     def wer_with(weights: Weights) -> float:
-        if has_lattices or not pools[0].features:
-            for at, (_, rescored) in enumerate(rescorer.rescore(utterances, weights, varied=True)):
-                pools[at].add(rescored)
-                tick(f"Tuning: scored {at + 1:,} of {len(pools):,} utterances")
+        if has_lattices or not scored:
+            scored.clear()
+            for each in rescorer.scored(utterances, weights, varied=True):
+                scored.append(each)
+                tick(f"Tuning: scored {len(scored):,} of {len(pools):,} utterances")
+        for pool, (_, rescored) in zip(pools, rescorer.ranked(scored, weights), strict=True):
+            pool.add(rescored)
         return WordErrors.total(pool.errors_of_winner(weights) for pool in pools).wer
 
     zeros = (0.0,) * len(given.lm_weights)
@@ -48,12 +55,12 @@ def tune(
     tried = [(first_pass, wer_first_pass)] if given.filled_from(first_pass) == first_pass else []
     tried.append((start, wer_with(start)))
     weights = start
-    for _ in range(_LATTICE_ROUNDS if has_lattices else 1):
+    for _ in range(_ROUNDS if has_lattices or rescorer.documents else 1):
         count = ErrorCount(
             [np.array(pool.features) for pool in pools],
             [[each.errors for each in pool.errors] for pool in pools],
         )
-        before, weights = weights, minimise_errors(count, given, weights, seed)
+        before, weights = weights, minimise_errors(count, given, weights, seed, rescorer.spelled)
         if weights == before:
             break
         tried.append((weights, wer_with(weights)))
@@ -78,6 +85,7 @@ class _Pool:
             if place == len(self.features):
                 self.features.append(row)
                 self.errors.append(self._reference.errors(hypothesis.text))
+            self.features[place] = row  # in a document, it depends on the latest winners
 
     def errors_of_winner(self, weights: Weights) -> WordErrors:
         totals = weighted(np.array(self.features)[self._last_list], weights.vector)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from slm.io.json_values import json_values
 
 # The new models should count for less than the language model that the decoder was tuned with.
 DEFAULT_LM_SHARE = 0.3
-# By default an unknown word gets the probability of `<unk>`, shared among this many words.
+# With no speller, an unknown word gets the probability of `<unk>`, shared among this many words.
 UNSEEN_WORDS = 100_000
 UNKNOWN_SHARE = -math.log(UNSEEN_WORDS)
 
@@ -59,12 +60,17 @@ class Weights(NamedTuple):
     def filled_from(self, other: "Weights") -> "Weights":
         return Weights.of(np.where(np.isnan(self.vector), other.vector, self.vector))
 
-    def with_defaults(self, total_lm_weight: float) -> "Weights":
+    def with_defaults(self, total_lm_weight: float, spelled: Sequence[bool] = ()) -> "Weights":
         """The models weigh alike, and each one's unknown penalty follows its weight."""
         first = self.lm_weights[0]
         usual = total_lm_weight / len(self.lm_weights) if math.isnan(first) else first
         weights = tuple(usual if math.isnan(weight) else weight for weight in self.lm_weights)
-        return self.filled_from(Weights(weights, tuple(each * UNKNOWN_SHARE for each in weights)))
+        return self.filled_from(Weights(weights, tuple(unknown_shares(spelled) * weights)))
+
+
+def unknown_shares(spelled: Sequence[bool]) -> Doubles:
+    """For each model, what its score of an unknown word lacks: nothing, if it has a speller."""
+    return np.where(spelled or [False], 0.0, UNKNOWN_SHARE)
 
 
 def weighted(features: Doubles, vector: Doubles) -> Doubles:

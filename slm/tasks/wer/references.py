@@ -144,7 +144,7 @@ class References:
         if same := self._unused_in(self._by_id, name):
             exact = [each for each in same if each.id == name]
             if exact[1:]:
-                raise _two_references(*exact[:2])
+                raise _two_references(exact[0], exact[1])
             return self._use((exact or same)[0])
         # In `id words`, all but the first part of an id with spaces was read as words.
         first, *rest = split_at_spaces(utterance) or [""]
