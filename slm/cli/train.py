@@ -39,7 +39,9 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
     metavar="FILE",
     help="Held-out trees or text. Default: a slice of the input.",
 )
-@click.option("--text", multiple=True, metavar="FILE", help="Plain text to learn from, by EM.")
+@click.option(
+    "--text", multiple=True, metavar="FILE", help="Text or JSON Lines to learn from, by EM."
+)
 @options.raw_option(default=False)
 @click.option("--init", metavar="MODEL", help="Go on from this model.")
 @click.option(

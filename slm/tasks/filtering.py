@@ -15,6 +15,7 @@ import numpy as np
 from slm.data.blocks import TextBlock
 from slm.data.running_text import Entry, is_json_lines, json_entries, sentence_lines
 from slm.data.text.characters import split_at_spaces
+from slm.data.text.mismatch import checked_prose
 from slm.data.trees.formats import without_model
 from slm.io import composed, data_files, display_name, read_lines, uncomposed
 from slm.io.errors import InputError, sound_records
@@ -29,6 +30,7 @@ from slm.tasks.perplexity import Scoring, Timed, perplexity_of, rescorer
 FORMATS = ("text", "jsonl")
 _CHARACTERS_IN_A_WORD = 6
 _SAMPLE_LINES = 20
+_ONE_A_LINE = "Give one text or JSON record on each line, or pass --format text if that is right"
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +67,7 @@ def read_entries(
         if is_json:
             yield from json_entries(lines, name, field)
         else:
+            lines = lines if file_format else checked_prose(lines, name, _ONE_A_LINE)
             yield from (Entry(name, at, line, line) for at, line in enumerate(lines, 1))
 
 

@@ -123,3 +123,9 @@ def test_a_model_with_no_speller_gets_a_warning():
         "unknown words are cheap" in run("score", FIXTURES / "synthetic.arpa", "-", text="a").stderr
     )
     assert run("score", MODEL, "-", text="a").stderr == ""
+
+
+def test_json_that_is_set_over_many_lines_gets_a_warning():
+    text = json.dumps([{"text": "w0 w1"}, {"text": "w2"}], indent=2)
+    assert "looks like JSON" in run("score", MODEL, "-", text=text).stderr
+    assert not run("score", MODEL, "-", "--format", "text", text=text).stderr

@@ -17,15 +17,17 @@ from tests.tasks.classify.samples import bracketed
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
-def opened(kind):
-    model = load_classifier(FIXTURES / f"{kind}-v1.slm")
-    stored = json.loads((FIXTURES / f"{kind}-v1.json").read_text())
+def opened(kind, version=1):
+    model = load_classifier(FIXTURES / f"{kind}-v{version}.slm")
+    stored = json.loads((FIXTURES / f"{kind}-v{version}.json").read_text())
     return model, [(parse_texts([text], model.parser), stored[text]) for text in stored]
 
 
 def vector(model, tree):
     if isinstance(tree, str):
-        return model.values["word_vectors"][model.vocabulary.ids([tree.lower()])[0]]
+        return model.values["word_vectors"][
+            model.vocabulary.ids([tree.lower().replace("\xad", "")])[0]
+        ]
     return parent(model.settings.encoder, model.values, *(vector(model, part) for part in tree))
 
 
@@ -33,8 +35,9 @@ def layer(model, name, x):
     return x @ model.values[f"{name}_weights"] + model.values[f"{name}_bias"]
 
 
-def test_a_format_one_classifier_still_gives_its_probabilities():
-    model, cases = opened("classifier")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_classifier_still_gives_its_probabilities(version):
+    model, cases = opened("classifier", version)
     for example, stored in cases:
         state, *others = (vector(model, tree) for tree in bracketed(example))
         for sentence in others:
