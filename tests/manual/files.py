@@ -57,6 +57,7 @@ def stimuli(sentences):
     pairs = [(" ".join(words), " ".join(words[::-1])) for words in sentences]
     return {
         "sentences.txt": [good for good, _ in pairs],
+        "stories.txt": [*(good for good, _ in pairs), "", pairs[0][0]],
         "items.csv": ["sentence,subject,verb,spillover", "The contract ends.,The contract,ends,."],
         "all_stories.tok": ["word\tzone\titem", "The\t1\t1", "contract\t2\t1", "ends.\t3\t1"],
         "pairs.csv": [

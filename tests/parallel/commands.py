@@ -23,6 +23,7 @@ LINES = [
     "parse m.slm trees.mrg --evaluate --json",
     "rescore m.slm lists --with n.slm --tune lists ref --ref ref --json --write-list OUT",
     "rescore m.slm lattices --lm-weight 2 --ref lattices.ref --json --write-list OUT",
+    "rescore m.slm lists --with n.slm --documents --tune lists ref --json --write-list OUT",
     f"train --init m.slm --text text --dev dev --em 2 {SMALL} -o OUT",
 ]
 
