@@ -7,7 +7,7 @@ divided out. A little goes to runs of bytes that spell no new string, so the tot
 
 import math
 from collections.abc import Container, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,12 @@ def spelling_logprobs(characters: NgramModel, words: Sequence[str]) -> Doubles:
     return np.array([math.fsum(each) for each in block.by_sentence(logprobs)])
 
 
+def _new_word_logprobs(characters: NgramModel, new_share: float, words: Sequence[str]) -> Doubles:
+    """A typed `<unk>` stands for any unknown word, and is not spelled."""
+    logprobs = spelling_logprobs(characters, words) - math.log(new_share)
+    return np.where([word != UNKNOWN for word in words], logprobs, 0.0)
+
+
 class SpellerModel(CompositeModel):
     KIND = "speller"
 
@@ -48,7 +54,9 @@ class SpellerModel(CompositeModel):
             raise ValueError("the speller's share of new words is out of range")
         super().__init__([model.without_speller()])
         self.characters, self.new_share = characters, new_share
-        self._cached_spelling = lru_cache(_CACHED_WORDS)(lambda word: self._spellings([word])[0])
+        # Neither refers to `self`, since a cycle would keep the model in memory after its last use.
+        self._spellings = spellings = partial(_new_word_logprobs, characters, new_share)
+        self._cached_spelling = lru_cache(_CACHED_WORDS)(lambda word: spellings([word])[0])
 
     @property
     def method(self) -> str:
@@ -63,11 +71,6 @@ class SpellerModel(CompositeModel):
 
     def spelling(self, word: str) -> float:
         return 0.0 if self.knows(word) else float(self._cached_spelling(word))
-
-    def _spellings(self, words: Sequence[str]) -> Doubles:
-        """A typed `<unk>` stands for any unknown word, and is not spelled."""
-        logprobs = spelling_logprobs(self.characters, words) - math.log(self.new_share)
-        return np.where([word != UNKNOWN for word in words], logprobs, 0.0)
 
     def start(self) -> Any:
         return self.members[0].start()

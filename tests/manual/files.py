@@ -58,6 +58,7 @@ def stimuli(sentences):
     return {
         "sentences.txt": [good for good, _ in pairs],
         "stories.txt": [*(good for good, _ in pairs), "", pairs[0][0]],
+        "sentences.csv": ["sentence,story", *(f"{good},1" for good, _ in pairs)],
         "items.csv": ["sentence,subject,verb,spillover", "The contract ends.,The contract,ends,."],
         "all_stories.tok": ["word\tzone\titem", "The\t1\t1", "contract\t2\t1", "ends.\t3\t1"],
         "pairs.csv": [
