@@ -220,4 +220,5 @@ def words_by_chunk(
     for edge, marker in ((0, START), (-1, END)):
         if forms and forms[edge] and forms[edge][edge].lower() == marker:
             del forms[edge][edge]
-    return list(map(normaliser.tokens, forms))
+    word_of = normaliser.token
+    return [list(filter(None, map(word_of, chunk))) for chunk in forms]
