@@ -1,5 +1,7 @@
 """Small models with random weights, which give every parse a different, sizeable probability."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from slm._core.nn import Classes
@@ -11,7 +13,14 @@ from slm.data.text.vocabulary import Vocabulary
 from slm.data.trees.heads import HeadRules
 from slm.data.trees.tree import Label
 from slm.lm.lstm import LstmModel
-from slm.lm.structured import ROLES, SearchSettings, StructuredModel, outcome_counts
+from slm.lm.structured import (
+    LOOKAHEAD,
+    ROLE_OF,
+    ROLES,
+    SearchSettings,
+    StructuredModel,
+    outcome_counts,
+)
 from slm.nn.lstm import Lstm, LstmShape
 from slm.nn.network import Network, Shape
 
@@ -45,18 +54,24 @@ def random_model(
     classes=3,
     seed=0,
     encoder=None,
+    signatures=(),
+    lstm_units=0,
+    lookahead=0,
 ):
     random = np.random.default_rng(seed)
-    vocabulary = Vocabulary([f"w{number}" for number in range(words)])
+    vocabulary = Vocabulary([f"w{number}" for number in range(words)], signatures)
     outcomes = outcome_counts(vocabulary, INVENTORY)
     networks = {}
-    for role, spec in zip(ROLES, contexts, strict=True):
+    for name in (*ROLES, *LOOKAHEAD) if lookahead else ROLES:
+        role, ahead = ROLE_OF[name], lookahead * (name in LOOKAHEAD)
         output = (tied, classes) if role == "predictor" else ()
         if role == "predictor" and encoder:
             output += (encoder, 2, 4)
         symbols = len(vocabulary.symbols), INVENTORY.table.labels
         shape = Shape(*symbols, outcomes[role], 5, 3, hidden, activation, *output)
-        networks[role] = random_network(Context.parse(spec, role), shape, random)
+        shape = replace(shape, signatures=len(signatures), lstm_units=lstm_units, lookahead=ahead)
+        context = Context.parse(contexts[ROLES.index(role)], role).looking_ahead(ahead)
+        networks[name] = random_network(context, shape, random)
     return StructuredModel(
         Normaliser(),
         Tokeniser.learn({}),

@@ -145,39 +145,33 @@ cdef struct Reading:
     int row  # of its state
 
 
-cdef class CompiledLstm:
+cdef class CompiledRecurrence:
     """Read-only. A state is a float32 array: the output, and then the cell."""
 
     cdef list memory
     cdef Matrix word_vectors
     cdef Layer of_input, of_state
-    cdef OutputLayers outputs
+    cdef int width
 
-    def __cinit__(
-        self, OutputLayers outputs not None, *, word_vectors, input_weights, recurrent_weights, bias
-    ):
-        self.memory, self.outputs = [word_vectors], outputs
-        self.word_vectors = matrix_of(word_vectors, outputs.outcomes + END_WORD)
+    def __cinit__(self, *, word_vectors, input_weights, recurrent_weights, bias):
+        self.memory, self.width = [word_vectors], len(recurrent_weights)
+        self.word_vectors = matrix_of(word_vectors)
         self.of_input = layer_of(self.memory, input_weights, bias, self.word_vectors.columns)
-        self.of_state = layer_of(self.memory, recurrent_weights, None, outputs.inputs)
-        if not self.of_input.outputs == self.of_state.outputs == 4 * outputs.inputs:
+        self.of_state = layer_of(self.memory, recurrent_weights, None, self.width)
+        if not self.of_input.outputs == self.of_state.outputs == 4 * self.width:
             raise ValueError("an LSTM has four gates for each unit")
 
 
-cdef class LstmReader:
-    """One thread's scratch space. Long work calls `poll` now and then, which may raise."""
+cdef class Stepper:
+    """One thread's scratch space for an LSTM's steps."""
 
-    cdef CompiledLstm lstm
-    cdef Softmaxes softmaxes
+    cdef CompiledRecurrence lstm
     cdef int width
     cdef list memory
     cdef Matrix inputs, gates, recurrent
-    cdef Poller poller
 
-    def __cinit__(self, CompiledLstm lstm not None, poll not None):
-        self.lstm, self.width, self.memory = lstm, lstm.outputs.inputs, []
-        self.poller = Poller(poll)
-        self.softmaxes = Softmaxes(lstm.outputs, LSTM_BATCH)
+    def __init__(self, CompiledRecurrence lstm not None):
+        self.lstm, self.width, self.memory = lstm, lstm.width, []
         self.inputs = padded_matrix(self.memory, LSTM_BATCH, lstm.word_vectors.columns)
         self.gates = padded_matrix(self.memory, LSTM_BATCH, 4 * self.width)
         self.recurrent = padded_matrix(self.memory, LSTM_BATCH, 4 * self.width)
@@ -200,8 +194,25 @@ cdef class LstmReader:
                 state, width,
             )
 
+
+cdef class LstmReader(Stepper):
+    """One thread's scratch space. Long work calls `poll` now and then, which may raise."""
+
+    cdef Softmaxes softmaxes
+    cdef Poller poller
+
+    def __init__(self, CompiledRecurrence lstm not None, OutputLayers outputs not None, poll):
+        if outputs.inputs != lstm.width or outputs.outcomes + END_WORD > lstm.word_vectors.rows:
+            raise ValueError("the LSTM does not fit the output layers")
+        Stepper.__init__(self, lstm)
+        self.poller = Poller(poll)
+        self.softmaxes = Softmaxes(outputs, LSTM_BATCH)
+
     cdef Matrix one_row(self, state) except *:
         return dense(floats_of(state, 2 * self.width), 1, 2 * self.width, 2 * self.width)
+
+    cdef inline int outcome(self, int word) noexcept nogil:
+        return known_outcome(word - END_WORD, self.softmaxes.layers.outcomes)
 
     def start(self):
         return self.after(np.zeros(2 * self.width, np.float32), START)
@@ -220,12 +231,12 @@ cdef class LstmReader:
         if not END_WORD <= word < self.lstm.word_vectors.rows:
             raise ValueError(f"no word has the id {word}")
         self.softmaxes.read(self.one_row(state))
-        self.softmaxes.logprobs(0, 1, word - END_WORD, &logprob)
+        self.softmaxes.logprobs(0, 1, self.outcome(word), &logprob)
         return logprob
 
     def logprobs(self, state):
         """Of every outcome."""
-        cdef Legal every_word = Legal(0, self.lstm.outputs.outcomes)
+        cdef Legal every_word = Legal(0, self.softmaxes.layers.outcomes)
         logprobs = np.empty(every_word.end, np.float32)
         self.softmaxes.distributions(
             self.one_row(state), &every_word, floats_of(logprobs, every_word.end)
@@ -287,7 +298,7 @@ cdef class LstmReader:
     cdef void predict(
         self, vector[Reading]& readings, int position, Matrix states, vector[int]& words
     ) noexcept nogil:
-        cdef int first = 0
+        cdef int first = 0, outcome
         cdef size_t at = 0
         cdef float logprob
         cdef Matrix some
@@ -296,9 +307,8 @@ cdef class LstmReader:
             self.step(some, &words[first])
             self.softmaxes.read(some)
             while at < readings.size() and readings[at].row < first + some.rows:
-                self.softmaxes.logprobs(
-                    readings[at].row - first, 1, readings[at].words[position] - END_WORD, &logprob
-                )
+                outcome = self.outcome(readings[at].words[position])
+                self.softmaxes.logprobs(readings[at].row - first, 1, outcome, &logprob)
                 readings[at].logprobs[position] = logprob
                 at += 1
             first += some.rows

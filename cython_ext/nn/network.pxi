@@ -23,7 +23,8 @@ cdef class CompiledNetwork(Component):
     """hidden = f(Σ vector · weights + bias), which goes to the `outputs`.
 
     `item_weights` has a (width, hidden) matrix for each context item. Only the first
-    `tabled_words` words are precomputed. A `composer` encodes phrases.
+    `tabled_words` words are precomputed. A `composer` encodes phrases. The output of an `lstm`
+    over the words so far is multiplied by `lstm_weights`.
     """
 
     cdef list memory
@@ -31,6 +32,8 @@ cdef class CompiledNetwork(Component):
     cdef vector[Input] by_hypothesis
     cdef vector[Input] by_phrase  # these have no tables
     cdef Composer composer
+    cdef CompiledRecurrence lstm
+    cdef Layer of_lstm
     cdef object word_vectors
     cdef int hidden
     cdef float* bias
@@ -40,7 +43,8 @@ cdef class CompiledNetwork(Component):
     def __init__(
         self, ThreadPool threads not None, ContextReader reader not None,
         OutputLayers outputs not None, *, word_vectors, label_vectors, item_weights, hidden_bias,
-        str activation, int tabled_words, Composer composer=None,
+        str activation, int tabled_words, Composer composer=None, CompiledRecurrence lstm=None,
+        lstm_weights=None,
     ):
         if len(hidden_bias) != outputs.inputs:
             raise ValueError("the hidden layer does not fit the output layers")
@@ -49,6 +53,11 @@ cdef class CompiledNetwork(Component):
         self.outputs, self.hidden, self.outcomes = outputs, outputs.inputs, outputs.outcomes
         self.bias = padded_copy(self.memory, hidden_bias)
         self.activation = activation_named(activation)
+        if lstm is not None:
+            if lstm.word_vectors.rows != self.words:
+                raise ValueError("the LSTM was made for other words")
+            self.lstm = lstm
+            self.of_lstm = layer_of(self.memory, lstm_weights, hidden_bias, lstm.width)
         for item in range(reader.width):
             if reader.items[item].field == WORD:
                 self.add_input(threads, item, word_vectors, item_weights[item], tabled_words)
@@ -86,7 +95,10 @@ cdef class NetworkScorer(Scorer):
     cdef Matrix hidden
     cdef Matrix cache  # CACHED_ROWS rows for each item
     cdef vector[int] cached_symbols
-    cdef float* position_sum  # the bias and the inputs `by_position`
+    cdef PrefixStates prefixes
+    cdef const float* bias  # with the LSTM's share, if there is one
+    cdef float* position_sum  # that, and the inputs `by_position`
+    cdef bint has_moved
     cdef vector[int] position_symbols
     cdef vector[const float*] terms
     cdef PhraseVectors encoder
@@ -101,9 +113,11 @@ cdef class NetworkScorer(Scorer):
         self.cache = padded_matrix(self.memory, items * CACHED_ROWS, network.hidden)
         self.cached_symbols.assign(items * CACHED_ROWS, -1)
         self.position_symbols.assign(network.by_position.size(), -1)
-        self.position_sum = network.bias
-        if not network.by_position.empty():
-            self.position_sum = allocate(self.memory, padded(network.hidden))
+        self.bias, self.has_moved = network.bias, True
+        self.position_sum = allocate(self.memory, padded(network.hidden))
+        if network.lstm is not None:
+            self.prefixes, self.reads_prefix = PrefixStates(network.lstm), True
+            self.prefixes.feed(network.of_lstm)
         self.terms.resize(items + 1)
         if heads:
             self.encoder = PhraseVectors(network.composer, network.word_vectors)
@@ -111,6 +125,14 @@ cdef class NetworkScorer(Scorer):
             self.distinct_phrases = padded_matrix(self.memory, MAX_ROWS, network.composer.width)
             self.phrase_terms = padded_matrix(self.memory, heads * MAX_ROWS, network.hidden)
             self.terms_by_row.resize(heads * MAX_ROWS)
+
+    cdef int expect(self, const vector[Words]& sentences) except -1 nogil:
+        return self.prefixes.read_in_step(sentences) if self.reads_prefix else 0
+
+    cdef int follow(self, const Nodes& nodes, int top) except -1 nogil:
+        if self.reads_prefix:
+            self.bias, self.has_moved = self.prefixes.term(nodes, top), True
+        return 0
 
     cdef inline const float* term(self, const Input* entry, const int* context) noexcept nogil:
         cdef int symbol = context[entry.item], slot
@@ -158,15 +180,14 @@ cdef class NetworkScorer(Scorer):
         )
 
     cdef void move_to_position(self, const int* context) noexcept nogil:
-        cdef bint moved = False
         cdef size_t i
         cdef int symbol
         for i in range(self.position_symbols.size()):
             symbol = context[self.network.by_position[i].item]
-            moved |= symbol != self.position_symbols[i]
+            self.has_moved |= symbol != self.position_symbols[i]
             self.position_symbols[i] = symbol
-        if moved:
-            self.terms[0] = self.network.bias
+        if self.has_moved:
+            self.terms[0], self.has_moved = self.bias, False
             self.add_terms(1, self.network.by_position, context, IDENTITY, self.position_sum)
 
     cdef int fill_hidden(self, const int* contexts, int rows) except -1 nogil:

@@ -1,8 +1,10 @@
 """Neural networks: the steps of training, and trained networks arranged for scoring."""
 
 from libc.limits cimport INT_MAX
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
+from libcpp.algorithm cimport count as occurrences
+from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from slm._core.kernels cimport (
@@ -12,8 +14,8 @@ from slm._core.kernels cimport (
     transposed,
 )
 from slm._core.search cimport (
-    END_WORD, MAX_ROWS, NEW_WORD, PHRASE, RECENT_LEAF, START, WORD, Component, ContextReader, Item,
-    Legal, Phrases, Scorer,
+    END_WORD, MAX_ROWS, NEW_WORD, NOTHING, PHRASE, RECENT_LEAF, START, WORD, Component,
+    ContextReader, Item, Legal, Nodes, Phrases, Scorer, Words, extended, known_outcome,
 )
 
 import numpy as np
@@ -26,5 +28,6 @@ include "softmax.pxi"
 include "encoder.pxi"
 include "forest.pxi"
 include "packed_layers.pxi"
-include "network.pxi"
 include "lstm.pxi"
+include "prefixes.pxi"
+include "network.pxi"

@@ -34,11 +34,13 @@ cdef class ContextReader:
                 raise ValueError("a context item is too deep")
             if SOURCES[source] == NEW_WORD or FIELDS[field] == PHRASE:
                 self.others.push_back(self.items.size())
+                if SOURCES[source] == NEW_WORD and depth:
+                    self.ahead.push_back(self.items.size())
             else:
                 self.stored.push_back(self.items.size())
             if SOURCES[source] == RECENT_LEAF:
                 self.leaves = max(self.leaves, depth + 1)
-            else:
+            elif SOURCES[source] != NEW_WORD:
                 self.heads = max(self.heads, depth + 1)
             self.items.push_back(Item(SOURCES[source], depth, FIELDS[field]))
             self.reads_phrases |= FIELDS[field] == PHRASE
@@ -48,7 +50,9 @@ cdef class ContextReader:
 cdef inline int reset(Nodes& nodes) except -1 nogil:
     nodes.clear()
     nodes.resize(1)  # all zeros, so every link from NOTHING leads back to it
-    nodes.push_back(Node(START, START, START, NOTHING, NOTHING, START, START, NOTHING, 0, 0))
+    nodes.push_back(
+        Node(START, START, START, NOTHING, NOTHING, START, START, NOTHING, 0, 0, extended(0, START))
+    )
     return 0
 
 
@@ -65,7 +69,8 @@ cdef inline Legal legal_moves(MoveTable moves, const Nodes& nodes, int top) noex
 
 cdef inline int shift(Nodes& nodes, int top, int word, int tag) except -1 nogil:
     cdef int leaf = nodes.size(), label = FIRST_TAG + tag, heads = nodes[top].heads + 1
-    nodes.push_back(Node(word, label, label, top, NOTHING, leaf, leaf, top, tag, heads))
+    cdef uint64_t prefix = extended(nodes[top].prefix, word)
+    nodes.push_back(Node(word, label, label, top, NOTHING, leaf, leaf, top, tag, heads, prefix))
     return leaf
 
 
@@ -105,3 +110,11 @@ cdef inline void read_context(
         symbols[i] = (<const int*>&nodes[at])[<int>items[i].field]
     for i in reader.others:  # `Phrases` turns a node into a symbol
         symbols[i] = places[items[i].depth * NEW_WORD] if items[i].field == PHRASE else new_word
+
+
+cdef inline void read_ahead(ContextReader reader, Words coming, int* symbols) noexcept nogil:
+    """`coming` is the rest of the sentence, after the new word."""
+    cdef int i, depth
+    for i in reader.ahead:
+        depth = reader.items[i].depth
+        symbols[i] = coming.ids[depth - 1] if depth <= coming.length else END_WORD

@@ -10,6 +10,14 @@ cdef enum:
 cdef class Scorer:
     """One thread's use of a component. Contexts are (rows, reader.width) symbols."""
 
+    cdef int expect(self, const vector[Words]& sentences) except -1 nogil:
+        """A hint that these will be searched next."""
+        return 0
+
+    cdef int follow(self, const Nodes& nodes, int top) except -1 nogil:
+        """Until the next call, every context comes after this parse's words."""
+        return 0
+
     cdef int logprobs(self, const int* contexts, int rows, int outcome, float* out) except -1 nogil:
         """out[row] = log P(outcome | context), all outcomes being legal."""
         with gil:
@@ -53,13 +61,17 @@ cdef inline size_t context_slot(
 
 
 cdef class ContextBatch:
-    """Collects the contexts that hypotheses ask about, and evaluates each distinct one once."""
+    """Collects the contexts that hypotheses ask about, and evaluates each distinct one once.
+
+    Between two calls of `clear`, all the hypotheses have the same words.
+    """
 
     cdef Poller poller
     cdef Scorer scorer  # one of the next two
     cdef Scorer plain, memoised
     cdef ContextReader reader
     cdef Phrases phrases
+    cdef Words coming  # for a component that looks ahead
     cdef int outcomes, count, evaluated
     cdef vector[int] contexts, slots
     cdef vector[Legal] legal
@@ -76,7 +88,8 @@ cdef class ContextBatch:
 
     cdef void memoise(self, bint on) noexcept:
         """Whether answers outlast `clear`. Phrases' symbols do not last, and seldom recur."""
-        self.scorer = self.memoised if on and self.phrases is None else self.plain
+        on &= self.phrases is None and not self.plain.reads_prefix
+        self.scorer = self.memoised if on else self.plain
 
     cdef void forget_nodes(self, size_t first) noexcept nogil:
         if self.phrases is not None:
@@ -93,6 +106,9 @@ cdef class ContextBatch:
             self.contexts.resize(self.legal.size() * width)
         cdef int* context = self.contexts.data() + self.count * width
         read_context(self.reader, nodes, top, new_word, context)
+        read_ahead(self.reader, self.coming, context)
+        if not self.count:
+            self.plain.follow(nodes, top)
         if self.phrases is not None:
             self.phrases.identify(self.reader, nodes, context)
         # A slot is only a hint: a stale or overwritten one costs an evaluation, not an error.
@@ -119,7 +135,7 @@ cdef class ContextBatch:
             self.scorer.logprobs(
                 self.contexts.data() + first * self.reader.width,
                 min(MAX_ROWS, self.count - <int>first),
-                outcome,
+                known_outcome(outcome, self.outcomes),
                 self.results.data() + first,
             )
             count_work(self.poller, min(MAX_ROWS, self.count - <int>first))

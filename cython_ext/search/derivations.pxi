@@ -30,12 +30,13 @@ cdef class Derivations:
     cdef Nodes nodes
     cdef vector[vector[Event]] events  # by role
     cdef vector[vector[int]] starts  # by role: each sentence's first event
-    cdef vector[int] first_nodes  # by sentence
+    cdef vector[int] first_nodes, first_tokens  # by sentence; the last has one more
     cdef readonly int tokens
 
     def __cinit__(self, MoveTable moves not None):
         self.moves = moves
         self.tokens = END_WORD + 1
+        self.first_tokens.push_back(self.tokens)
         self.events.resize(ROLES)
         self.starts.assign(ROLES, vector[int](1, 0))
         reset(self.nodes)
@@ -66,6 +67,7 @@ cdef class Derivations:
             raise
         self.tokens += length
         self.first_nodes.push_back(first_node)
+        self.first_tokens.push_back(self.tokens)
         for role in range(ROLES):
             self.starts[role].push_back(self.events[role].size())
 
@@ -130,6 +132,7 @@ cdef class Derivations:
         cdef const int* picked = ids_of(sentences, chosen, 0, len(self))
         cdef const int* starts = self.starts[which].data()
         cdef Event event
+        cdef int end
         cdef Phrases phrases = Phrases()
         cdef int* child
         cdef size_t place
@@ -144,6 +147,7 @@ cdef class Derivations:
         cdef float* weight = floats_of(weights, count)
         for s in range(chosen):
             sentence = picked[s]
+            end = self.first_tokens[sentence + 1]
             phrases.start_at(self.first_nodes[sentence])
             for at in range(starts[sentence], starts[sentence + 1]):
                 event = self.events[which][at]
@@ -153,6 +157,7 @@ cdef class Derivations:
                 for i in range(reader.width):
                     if reader.items[i].field in (WORD, PHRASE) and symbols[i] >= 0:
                         symbols[i] = word[symbols[i]]
+                read_ahead(reader, Words(word + event.token + 1, end - event.token - 1), symbols)
                 if which == PREDICTOR:
                     event.outcome = word[event.token] - END_WORD
                 outcome[row] = event.outcome
@@ -166,3 +171,21 @@ cdef class Derivations:
                 child[0] = word[child[0]]
         children = ids_from(phrases.children).reshape(-1, 2)
         return contexts, outcomes, ranges if which == CONSTRUCTOR else None, weights, children
+
+    def read_prefixes(self, str role, sentences, words):
+        """The sentences, with START before each; and each event's latest word among them."""
+        cdef int which = ROLE_NUMBERS[role], sentence, first, leaf, at
+        cdef const int* picked = ids_of(sentences, len(sentences), 0, len(self))
+        cdef const int* word = ints_of(words, self.tokens)
+        cdef vector[int] text, places
+        for sentence in picked[:len(sentences)]:
+            first = self.first_tokens[sentence]
+            for at in range(self.starts[which][sentence], self.starts[which][sentence + 1]):
+                leaf = self.nodes[self.events[which][at].top].last_leaf
+                places.push_back(
+                    text.size() + (0 if leaf == START else 1 + self.nodes[leaf].word - first)
+                )
+            text.push_back(START)
+            for at in range(first, self.first_tokens[sentence + 1]):
+                text.push_back(word[at])
+        return ids_from(text), ids_from(places)

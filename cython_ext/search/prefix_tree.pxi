@@ -74,7 +74,9 @@ cdef class PrefixTree:
             branch = self.of_sentence[branch].next
         self.outcomes.clear()
         for i in range(here.size()):
-            self.outcomes.push_back(here[i].word - END_WORD)
+            self.outcomes.push_back(
+                known_outcome(here[i].word - END_WORD, self.predictors.scoring.outcomes)
+            )
             here[i].nodes = nodes.size()
         self.add_words(self.predictors.scoring, nodes, pool, here)
         for i in range(here.size()):

@@ -24,6 +24,10 @@ include "recombination.pxi"
 include "stacks.pxi"
 include "prefix_tree.pxi"
 include "derivations.pxi"
+include "replay.pxi"
+
+cdef enum:
+    EXPECTED_WORDS = 1000  # so many at a time are announced to the components
 
 
 cdef class Search:
@@ -49,10 +53,11 @@ cdef class Search:
     ):
         parts = [predictor, tagger, constructor, second_stage or predictor]
         self.poller = Poller(poll)
-        self.moves, self.words = moves, predictor.outcomes + END_WORD
+        self.moves, self.words = moves, min([part.words for part in parts])
         outcomes = [predictor.outcomes, moves.tags, moves.count, predictor.outcomes]
         if [part.outcomes for part in parts] != outcomes or any(
-            part.words < self.words or part.labels < moves.labels for part in parts
+            part.words < predictor.outcomes + END_WORD or part.labels < moves.labels
+            for part in parts
         ):
             raise ValueError("the components do not fit each other")
         if tagger.reader.reads_phrases or constructor.reader.reads_phrases:
@@ -70,9 +75,29 @@ cdef class Search:
 
     cdef int begin(self, Nodes& nodes, Pool& pool) except -1 nogil:
         reset(nodes)
+        self.stacks.look_ahead(Words(NULL, 0))
         self.predictors.replace_nodes(nodes, 0)
         pool.assign(1, Hypothesis(0, START))
         return 0
+
+    cdef int expect(self, list sentences, int first) except -1:
+        """Announces some sentences from `first` on, and says where they end."""
+        cdef vector[Words] some
+        cdef Py_ssize_t total = 0, length
+        cdef ContextBatch batch
+        for words in sentences[first:first + EXPECTED_WORDS]:
+            length = len(words)
+            total += length + 1
+            if total > EXPECTED_WORDS:
+                break
+            some.push_back(Words(ids_of(words, length, END_WORD + 1, self.words), length))
+        for batch in {
+            self.predictors.ranking, self.predictors.scoring, self.stacks.tagger,
+            self.stacks.constructor,
+        }:
+            with nogil:
+                batch.plain.expect(some)
+        return first + max(1, <int>some.size())
 
     cdef object score_in_run(self, words, PrefixTree tree, int number):
         """Starts at the sentence's branch, and leaves the results before that unset."""
@@ -114,11 +139,13 @@ cdef class Search:
         """
         cdef PrefixTree tree = PrefixTree(sentences, self.words, self.predictors)
         cdef Py_ssize_t shared
-        cdef int number
+        cdef int number, expected = 0
         scores = []
         self.memoise(similar)
         try:
             for number, words in enumerate(sentences):
+                if number == expected:
+                    expected = self.expect(sentences, number)
                 scores.append(self.score_in_run(words, tree, number))
                 shared = tree.of_sentence[number].position
                 if shared > 0:
@@ -128,7 +155,11 @@ cdef class Search:
         return scores
 
     def parse(self, words, int count):
-        """The best (numbers, log P(words, parse)) pairs, in the form that Derivations takes."""
+        """The best (numbers, log P(words, parse)) pairs, in the form that Derivations takes.
+
+        Here alone, the tagger and the constructor may look ahead. The score then counts the
+        coming words twice, so it only ranks parses.
+        """
         cdef Py_ssize_t length = len(words), i
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
         cdef ContextBatch predictor = self.predictors.ranking
@@ -136,9 +167,36 @@ cdef class Search:
             self.begin(self.nodes, self.pool)
             for i in range(length):
                 self.predictors.add_word(predictor, self.nodes, self.pool, ids[i])
+                self.stacks.look_ahead(Words(ids + i + 1, length - i - 1))
                 self.stacks.extend(self.nodes, self.pool, ids[i], False)
             self.predictors.add_word(predictor, self.nodes, self.pool, END_WORD)
         return ranked_parses(self.moves, self.nodes, self.pool, count)
+
+    def score_parses(self, words, parses):
+        """Of given parses: log P(each word and </s>), and log P(that word's tag and moves).
+
+        Both are (parses, words + 1).
+        """
+        cdef Py_ssize_t length = len(words), count = len(parses), i
+        cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef Replay replay = Replay(self.stacks, parses)
+        scores = np.zeros((2, length + 1, count))
+        cdef double* of_words = doubles_of(scores, scores.size)
+        cdef double* of_moves = of_words + (length + 1) * count
+        with nogil:
+            self.begin(self.nodes, self.pool)
+            self.pool.assign(count, Hypothesis(0, START))
+            for i in range(length + 1 if count else 0):
+                self.predictors.add_word(
+                    self.predictors.ranking, self.nodes, self.pool,
+                    ids[i] if i < length else END_WORD,
+                )
+                take_scores(self.pool, of_words + i * count)
+                if i < length:
+                    replay.extend(self.nodes, self.pool, ids[i])
+                    take_scores(self.pool, of_moves + i * count)
+        replay.check_ends()
+        return scores[0].T, scores[1].T
 
     def beam_contexts(self, words, double least_share):
         """What the predictor reads before each word and </s>: positions, contexts and their ρ.

@@ -57,6 +57,9 @@ cdef class Stacks:
         self.tagger.memoise(on)
         self.constructor.memoise(on)
 
+    cdef void look_ahead(self, Words coming) noexcept nogil:
+        self.tagger.coming = self.constructor.coming = coming
+
     cdef int extend(self, Nodes& nodes, Pool& pool, int word, bint recombining) except -1 nogil:
         """Replaces a pool that has predicted `word` by the pool after that word's null."""
         cdef size_t first = 0, end

@@ -108,6 +108,8 @@ class CompiledNetwork(Component):
         activation: str,
         tabled_words: int,
         composer: Composer | None = None,
+        lstm: CompiledRecurrence | None = None,
+        lstm_weights: Floats | None = None,
     ) -> None: ...
 
 class Recurrence:
@@ -117,10 +119,9 @@ class Recurrence:
     ) -> None: ...
     def backward(self, output_gradients: Floats) -> None: ...
 
-class CompiledLstm:
+class CompiledRecurrence:
     def __init__(
         self,
-        outputs: OutputLayers,
         *,
         word_vectors: Floats,
         input_weights: Floats,
@@ -129,7 +130,9 @@ class CompiledLstm:
     ) -> None: ...
 
 class LstmReader:
-    def __init__(self, lstm: CompiledLstm, poll: Callable[[], None]) -> None: ...
+    def __init__(
+        self, lstm: CompiledRecurrence, outputs: OutputLayers, poll: Callable[[], None]
+    ) -> None: ...
     def start(self) -> Floats: ...
     def after(self, state: Floats, word: int) -> Floats: ...
     def logprob(self, state: Floats, word: int) -> float: ...

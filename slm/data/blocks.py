@@ -75,7 +75,13 @@ class TextBlock:
 
     def ids(self, vocabulary: Vocabulary) -> Ids:
         """Each token's word id."""
-        ids = np.fromiter(vocabulary.ids(self.words), np.int32, len(self.words))
+        return self._by_token(vocabulary.ids(self.words))
+
+    def input_ids(self, vocabulary: Vocabulary) -> Ids:
+        return self._by_token(vocabulary.input_ids(self.words))
+
+    def _by_token(self, by_word: list[int]) -> Ids:
+        ids = np.fromiter(by_word, np.int32, len(by_word))
         ids[0] = END_ID
         return ids.take(self.tokens)
 

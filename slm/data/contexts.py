@@ -8,10 +8,14 @@ from slm._core.search import ContextReader
 from slm.io.errors import SettingError
 
 MAX_ITEMS = 64
+MAX_LOOKAHEAD = 8
 
 
 class Item(NamedTuple):
-    """`h` is an exposed head, `op` its other child, `first` its first leaf; `w` is any leaf."""
+    """`h` is an exposed head, `op` its other child, `first` its first leaf; `w` is any leaf.
+
+    `word` is the new word or, at a depth, one that is yet to come.
+    """
 
     source: str
     depth: int  # 0 is the top head, or the latest leaf
@@ -64,6 +68,11 @@ class Context:
                 f"the context {spec!r} has {len(distinct)} items", f"Use at most {MAX_ITEMS}"
             )
         return cls(spec, distinct)
+
+    def looking_ahead(self, words: int) -> "Context":
+        """No spec can ask for this, since a language model must not see what it predicts."""
+        coming = (Item("word", depth, "word") for depth in range(1, words + 1))
+        return Context(self.spec, (*self.items, *coming))
 
     @property
     def word_columns(self) -> list[int]:

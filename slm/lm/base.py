@@ -190,5 +190,12 @@ def restore_text_rules(
 ) -> tuple[Normaliser, Tokeniser | None, Vocabulary]:
     """The three things that turn text into a stored model's word ids."""
     tokeniser = None if fields["tokeniser"] is None else Tokeniser.from_json(fields["tokeniser"])
-    vocabulary = Vocabulary(checked_words(fields["vocabulary"]))
+    vocabulary = Vocabulary(
+        checked_words(fields["vocabulary"]), checked_words(fields.get("signatures", []))
+    )
     return Normaliser.from_json(fields["normaliser"]), tokeniser, vocabulary
+
+
+def stored_vocabulary(vocabulary: Vocabulary) -> dict[str, Any]:
+    signatures = {"signatures": vocabulary.signatures} if vocabulary.signatures else {}
+    return {"vocabulary": vocabulary.words, **signatures}

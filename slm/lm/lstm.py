@@ -2,20 +2,21 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from slm._core.arrays import Doubles, Floats
 from slm._core.machine import map_in_threads, stop_if_cancelled
-from slm._core.nn import CompiledLstm, LstmReader
+from slm._core.nn import CompiledRecurrence, LstmReader, OutputLayers
 from slm.data.blocks import TextBlock
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
-from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
-from slm.lm.base import LanguageModel, Scores, restore_text_rules
+from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary, closed_ids
+from slm.lm.base import LanguageModel, Scores, restore_text_rules, stored_vocabulary
 from slm.lm.container import Stored
 from slm.nn.lstm import Lstm
+from slm.nn.network import stored_shape
 
 _SENTENCES_IN_STEP = 96
 
@@ -30,9 +31,10 @@ class LstmModel(LanguageModel):
     network: Lstm
 
     def __post_init__(self) -> None:
-        if self.network.shape.words != len(self.vocabulary.symbols):
+        shape, vocabulary = self.network.shape, self.vocabulary
+        if (shape.words, shape.signatures) != (len(vocabulary.symbols), len(vocabulary.signatures)):
             raise ValueError("an LSTM was made for other words")
-        self._compiled: CompiledLstm | None = None
+        self._compiled: tuple[CompiledRecurrence, OutputLayers] | None = None
         self._local = threading.local()
 
     @property
@@ -46,7 +48,7 @@ class LstmModel(LanguageModel):
         return self._reader().start()
 
     def advance(self, state: Floats, word: str) -> tuple[Floats, float]:
-        reader, (number,) = self._reader(), self.vocabulary.ids([word])
+        reader, (number,) = self._reader(), self.vocabulary.input_ids([word])
         return reader.after(state, number), reader.logprob(state, number)
 
     def finish(self, state: Floats) -> float:
@@ -57,7 +59,7 @@ class LstmModel(LanguageModel):
 
     def score_block(self, block: TextBlock, threads: int) -> Scores:
         """Sentences are read in sorted order, so that most shared prefixes are read once."""
-        words = block.ids(self.vocabulary)
+        words = block.input_ids(self.vocabulary)
         logprobs = np.empty(len(words))
         sentences, places = block.by_sentence(words), block.by_sentence(logprobs)
         order = sorted(range(len(sentences)), key=lambda number: sentences[number].tobytes())
@@ -68,10 +70,10 @@ class LstmModel(LanguageModel):
 
         self.prepare(threads)
         map_in_threads(score_group, range(0, len(order), _SENTENCES_IN_STEP), threads)
-        return Scores(logprobs, words == UNKNOWN_ID)
+        return Scores(logprobs, closed_ids(words, len(self.vocabulary.symbols)) == UNKNOWN_ID)
 
     def store(self) -> Stored:
-        fields = {"vocabulary": self.vocabulary.words, "shape": asdict(self.network.shape)}
+        fields = {**stored_vocabulary(self.vocabulary), "shape": stored_shape(self.network.shape)}
         return Stored(fields, self.network.arrays())
 
     @classmethod
@@ -83,6 +85,6 @@ class LstmModel(LanguageModel):
         """The calling thread's own scratch space."""
         if not hasattr(self._local, "reader"):
             self._compiled = self._compiled or self.network.compile()
-            self._local.reader = LstmReader(self._compiled, stop_if_cancelled)
+            self._local.reader = LstmReader(*self._compiled, stop_if_cancelled)
         reader: LstmReader = self._local.reader
         return reader

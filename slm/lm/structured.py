@@ -16,11 +16,11 @@ from slm.data.blocks import TextBlock
 from slm.data.moves import Inventory, Step
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
-from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
+from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary, closed_ids
 from slm.data.trees.heads import HeadRules
 from slm.io.errors import InputError
 from slm.io.settings import between, checked
-from slm.lm.base import LanguageModel, Scores, restore_text_rules
+from slm.lm.base import LanguageModel, Scores, restore_text_rules, stored_vocabulary
 from slm.lm.container import Stored, UnknownKindError, prefixed, unprefixed
 from slm.lm.mixture import MixtureModel
 from slm.lm.ngram.component import CountComponent
@@ -33,6 +33,10 @@ LOOSE_POOL = 12  # it only keeps a long sentence's cost for each word flat
 
 # A copy of the predictor that gives the words' probabilities, but has no say in the search.
 SECOND_STAGE = "second_stage"
+# A tagger and a constructor that also read the next words. They guide the search for a whole
+# sentence's parses, which the model's own components then score.
+LOOKAHEAD = ("lookahead_tagger", "lookahead_constructor")
+ROLE_OF = dict(zip((*ROLES, SECOND_STAGE, *LOOKAHEAD), (*ROLES, *ROLES), strict=True))
 MAX_SENTENCE_WORDS = 100_000  # the search keeps some kilobytes for each
 _WORDS_QUOTED = 8
 
@@ -79,7 +83,7 @@ class StructuredModel(LanguageModel):
     head_rules: HeadRules
     vocabulary: Vocabulary
     inventory: Inventory
-    components: Mapping[str, Estimate]  # by role, and perhaps a SECOND_STAGE
+    components: Mapping[str, Estimate]  # the ROLES, and perhaps the others in ROLE_OF
     search: SearchSettings
     training: dict[str, Any]  # a record of how it was made, which no score depends on
 
@@ -99,7 +103,13 @@ class StructuredModel(LanguageModel):
         return model
 
     def first_stage(self) -> "StructuredModel":
-        return replace(self, components={role: self.components[role] for role in ROLES})
+        kept = {name: each for name, each in self.components.items() if name != SECOND_STAGE}
+        return replace(self, components=kept)
+
+    @property
+    def looks_ahead(self) -> bool:
+        """In parsing. No word's probability does."""
+        return LOOKAHEAD[0] in self.components
 
     @property
     def method(self) -> str:
@@ -111,18 +121,19 @@ class StructuredModel(LanguageModel):
         return self.search.pool * self.search.depth
 
     def prepare(self, threads: int) -> None:
+        self._compile([name for name in self.components if name not in LOOKAHEAD], threads)
+
+    def _compile(self, names: Sequence[str], threads: int) -> None:
         with self._lock:
-            if not self._compiled:
-                thread_pool = ThreadPool(threads)
-                self._compiled |= {
-                    name: each.compile(thread_pool) for name, each in self.components.items()
-                }
+            if missing := [name for name in names if name not in self._compiled]:
+                pool = ThreadPool(threads)
+                self._compiled |= {name: self.components[name].compile(pool) for name in missing}
 
     def start(self) -> Beam:
         return self.searcher().start()
 
     def advance(self, state: Beam, word: str) -> tuple[Beam, float]:
-        return self.searcher().advance(state, self.vocabulary.ids([word])[0])
+        return self.searcher().advance(state, self.vocabulary.input_ids([word])[0])
 
     def finish(self, state: Beam) -> float:
         return self.searcher().finish(state)
@@ -132,7 +143,7 @@ class StructuredModel(LanguageModel):
 
     def word_by_parse(self, state: Beam, word: str) -> Doubles:
         """log P(word | T) for each parse T, in the order of `state.log_weights()`."""
-        return self.searcher().word_by_parse(state, self.vocabulary.ids([word])[0])
+        return self.searcher().word_by_parse(state, self.vocabulary.input_ids([word])[0])
 
     def partial_parses(self, state: Beam, words: Sequence[str], count: int) -> list[Parse]:
         """The best parses of `words`, which led to this state. Each counts those merged into it."""
@@ -146,7 +157,7 @@ class StructuredModel(LanguageModel):
 
     def score_block(self, block: TextBlock, threads: int) -> Scores:
         """Searches a prefix once, however many of the sentences start with it."""
-        words = block.ids(self.vocabulary)
+        words = block.input_ids(self.vocabulary)
         sentences = [sentence[:-1] for sentence in block.by_sentence(words)]
         if block.lengths.max(initial=0) > MAX_SENTENCE_WORDS + 1:
             check_lengths(block.sentences())
@@ -162,7 +173,7 @@ class StructuredModel(LanguageModel):
                     places[number][:] = values
 
         self.search_each(score_runs, range(min(threads, len(runs))), threads)
-        return Scores(logprobs, words == UNKNOWN_ID)
+        return Scores(logprobs, closed_ids(words, len(self.vocabulary.symbols)) == UNKNOWN_ID)
 
     def parse(
         self, sentences: Sequence[Sequence[str]], count: int, threads: int
@@ -171,11 +182,22 @@ class StructuredModel(LanguageModel):
         check_lengths(sentences)
         count = min(count, self.pool_size)
 
-        def best_parses(search: Search, words: Sequence[str]) -> list[Parse]:
-            found = search.parse(np.array(self.vocabulary.ids(words), np.int32), count)
-            return self._decoded(words, found)
+        def best_parses(_: Search, words: Sequence[str]) -> list[Parse]:
+            ids = np.array(self.vocabulary.input_ids(words), np.int32)
+            return self._decoded(words, self.parse_ids(ids, count))
 
         return self.search_each(best_parses, sentences, threads)
+
+    def parse_ids(self, words: Ids, count: int) -> list[tuple[Ids, float]]:
+        """The best (tags and moves, log P(words, parse)) pairs."""
+        if not self.looks_ahead:
+            return self.searcher().parse(words, count)
+        if not hasattr(self._local, "lookahead"):
+            self._local.lookahead = self._new_search("predictor", *LOOKAHEAD)
+        proposed = [numbers for numbers, _ in self._local.lookahead.parse(words, self.pool_size)]
+        logprobs = np.add(*self.searcher().score_parses(words, proposed)).sum(axis=1)
+        best = np.argsort(-logprobs, kind="stable")[:count]
+        return [(proposed[at], float(logprobs[at])) for at in best]
 
     def search_each(
         self, work: Callable[[Search, Job], Result], jobs: Sequence[Job], threads: int
@@ -187,24 +209,29 @@ class StructuredModel(LanguageModel):
         """The calling thread's own scratch space."""
         if not hasattr(self._local, "search"):
             self.prepare(1)
-            predictor, tagger, constructor = (self._compiled[role] for role in ROLES)
-            pruning = self.search.depth, self.search.threshold, self.pool_size
-            self._local.search = Search(
-                self.inventory.table,
-                predictor,
-                tagger,
-                constructor,
-                *pruning,
-                stop_if_cancelled,
-                self._compiled.get(SECOND_STAGE),
-            )
+            self._local.search = self._new_search(*ROLES)
         search: Search = self._local.search
         return search
+
+    def _new_search(self, *names: str) -> Search:
+        self._compile(names, 1)
+        predictor, tagger, constructor = (self._compiled[name] for name in names)
+        return Search(
+            self.inventory.table,
+            predictor,
+            tagger,
+            constructor,
+            self.search.depth,
+            self.search.threshold,
+            self.pool_size,
+            stop_if_cancelled,
+            self._compiled.get(SECOND_STAGE),
+        )
 
     def store(self) -> Stored:
         fields = {
             "head_rules": self.head_rules.to_json(),
-            "vocabulary": self.vocabulary.words,
+            **stored_vocabulary(self.vocabulary),
             "inventory": self.inventory.to_json(),
             "components": {name: each.to_json() for name, each in self.components.items()},
             "search": asdict(self.search),
@@ -221,13 +248,20 @@ class StructuredModel(LanguageModel):
             raise ValueError("it has no tokeniser")
         inventory = Inventory.from_json(fields["inventory"])
         outcomes, components = outcome_counts(vocabulary, inventory), {}
-        for name in dict.fromkeys([*ROLES, *fields["components"]]):
-            own, role = fields["components"][name], "predictor" if name == SECOND_STAGE else name
+        needed = LOOKAHEAD if any(name in fields["components"] for name in LOOKAHEAD) else ()
+        for name in dict.fromkeys([*ROLES, *fields["components"], *needed]):
+            own, role = fields["components"][name], ROLE_OF.get(name, name)
             if role not in ROLES or own["kind"] not in _COMPONENT_KINDS:
                 raise UnknownKindError(own["kind"] if role in ROLES else name)
             component = _COMPONENT_KINDS[own["kind"]].restore(role, own, unprefixed(arrays, name))
-            if not component.fits(len(vocabulary.symbols), inventory.table.labels, outcomes[role]):
+            if not component.fits(vocabulary, inventory.table.labels, outcomes[role]):
                 raise ValueError(f"the {name} was made for other words or labels")
+            if (
+                name not in LOOKAHEAD
+                and isinstance(component, Network)
+                and component.shape.lookahead
+            ):
+                raise ValueError(f"the {name} reads words that are yet to come")
             components[name] = component
         msgspec.convert(fields["training"], _Record)
         return cls(

@@ -75,7 +75,7 @@ class SoftmaxNetwork(ABC):
         for name, values in self.parameters.items():
             if name in ("word_vectors", "label_vectors"):
                 reach = vector_range
-            elif name in ("hidden_weights", "recurrent_weights", "projection"):
+            elif name in ("hidden_weights", "lstm_weights", "recurrent_weights", "projection"):
                 reach = math.sqrt(6 / sum(values.shape))
             elif name in ("output_vectors", "class_vectors"):
                 reach = 1 / math.sqrt(values.shape[1])

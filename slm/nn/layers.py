@@ -8,7 +8,7 @@ import numpy as np
 from slm._core import nn
 from slm._core.arrays import Floats, Ids
 from slm._core.kernels import ThreadPool
-from slm.data.text.vocabulary import END_ID
+from slm.data.text.vocabulary import END_ID, closed_ids
 from slm.nn.parameters import Buffers, Parameters
 
 # From the gradient of a layer's output to that of its input. It adds to the parameters' gradients,
@@ -25,6 +25,15 @@ class Events(NamedTuple):
     legal: Ids | None  # (events, 2): the first and the end of the legal outcomes
     weights: Floats
     phrases: Ids = np.zeros((0, 2), np.int32)  # the children of those that the contexts read
+    # For an LSTM beside the contexts: the sentences, and each event's latest word among them.
+    text: Ids = np.zeros(0, np.int32)
+    places: Ids = np.zeros(0, np.int32)
+
+    def closed(self, outcomes: int) -> "Events":
+        """A signature is read, but `<unk>` is what is predicted."""
+        return self._replace(
+            outcomes=closed_ids(self.outcomes + END_ID, outcomes + END_ID) - END_ID
+        )
 
 
 class Dropout(NamedTuple):
@@ -41,7 +50,7 @@ def output_vectors(parameters: Parameters) -> Floats:
     """When tied, these are the input vectors of the words that can be predicted."""
     if "output_vectors" in parameters:
         return parameters["output_vectors"]
-    return parameters["word_vectors"][END_ID:]
+    return parameters["word_vectors"][END_ID : END_ID + len(parameters["output_bias"])]
 
 
 class Layers:

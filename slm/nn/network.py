@@ -1,6 +1,7 @@
 """The feed-forward network that serves as a predictor, a tagger or a constructor.
 
-x = the context items' vectors, words first; then any encoder's, for the top heads
+x = the context items' vectors, words first; then any encoder's, for the top heads;
+    then any LSTM's output, after the words so far
 hidden = f(x hidden_weights + hidden_bias)
 """
 
@@ -16,13 +17,14 @@ from slm._core.arrays import Doubles
 from slm._core.kernels import ThreadPool
 from slm._core.nn import Classes, CompiledNetwork
 from slm._core.search import ContextReader
-from slm.data.contexts import Context, Item
-from slm.data.text.vocabulary import END_ID
+from slm.data.contexts import MAX_LOOKAHEAD, Context, Item
+from slm.data.text.vocabulary import END_ID, Vocabulary
 from slm.io.settings import between
 from slm.nn.backpropagation import HiddenLayer, SoftmaxNetwork, softmax_shapes, stored_classes
 from slm.nn.encoder import Cell, EncoderShape, PhraseInputs
 from slm.nn.layers import Dropout, Events, Layers, Output
 from slm.nn.parameters import Shapes
+from slm.nn.recurrence import LstmLayer, LstmParameters
 
 Activation = Literal["relu", "sigmoid"]
 ACTIVATIONS: tuple[str, ...] = get_args(Activation)
@@ -34,6 +36,7 @@ MAX_ENCODED_HEADS = 8
 TABLE_BYTES = 256 << 20
 # A label's share of the first layer is always tabled, so a small file could ask for much.
 _MOST_LABEL_TABLE_BYTES = 1 << 31
+_LSTM = LstmParameters("lstm_weights", "lstm_bias")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,9 @@ class Shape:
     encoder: Literal["none", Cell] = "none"
     encoded_heads: Count = 0
     gate_width: Count = 0
+    signatures: Count = 0
+    lstm_units: Count = 0
+    lookahead: Annotated[int, between(0, MAX_LOOKAHEAD)] = 0  # words
 
     def __post_init__(self) -> None:
         heads = range(1, MAX_ENCODED_HEADS + 1) if self.cell else range(1)
@@ -65,16 +71,23 @@ class Shape:
 
     def of_parameters(self, context: Context) -> Shapes:
         inputs = self.word_width * (len(context.word_columns) + self.encoded_heads)
-        inputs += self.label_width * len(context.label_columns)
+        inputs += self.label_width * len(context.label_columns) + self.lstm_units
         tied_width = self.word_width if self.tied else None
         return {
-            "word_vectors": (self.words, self.word_width),
+            "word_vectors": (self.words + self.signatures, self.word_width),
             "label_vectors": (self.labels, self.label_width),
             "hidden_weights": (inputs, self.hidden),
             "hidden_bias": (self.hidden,),
             **softmax_shapes(self.hidden, self.outcomes, self.classes, tied_width),
             **(self.cell.of_parameters() if self.cell else {}),
+            **(_LSTM.shapes(self.word_width, self.lstm_units) if self.lstm_units else {}),
         }
+
+
+def stored_shape(shape: Any) -> dict[str, Any]:
+    """A network without the later options keeps its stored form, whose digest part files hold."""
+    later = "signatures", "lstm_units", "lookahead"
+    return {name: value for name, value in asdict(shape).items() if value or name not in later}
 
 
 class Network(SoftmaxNetwork):
@@ -100,6 +113,7 @@ class Network(SoftmaxNetwork):
         first_label = len(words) * shape.word_width
         first_phrase = first_label + len(labels) * shape.label_width
         phrases = shape.cell and PhraseInputs(shape.cell, self.parameters, layers.thread_pool)
+        lstm = LstmLayer(layers, _LSTM) if shape.lstm_units else None
 
         def forward(events: Events, dropout: Dropout, learns: bool) -> Output:
             contexts = events.contexts
@@ -108,6 +122,8 @@ class Network(SoftmaxNetwork):
             if phrases:
                 heads = contexts[:, self.phrase_columns]
                 passes.append(phrases.embed(heads, events.phrases, x, first_phrase))
+            if lstm:
+                passes.append(lstm.embed(events.text, events.places, x, dropout, learns))
             passes += [
                 layers.embed("word_vectors", contexts.take(words, axis=1), x),
                 layers.embed("label_vectors", contexts.take(labels, axis=1), x, first_label),
@@ -128,7 +144,7 @@ class Network(SoftmaxNetwork):
         widths = dict.fromkeys(context.word_columns, shape.word_width)
         widths |= dict.fromkeys(context.label_columns, shape.label_width)
         widths |= dict.fromkeys(self.phrase_columns, shape.word_width)
-        blocks = np.split(parameters["hidden_weights"], np.cumsum(list(widths.values()))[:-1])
+        *blocks, of_lstm = np.split(parameters["hidden_weights"], np.cumsum(list(widths.values())))
         bytes_per_word = 4 * shape.hidden * max(1, len(context.word_columns))
         return CompiledNetwork(
             thread_pool,
@@ -141,6 +157,8 @@ class Network(SoftmaxNetwork):
             activation=shape.activation,
             tabled_words=table_bytes // bytes_per_word,
             composer=shape.cell.composer(parameters) if shape.cell else None,
+            lstm=_LSTM.compile(parameters) if shape.lstm_units else None,
+            lstm_weights=of_lstm,
         )
 
     @property
@@ -148,24 +166,30 @@ class Network(SoftmaxNetwork):
         shape = self.shape
         softmax = f"{shape.classes} classes" if shape.classes else "full softmax"
         encoder = f" and {shape.encoded_heads} {shape.encoder} vectors" if shape.cell else ""
+        encoder += f" and an LSTM of {shape.lstm_units} units" if shape.lstm_units else ""
+        encoder += f" and the next {shape.lookahead} words" if shape.lookahead else ""
         return (
             f"reads {self.context.spec}{encoder}; {shape.word_width}-wide words, "
             f"{shape.hidden} {shape.activation} units, {softmax}"
         )
 
-    def fits(self, words: int, labels: int, outcomes: int) -> bool:
-        shape = self.shape
-        return (shape.words, shape.labels, shape.outcomes) == (words, labels, outcomes)
+    def fits(self, vocabulary: Vocabulary, labels: int, outcomes: int) -> bool:
+        shape, inputs = self.shape, (len(vocabulary.symbols), len(vocabulary.signatures))
+        return (shape.words, shape.signatures, shape.labels, shape.outcomes) == (
+            *inputs,
+            labels,
+            outcomes,
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.KIND, "context": self.context.spec, "shape": asdict(self.shape)}
+        return {"kind": self.KIND, "context": self.context.spec, "shape": stored_shape(self.shape)}
 
     @classmethod
     def restore(
         cls, role: str, stored: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
     ) -> "Network":
-        context = Context.parse(stored["context"], role)
         shape = msgspec.convert(stored["shape"], Shape)
+        context = Context.parse(stored["context"], role).looking_ahead(shape.lookahead)
         if shape.cell and role != "predictor":
             raise ValueError(f"the {role} has a tree encoder")
         if 4 * shape.labels * shape.hidden * len(context.label_columns) > _MOST_LABEL_TABLE_BYTES:

@@ -25,7 +25,7 @@ def seconds_per_event(probe: NetworkTrainer[Any]) -> float:
         times.append(time.perf_counter())
     loading, *steps = (end - start for start, end in pairwise(times))
     learning = statistics.median(steps) * probe.steps_per_epoch / probe.events_per_epoch
-    return learning + loading / int(probe.shards[0].count(probe.name))
+    return learning + loading / int(probe.shards[0].count(probe.role))
 
 
 def workload(
@@ -38,7 +38,7 @@ def workload(
 
 
 def probed(probe: NetworkTrainer[Any], held_out: int) -> Workload:
-    return workload(probe.name, probe.shards, probe.settings, held_out, seconds_per_event(probe))
+    return workload(probe.role, probe.shards, probe.settings, held_out, seconds_per_event(probe))
 
 
 def seconds_of(schedule: Schedule) -> float:

@@ -1,7 +1,7 @@
 """Fits the predictor, the tagger and the constructor to weighted parses: gold trees, or EM's."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,47 +22,62 @@ from slm.lm.ngram.smoothing import (
     kneser_ney,
     modified_discounts,
 )
-from slm.lm.structured import ROLES, Estimate, outcome_counts
-from slm.nn.layers import Events
+from slm.lm.structured import LOOKAHEAD, ROLE_OF, ROLES, Estimate, outcome_counts
+from slm.nn.layers import Dropout, Events
 from slm.nn.network import Network, Shape
 from slm.training.examples import Examples, ParsedShard, TrainingData
 from slm.training.loop import HeldOut
-from slm.training.network_trainer import NetworkTrainer
+from slm.training.network_trainer import Kind, NetworkTrainer
 from slm.training.settings import Effort, NetworkSettings, Settings
-from slm.training.word_statistics import hide_words
 
+_PARSER_SHARDS = 20
 _SENTENCES_AT_ONCE = 2000
 _MOST_HELD_OUT = 200_000  # events
+
+
+def shards_of(name: str, shards: Sequence[Kind]) -> Sequence[Kind]:
+    """The tagger and the constructor need only a sample of a large text."""
+    return shards if name == "predictor" else shards[:_PARSER_SHARDS]
 
 
 class ParseTrainer(NetworkTrainer[ParsedShard]):
     def __init__(
         self,
-        role: str,
+        name: str,
         network: Network,
         settings: NetworkSettings,
         data: TrainingData,
         thread_pool: ThreadPool,
         random: np.random.Generator,
     ) -> None:
-        super().__init__(role, network, settings, data.train, data.words, thread_pool, random)
+        shards = shards_of(name, data.train)
+        super().__init__(name, network, settings, shards, data.words, thread_pool, random)
         self.network, self._held_out, self._reader = network, data.held_out, network.reader()
 
     def batches(self, shard: int) -> Iterator[Events]:
         examples = self.shards[shard].load(self.random)
         examples = replace(examples, words=self.with_words_hidden(examples.words))
         count = self.batch_count(self.shards[shard])
-        for sentences in examples.batches(self.name, count, self.random):
-            yield examples.events(self.name, self._reader, sentences)
+        for sentences in examples.batches(self.role, count, self.random):
+            yield self._events(examples, sentences)
+
+    def dropout(self) -> Dropout:
+        return super().dropout()._replace(weights=self.settings.dropout)
+
+    def _events(self, examples: Examples, sentences: Ids) -> Events:
+        events = examples.events(self.role, self._reader, sentences).closed(self.network.outcomes)
+        if self.network.shape.lstm_units:
+            return examples.with_text(events, self.role, sentences)
+        return events
 
     def evaluate(self) -> HeldOut:
         """If the held-out parses have no event, training ones stand in."""
         examples = self._held_out
-        if not examples.count(self.name):
+        if not examples.count(self.role):
             examples = self.shards[0].load(np.random.default_rng(0))
         loss = weight = 0.0
-        for sentences in examples.batches(self.name, max(1, self.batch_count(examples))):
-            events = examples.events(self.name, self._reader, sentences)
+        for sentences in examples.batches(self.role, max(1, self.batch_count(examples))):
+            events = self._events(examples, sentences)
             loss += self.backpropagation.loss(events)
             weight += float(events.weights.sum())
         return HeldOut(loss / (weight or 1))
@@ -81,42 +96,50 @@ class ComponentTraining:
     effort: Effort
     iteration: int = 0  # of EM; each has its own random choices
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Look-ahead networks learn from gold trees alone, since EM's parses are their own."""
+        return (*ROLES, *LOOKAHEAD) if self.settings.lookahead and not self.iteration else ROLES
+
     def fit(
         self, kind: str, fit_network: Callable[[ParseTrainer], Any]
     ) -> tuple[dict[str, Estimate], dict[str, Any]]:
         """Each role's component, and each network's learning curve. `kind` is neural, kn or di."""
         components: dict[str, Estimate] = {}
         curves = {}
-        for role in ROLES:
+        for name in self.names:
             if kind == "neural":
-                trainer = self.trainer(role)
-                curves[role], components[role] = fit_network(trainer), trainer.network
+                trainer = self.trainer(name)
+                curves[name], components[name] = fit_network(trainer), trainer.network
                 del trainer  # so that two optimisers' arrays are never held at once
             else:
-                components[role] = estimate_counts(
-                    role, kind, self.settings, self.data, self._outcomes(role)
+                components[name] = estimate_counts(
+                    name, kind, self.settings, self.data, self._outcomes(name)
                 )
+        if self.settings.lookahead and self.iteration:
+            components |= {name: self.earlier[name] for name in LOOKAHEAD if name in self.earlier}
         return components, curves
 
-    def trainer(self, role: str) -> ParseTrainer:
+    def trainer(self, name: str) -> ParseTrainer:
+        role, ahead = ROLE_OF[name], self.settings.lookahead * (name in LOOKAHEAD)
         random = np.random.default_rng([self.settings.seed, ROLES.index(role), self.iteration])
-        settings, network = self.settings.network(role), self.earlier.get(role)
-        context = Context.parse(settings.context, role)
+        settings, network = self.settings.network(role), self.earlier.get(name)
+        context = Context.parse(settings.context, role).looking_ahead(ahead)
         has_classes = role == "predictor" and self.settings.predictor.softmax == "classes"
         if (
             isinstance(network, Network)
             and network.context.items == context.items
             and bool(network.classes) == has_classes
-            and network.shape == self._shape(role, network.classes)
+            and network.shape == self._shape(role, network.classes, ahead)
         ):
             network, settings = network.copy(), self.effort.applied(settings)
         else:
             classes = (
                 self.data.words.classes(self.settings.predictor.classes) if has_classes else None
             )
-            network = Network(context, self._shape(role, classes), classes)
+            network = Network(context, self._shape(role, classes, ahead), classes)
             network.initialise(self._frequencies(role), random)
-        return ParseTrainer(role, network, settings, self.data, self.thread_pool, random)
+        return ParseTrainer(name, network, settings, self.data, self.thread_pool, random)
 
     def _outcomes(self, role: str) -> int:
         return outcome_counts(self.vocabulary, self.inventory)[role]
@@ -127,7 +150,7 @@ class ComponentTraining:
         examples = self.data.train[0].load(np.random.default_rng(0))
         return examples.outcome_frequencies(role, self._outcomes(role))
 
-    def _shape(self, role: str, classes: Classes | None) -> Shape:
+    def _shape(self, role: str, classes: Classes | None, lookahead: int) -> Shape:
         settings = self.settings.network(role)
         shape = Shape(
             len(self.vocabulary.symbols),
@@ -139,6 +162,9 @@ class ComponentTraining:
             settings.activation,
             tied=role == "predictor" and self.settings.predictor.tied,
             classes=classes.count if classes else 0,
+            signatures=len(self.vocabulary.signatures),
+            lstm_units=settings.lstm_units,
+            lookahead=lookahead,
         )
         predictor = self.settings.predictor
         if role != "predictor" or predictor.encoder == "none":
@@ -160,15 +186,15 @@ def estimate_counts(
     random = np.random.default_rng([settings.seed, len(ROLES)])
     for shard in data.train:
         examples = shard.load(random)
-        words = hide_words(examples.words, data.words.hiding_chances, random)
+        words = data.words.with_some_hidden(examples.words, random)
         for events, sentences in _in_order(Examples(examples.derivations, words), role, context):
-            counts.add(events.contexts, events.outcomes, events.weights, sentences)
+            counts.add(events.contexts, events.closed(outcomes).outcomes, events.weights, sentences)
     levels = counts.levels(continuation=smoothing == "kn")
     if smoothing == "kn" and settings.discounts == "modified":
         # Levels that read only labels have too few rare events, so some always fall back.
         backoff = kneser_ney(levels, modified_discounts(levels)[0], outcomes)
         return CountComponent(context, smoothing, backoff)
-    trace = counts.trace(*_held_out_sample(data.held_out, role, context, random))
+    trace = counts.trace(*_held_out_sample(data.held_out, role, context, outcomes, random))
     if smoothing == "kn":
         backoff = kneser_ney(levels, held_out_discounts(levels, trace, outcomes), outcomes)
     else:
@@ -184,10 +210,10 @@ def _in_order(examples: Examples, role: str, context: Context) -> Iterator[tuple
 
 
 def _held_out_sample(
-    examples: Examples, role: str, context: Context, random: np.random.Generator
+    examples: Examples, role: str, context: Context, outcomes: int, random: np.random.Generator
 ) -> tuple[Ids, Ids]:
     """Contexts and outcomes, each kept with a chance in proportion to its weight."""
     events = examples.events(role, context.reader(), np.arange(len(examples), dtype=np.int32))
     scale = max(1.0, float(events.weights.sum()) / _MOST_HELD_OUT)
     kept = scale * random.random(len(events.weights)) < events.weights
-    return events.contexts[kept], events.outcomes[kept]
+    return events.contexts[kept], events.closed(outcomes).outcomes[kept]

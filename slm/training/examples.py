@@ -69,7 +69,7 @@ class Examples:
         words = list(LEADING_IDS)
         for steps in treebank:
             derivations.add(len(steps), [(inventory.encode(steps), 1.0)])
-            words += vocabulary.ids(step.word for step in steps)
+            words += vocabulary.input_ids([step.word for step in steps])
         return cls(derivations, np.array(words, np.int32))
 
     @property
@@ -92,6 +92,11 @@ class Examples:
 
     def events(self, role: str, reader: ContextReader, sentences: Ids) -> Events:
         return Events(*self.derivations.read_events(role, reader, sentences, self.words))
+
+    def with_text(self, events: Events, role: str, sentences: Ids) -> Events:
+        """For a network that has an LSTM."""
+        text, places = self.derivations.read_prefixes(role, sentences, self.words)
+        return events._replace(text=text, places=places)
 
     def all_events(self, role: str) -> Events:
         """In the corpus's order, without their contexts."""

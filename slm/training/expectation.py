@@ -59,7 +59,7 @@ class Parses(NamedTuple):
 def find_parses(model: StructuredModel, text: Ids, count: int, threads: int) -> Parses:
     """`text` is running text in the model's word ids."""
     found = model.search_each(
-        lambda search, words: search.parse(words, count), split_sentences(text), threads
+        lambda _, words: model.parse_ids(words, count), split_sentences(text), threads
     )
     parses = [parse for each in found for parse in each]
     numbers = np.concatenate([numbers for numbers, _ in parses])

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from slm._core.arrays import Ids
 from slm._core.kernels import ThreadPool
 from slm.data.text.vocabulary import UNKNOWN_ID
+from slm.lm.structured import ROLE_OF
 from slm.nn.backpropagation import Backpropagation, SoftmaxNetwork
 from slm.nn.layers import Dropout, Events
 from slm.nn.optimisers import OPTIMISERS
 from slm.training.examples import Shard, batch_count
 from slm.training.loop import Trainer
 from slm.training.settings import LearningSettings
-from slm.training.word_statistics import WordStatistics, hide_words
+from slm.training.word_statistics import WordStatistics
 
 Kind = TypeVar("Kind", bound=Shard)
 
@@ -30,7 +31,7 @@ class NetworkTrainer(Trainer[Events], Generic[Kind]):
 
     def __init__(
         self,
-        role: str,
+        name: str,
         network: SoftmaxNetwork,
         settings: LearningSettings,
         shards: Sequence[Kind],
@@ -38,7 +39,8 @@ class NetworkTrainer(Trainer[Events], Generic[Kind]):
         thread_pool: ThreadPool,
         random: np.random.Generator,
     ) -> None:
-        self.name, self.settings, self.shards = role, settings, shards
+        self.role = role = ROLE_OF.get(name, name)
+        self.name, self.settings, self.shards = name, settings, shards
         self.thread_pool, self.random = thread_pool, random
         self.weights, self.shard_count = [network.parameters.flat], len(shards)
         self.remedy = f"Try a lower rate, such as --set {role}.rate={settings.rate / 10:g}"
@@ -50,20 +52,22 @@ class NetworkTrainer(Trainer[Events], Generic[Kind]):
         self.optimiser = OPTIMISERS[settings.optimiser](
             network.parameters, settings.weight_decay, mean_batch, thread_pool
         )
-        self._word_columns, self._hiding_chances = network.word_columns, words.hiding_chances
+        self._word_columns, self._words = network.word_columns, words
 
     def with_words_hidden(self, words: Ids) -> Ids:
         """Others in each epoch."""
-        return hide_words(words, self._hiding_chances, self.random)
+        return self._words.with_some_hidden(words, self.random)
 
     def batch_count(self, shard: Shard) -> int:
-        return batch_count(shard, self.name, self.settings.batch)
+        return batch_count(shard, self.role, self.settings.batch)
 
     def step(self, batch: Events, share: float) -> tuple[float, float]:
         if self.settings.word_dropout:
             columns = self._word_columns
             batch.contexts[:, columns] = self._some_dropped(batch.contexts[:, columns])
-            batch = batch._replace(phrases=self._some_dropped(batch.phrases))
+            batch = batch._replace(
+                phrases=self._some_dropped(batch.phrases), text=self._some_dropped(batch.text)
+            )
         return self.learn(batch, share * self.settings.rate), float(batch.weights.sum())
 
     def learn(self, events: Events, rate: float) -> float:
@@ -81,4 +85,7 @@ class NetworkTrainer(Trainer[Events], Generic[Kind]):
 
     def _some_dropped(self, words: Ids) -> Ids:
         dropped = self.random.random(words.shape, np.float32) < self.settings.word_dropout
-        return np.where(dropped & (words > UNKNOWN_ID), np.int32(UNKNOWN_ID), words)
+        dropped &= words > UNKNOWN_ID
+        words = words.copy()
+        words[dropped] = self._words.vocabulary.if_unknown[words[dropped]]
+        return words

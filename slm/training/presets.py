@@ -80,6 +80,7 @@ def _default(words: int) -> Settings:
         label_width=32,
         hidden=96,
         activation="relu",
+        lstm_units=0,
         dropout=_scaled(words, 0.2, 0.2, 0.05, 0.05, 0),
         input_dropout=_scaled(words, 0.35, 0.35, 0.15, 0.1, 0.05),
         word_dropout=0.0,
@@ -113,8 +114,9 @@ def _default(words: int) -> Settings:
         lstm=_lstm(words),
         search=SearchSettings(depth=4, threshold=4.0, pool=4),
         em=EmSettings(
-            parses=10,
+            parses=10 if words < _LARGE_CORPUS else 8,
             depth=10 if words < _LARGE_CORPUS else 5,
+            lookahead_depth=3 if words < _LARGE_CORPUS else 2,
             threshold=6.0,
             draw=True,
             epoch_share=0.3,
@@ -126,6 +128,8 @@ def _default(words: int) -> Settings:
         vocab_size=10_000,
         chain_count=10,
         match_unknown_rate=True,
+        signatures=True,
+        lookahead=3,
         cache=True,
         speller=True,
         seed=DEFAULT_SEED,
@@ -156,7 +160,7 @@ def _fast(words: int) -> Settings:
         tagger=lighter(default.tagger, "2H-1W-1P", 32, 48),
         constructor=lighter(default.constructor, "3H-2T-1OP-1W", 32, 80),
         search=SearchSettings(depth=3, threshold=4.0, pool=4),
-        em=replace(default.em, depth=3, threshold=4.5),
+        em=replace(default.em, parses=8, depth=3, lookahead_depth=2, threshold=4.5),
     )
 
 
@@ -177,6 +181,7 @@ def _paper(words: int) -> Settings:
         label_width=30,
         hidden=100,
         activation="sigmoid",
+        lstm_units=0,
         dropout=0.0,
         input_dropout=0.0,
         word_dropout=0.0,
@@ -198,10 +203,19 @@ def _paper(words: int) -> Settings:
         lstm=_lstm(_CORPUS_WORDS[3]),
         search=SearchSettings(depth=10, threshold=6.91, pool=LOOSE_POOL),
         em=replace(
-            default.em, depth=10, threshold=6.91, draw=False, epoch_share=0.6, rate_share=1.0
+            default.em,
+            parses=10,
+            depth=10,
+            lookahead_depth=3,
+            threshold=6.91,
+            draw=False,
+            epoch_share=0.6,
+            rate_share=1.0,
         ),
         discounts="heldout",
         match_unknown_rate=False,
+        signatures=False,
+        lookahead=0,
         cache=False,
     )
 
@@ -214,7 +228,9 @@ def for_counts(settings: Settings) -> Settings:
         tagger=replace(settings.tagger, context="word,2L"),
         constructor=replace(settings.constructor, context="3L,h0.word,h-1.word"),
         search=SearchSettings(depth=10, threshold=6.91, pool=LOOSE_POOL),
-        em=replace(settings.em, threshold=6.91, draw=False),
+        em=replace(settings.em, parses=10, threshold=6.91, draw=False),
+        signatures=False,
+        lookahead=0,
         cache=False,
         speller=False,
     )

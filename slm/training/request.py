@@ -22,7 +22,7 @@ TYPICAL_WORDS = 400_000
 # The settings that a trained network cannot change.
 FORM_KEYS = (
     *("context", "word_width", "label_width", "hidden", "activation", "softmax", "tied"),
-    *("encoder", "encoded_heads", "gate_width"),
+    *("encoder", "encoded_heads", "gate_width", "lstm_units"),
 )
 
 
@@ -124,6 +124,12 @@ class Request:
             raise SettingError("the second stage needs neural components", "Leave it out")
         if settings.predictor.encoder != "none" and not is_neural:
             raise SettingError("a tree encoder needs neural components", "Leave it out")
+        if not is_neural and (
+            settings.lookahead or any(settings.network(r).lstm_units for r in ROLES)
+        ):
+            raise SettingError("lookahead and lstm_units need neural components", "Leave them out")
+        if settings.em.second_stage and settings.predictor.lstm_units:
+            raise SettingError("the second stage cannot train a predictor's LSTM", "Leave one out")
         return settings
 
     def asks_for_a_form(self, components: str) -> bool:

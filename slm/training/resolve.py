@@ -21,7 +21,7 @@ from slm.training.vocabulary import text_vocabulary
 # Text this many times what a model has learned from gets networks sized for it.
 _OUTGROWN = 1.5
 _LARGE_TEXT = 2_000_000  # words; a second iteration would add little to so much
-_KEPT_KEYS = ("discounts", "match_unknown_rate")
+_KEPT_KEYS = ("discounts", "match_unknown_rate", "signatures", "lookahead")
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +61,10 @@ def resolve(request: Request, inputs: Inputs) -> RunSettings:
             tree_words, earlier.kept(request, tree_words) if earlier else ()
         )
         # With text to come, these trees only start a parser, so it needs their words alone.
-        vocabulary = vocabulary or (None if request.text else inputs.vocabulary)
-        vocabulary = vocabulary or Vocabulary.most_frequent(tree_counts, on_trees.vocab_size)
+        if not vocabulary:
+            vocabulary = None if request.text else inputs.vocabulary
+            vocabulary = vocabulary or Vocabulary.most_frequent(tree_counts, on_trees.vocab_size)
+            vocabulary = vocabulary.with_signatures(tree_counts if on_trees.signatures else {})
         learned = max(tree_words, earlier.words if earlier else 0)
         earlier = _Earlier.of_settings(on_trees, preset, components, learned)
     assert earlier and vocabulary
@@ -80,6 +82,16 @@ def resolve(request: Request, inputs: Inputs) -> RunSettings:
             vocabulary = inputs.vocabulary or text_vocabulary(
                 counts, inputs.spool.has_unknown, vocabulary.words, size, is_free
             )
+            # A small text has too few rare words to learn the signatures from again.
+            kept = first_vocabulary.signatures if words <= _OUTGROWN * earlier.words else ()
+            if on_text.signatures:
+                vocabulary = vocabulary.with_signatures(counts, kept)
+            else:
+                vocabulary = Vocabulary(vocabulary.words)
+            if vocabulary.words == first_vocabulary.words:
+                vocabulary = first_vocabulary
+    if inputs.init:
+        _warn_of_unused(request, on_trees, vocabulary is inputs.init.vocabulary)
     usual_iterations = 0 if not request.text else 1 if words > _LARGE_TEXT else 2
     return RunSettings(
         preset=preset,
@@ -96,6 +108,14 @@ def resolve(request: Request, inputs: Inputs) -> RunSettings:
         first_effort=effort,
         wants_new_form=request.asks_for_a_form(earlier.components),
     )
+
+
+def _warn_of_unused(request: Request, on_trees: Settings | None, keeps_words: bool) -> None:
+    changed = {key for key, _, _ in request.changes}
+    if "signatures" in changed and keeps_words:
+        logger.warning("`signatures` has no effect, since the model keeps its vocabulary.")
+    if "lookahead" in changed and not on_trees:
+        logger.warning("`lookahead` has no effect, since only trees teach a parser to look ahead.")
 
 
 def _trains_on_trees(request: Request) -> bool:
@@ -160,7 +180,7 @@ class _Earlier(NamedTuple):
 
 
 def _form(shape: Shape, role: str) -> dict[str, object]:
-    names = ["activation", "label_width", "word_width", "hidden"]
+    names = ["activation", "label_width", "word_width", "hidden", "lstm_units"]
     names += ["encoder", "encoded_heads", "gate_width"] if shape.cell else []
     form = {name: getattr(shape, name) for name in names}
     if role == "predictor":

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
+from slm.data.contexts import MAX_LOOKAHEAD
 from slm.io.settings import Override, apply_overrides, between, flatten
 from slm.lm.structured import MAX_DEPTH, ROLES, SearchSettings
 from slm.nn.encoder import Cell
@@ -48,6 +49,7 @@ class NetworkSettings(LearningSettings):
     context: str
     label_width: Width
     activation: Activation
+    lstm_units: Annotated[int, between(0, 16384)]  # of an LSTM over the words, beside the context
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class PredictorSettings(NetworkSettings):
 class EmSettings:
     parses: Annotated[int, between(1, 10_000)]  # kept for each sentence
     depth: Annotated[int, between(1, MAX_DEPTH)]  # of the search that finds them
+    lookahead_depth: Annotated[
+        int, between(1, MAX_DEPTH)
+    ]  # in its place, if the parser looks ahead
     threshold: Annotated[float, between(0)]
     draw: bool  # one parse by weight for each pass, in place of all
     # A network that goes on learning takes these shares of its epochs and of its rate.
@@ -90,6 +95,8 @@ class Settings:
     vocab_size: Annotated[int, between(2, MAX_VOCABULARY)]
     chain_count: Annotated[int, between(1)]  # a rarer unary chain keeps only its top label
     match_unknown_rate: bool
+    signatures: bool  # whether an unknown word's shape and ending are read
+    lookahead: Annotated[int, between(0, MAX_LOOKAHEAD)]  # words that parsing reads ahead
     cache: bool  # whether words that were just used get more probability
     speller: bool  # whether an unknown word's probability includes its spelling
     seed: Annotated[int, between(0)]

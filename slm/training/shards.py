@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from slm._core.arrays import Ids
 from slm._core.ngram import grouped
 from slm.data.blocks import TextBlock
-from slm.data.text.vocabulary import END_ID, RESERVED, UNKNOWN, UNKNOWN_ID, Vocabulary
+from slm.data.text.vocabulary import END_ID, RESERVED, UNKNOWN, UNKNOWN_ID, Vocabulary, closed_ids
 from slm.training.word_statistics import STRETCHES
 
 SHARD_TOKENS = 50_000
@@ -89,7 +89,7 @@ class Spool:
 
     def word_ids(self, vocabulary: Vocabulary) -> Ids:
         """By number."""
-        ids = np.array(vocabulary.ids(self.spellings), np.int32)
+        ids = np.array(vocabulary.input_ids(self.spellings), np.int32)
         ids[END_ID] = END_ID
         return ids
 
@@ -151,7 +151,8 @@ def split_sentences(text: Ids) -> list[Ids]:
 
 
 def block_of(text: Ids, vocabulary: Vocabulary) -> TextBlock:
-    return TextBlock(list(vocabulary.symbols[END_ID:]), text - END_ID)
+    symbols = vocabulary.symbols
+    return TextBlock(list(symbols[END_ID:]), closed_ids(text, len(symbols)) - END_ID)
 
 
 def deal(spool: Spool, held_out: Ids | set[int], vocabulary: Vocabulary, seed: int) -> ShardedText:
@@ -171,7 +172,7 @@ def deal(spool: Spool, held_out: Ids | set[int], vocabulary: Vocabulary, seed: i
         held.append(ids[tokens[is_aside]])
         words, sentences = ids[tokens[~is_aside]], sentences[~is_aside] - sentences[0]
         stretch = (position + np.flatnonzero(~is_aside)) * STRETCHES // spool.tokens
-        np.add.at(stretches, (stretch, words), words != END_ID)
+        np.add.at(stretches, (stretch, closed_ids(words, stretches.shape[1])), words != END_ID)
         position += len(tokens)
         destinations = random.integers(count, size=sentences.max(initial=0) + 1, dtype=np.int32)
         order, starts = grouped(destinations[sentences], count)

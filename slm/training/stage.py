@@ -24,7 +24,7 @@ from slm.training.network_trainer import NetworkTrainer
 from slm.training.progress import Progress, Schedule, Workload
 from slm.training.resolve import RunSettings
 from slm.training.shards import ShardedText, deal
-from slm.training.vocabulary import find_proxies
+from slm.training.vocabulary import Net, carried_over, find_proxies
 from slm.training.word_statistics import WordStatistics
 
 Input = TypeVar("Input")
@@ -72,7 +72,7 @@ class Run:
         """What EM and the LSTMs learn from: the --text, or else the trees' sentences."""
         spool, vocabulary = self.inputs.spool, self.settings.vocabulary
         assert spool
-        dev = [block.ids(vocabulary) for block in self.inputs.held_out]
+        dev = [block.input_ids(vocabulary) for block in self.inputs.held_out]
         held_out = np.concatenate(dev) if dev else self.inputs.set_aside
         return deal(spool, held_out, vocabulary, self.settings.on_text.seed)
 
@@ -99,13 +99,24 @@ class Run:
         """Of `text`."""
         text, matches = self.text, self.settings.on_text.match_unknown_rate
         held_out = text.held_out if matches else None
-        return WordStatistics(text.sample(_SAMPLE_TOKENS), text.stretches, text.sentences, held_out)
+        return WordStatistics(
+            self.settings.vocabulary,
+            text.sample(_SAMPLE_TOKENS),
+            text.stretches,
+            text.sentences,
+            held_out,
+        )
 
     @cached_property
     def proxies(self) -> Ids:
         """For each of the text's word ids, one of the model that first meets the text."""
         old, new = self.settings.first_vocabulary, self.settings.vocabulary
         return find_proxies(old, new, self.word_statistics.sample, self.thread_pool)
+
+    def carried_over(self, network: Net, predicts_words: bool = True) -> Net:
+        """To the text's vocabulary."""
+        signatures = len(self.settings.vocabulary.signatures)
+        return carried_over(network, self.proxies, signatures, predicts_words)
 
     def seconds_left(self) -> float | None:
         return self.deadline and _TIME_FOR_STEPS * (self.deadline - time.monotonic())

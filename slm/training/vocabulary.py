@@ -10,7 +10,7 @@ import numpy as np
 from slm._core.arrays import Floats, Ids
 from slm._core.kernels import ThreadPool
 from slm._core.nn import Classes
-from slm.data.text.vocabulary import END_ID, RESERVED, UNKNOWN_ID, Vocabulary
+from slm.data.text.vocabulary import END_ID, RESERVED, UNKNOWN_ID, Vocabulary, closed_ids
 from slm.nn.lstm import Lstm
 from slm.nn.network import Network
 from slm.training.word_statistics import cluster_words
@@ -61,18 +61,20 @@ def text_vocabulary(
 def find_proxies(old: Vocabulary, new: Vocabulary, text: Ids, thread_pool: ThreadPool) -> Ids:
     """For each new id, an old one: the same word's, or that of a word used and spelled alike.
 
-    `text` is running text in the new ids. A word that it lacks, or has no match for, gets `<unk>`.
+    `text` is running text in the new ids. A word that it lacks, or has no match for, stays unknown.
     """
-    proxies = np.array([*range(len(RESERVED)), *old.ids(new.words)], np.int32)
+    signatures = map(old.signature_id, new.signatures)
+    proxies = np.array([*range(len(RESERVED)), *old.input_ids(new.words), *signatures], np.int32)
     counts = np.bincount(text, minlength=len(proxies))
-    absent = np.flatnonzero((proxies == UNKNOWN_ID) & (counts > 0))
+    same = closed_ids(proxies, len(old.symbols))
+    absent = np.flatnonzero((same == UNKNOWN_ID) & (counts > 0))
     absent = absent[absent != UNKNOWN_ID]
     first, last = (len(RESERVED) + share * len(old.words) for share in _PROXY_RANKS)
     last = max(last, _FEWEST_RANKS)
-    known = np.flatnonzero((first <= proxies) & (proxies <= last) & (counts >= _LEAST_PROXY_COUNT))
+    known = np.flatnonzero((first <= same) & (same <= last) & (counts >= _LEAST_PROXY_COUNT))
     if not len(absent) or not len(known):
         return proxies
-    neighbours = _neighbour_counts(text, len(proxies))
+    neighbours = _neighbour_counts(text, len(new.symbols))
     usual = neighbours[absent].sum(axis=0) + 1
     smoothed = neighbours[known] + _SMOOTHING * 2 * usual / usual.sum()
     logprobs = np.log(smoothed / smoothed.sum(axis=1, keepdims=True), dtype=np.float32)
@@ -101,17 +103,22 @@ def _neighbour_counts(text: Ids, symbols: int) -> Floats:
     return counts
 
 
-def carried_over(network: Net, proxies: Ids, predicts_words: bool = True) -> Net:
-    """Each word starts with its proxy's vectors, and shares its proxy's class and probability."""
+def carried_over(network: Net, proxies: Ids, signatures: int, predicts_words: bool = True) -> Net:
+    """Each word starts with its proxy's vectors, and shares its proxy's class and probability.
+
+    The last of the proxies are those of so many signatures.
+    """
     rows: dict[str, Ids] = {"word_vectors": proxies}
-    outcomes, classes = proxies[END_ID:] - END_ID, None
+    words, classes = len(proxies) - signatures, None
+    outcomes = closed_ids(proxies[END_ID:words], network.shape.words) - END_ID
     if predicts_words:
         rows |= {"output_vectors": outcomes, "output_bias": outcomes}
     if network.classes:
         used, class_of = np.unique(network.classes.class_of[outcomes], return_inverse=True)
         classes = Classes(class_of.astype(np.int32))
         rows |= {"class_vectors": used, "class_bias": used}
-    sizes: dict[str, Any] = {"words": len(proxies), "classes": classes.count if classes else 0}
+    sizes: dict[str, Any] = {"words": words, "signatures": signatures}
+    sizes["classes"] = classes.count if classes else 0
     if isinstance(network, Lstm):
         carried = Lstm(replace(network.shape, **sizes), classes)
     else:

@@ -14,27 +14,40 @@ from numpy.typing import NDArray
 from slm._core.arrays import Doubles, Ids
 from slm._core.ngram import Exchange
 from slm._core.nn import Classes
-from slm.data.text.vocabulary import END_ID, UNKNOWN_ID
+from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary, closed_ids
 
 STRETCHES = 20
 _MOST_HIDDEN = 0.75  # of any word's occurrences, so that it is still learned
 _SINGLETONS_HIDDEN = 0.5
+_SIGNATURES_HIDDEN = 0.05  # so that a typed `<unk>`, or a word like no other, is learned too
 _MOST_SWEEPS = 10
 _LARGEST_CLASS = 4  # times the mean size; a word costs time in proportion to its class
 
 
 class WordStatistics:
     def __init__(
-        self, sample: Ids, stretches: NDArray[np.int64], sentences: int, held_out: Ids | None
+        self,
+        vocabulary: Vocabulary,
+        sample: Ids,
+        stretches: NDArray[np.int64],
+        sentences: int,
+        held_out: Ids | None,
     ) -> None:
         """`sample` is running text. Words are hidden to match the `held_out` rate of `<unk>`."""
-        self.sample = sample
+        self.vocabulary, symbols = vocabulary, len(vocabulary.symbols)
+        self.sample = closed_ids(sample, symbols)
         counts = stretches.sum(axis=0).astype(np.float64)
         counts[END_ID] = sentences
         self.frequencies: Doubles = counts[END_ID:]  # by the predictor's outcome
-        rate = None if held_out is None else unknown_rate(held_out)
-        self.hiding_chances = hiding_chances(stretches, rate)
-        self.classes = cache(partial(cluster_words, sample, len(counts)))
+        rate = None if held_out is None else unknown_rate(closed_ids(held_out, symbols))
+        self._chances = np.pad(hiding_chances(stretches, rate), (0, len(vocabulary.signatures)))
+        self.classes = cache(partial(cluster_words, self.sample, symbols))
+
+    def with_some_hidden(self, words: Ids, random: np.random.Generator) -> Ids:
+        words = hide_words(words, self._chances, random, self.vocabulary.if_unknown[words])
+        signatures = np.flatnonzero(words >= len(self.vocabulary.symbols))
+        words[signatures[random.random(len(signatures)) < _SIGNATURES_HIDDEN]] = UNKNOWN_ID
+        return words
 
 
 def cluster_words(text: Ids, symbols: int, classes: int) -> Classes:
@@ -55,9 +68,8 @@ def unknown_rate(text: Ids) -> float:
 
 def counts_by_stretch(text: Ids, symbols: int) -> NDArray[np.int64]:
     """(STRETCHES, symbols): how often each word occurs in each equal part of the text."""
-    return np.array(
-        [np.bincount(part, minlength=symbols) for part in np.array_split(text, STRETCHES)]
-    )
+    parts = np.array_split(closed_ids(text, symbols), STRETCHES)
+    return np.array([np.bincount(part, minlength=symbols) for part in parts])
 
 
 def hiding_chances(stretches: NDArray[np.int64], target_rate: float | None) -> Doubles:
@@ -83,5 +95,7 @@ def hiding_chances(stretches: NDArray[np.int64], target_rate: float | None) -> D
     return chances
 
 
-def hide_words(words: Ids, chances: Doubles, random: np.random.Generator) -> Ids:
-    return np.where(random.random(len(words)) < chances[words], np.int32(UNKNOWN_ID), words)
+def hide_words(
+    words: Ids, chances: Doubles, random: np.random.Generator, hidden: Ids | int = UNKNOWN_ID
+) -> Ids:
+    return np.where(random.random(len(words)) < chances[words], np.int32(hidden), words)

@@ -68,7 +68,11 @@ def test_trees_and_their_text_have_one_perplexity(trees, model):
     )
     # The text has <unk> for each unknown word, so it has no spellings to pay for.
     assert of_text["ppl_open"] == of_text["ppl"] < of_trees["ppl_open"]
-    apart = {"seconds": 0, "ppl_open": 0, "bits_per_byte": 0}
+    close = ("ppl", "ppl_no_oov", "logprob10")
+    apart = dict.fromkeys(("seconds", "ppl_open", "bits_per_byte", *close), 0)
+    # Nor has its one <unk> a signature, which the next words' probabilities read.
+    for name in close:
+        assert of_trees[name] == pytest.approx(of_text[name], rel=1e-3)
     assert of_trees | apart == of_text | apart
     assert (of_text["sentences"], of_text["words"]) == (600, len(text.split()))
     assert of_text["oovs"] == text.count("<unk>")

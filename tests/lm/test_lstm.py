@@ -7,7 +7,6 @@ from slm._core.kernels import ThreadPool
 from slm.data.blocks import TextBlock
 from slm.nn.backpropagation import Backpropagation
 from slm.nn.layers import Dropout
-from slm.nn.lstm import next_word_events
 from slm.nn.parameters import Parameters
 from tests.oracles import lstm
 from tests.tiny import random_lstm, random_sentences
@@ -17,7 +16,7 @@ SIZES = {"narrow": ({}, 1e-5), "wide": ({"words": 120, "hidden": 50, "word_width
 
 
 def events(model, sentences):
-    return next_word_events(TextBlock.of(sentences).ids(model.vocabulary))
+    return model.network.events(TextBlock.of(sentences).ids(model.vocabulary))
 
 
 def gradients_of(network, events, *dropout, threads=2):

@@ -36,6 +36,7 @@ def corpora(trees):
         files[f"{name}.mrg"] = files[f"data/craft/{name}.mrg"] = part
         files[f"{name}.txt"] = [" ".join(words_of(tree)) for tree in part]
     files["my.txt"] = files["big.txt"] = [" ".join(words_of(tree)) for tree in trees[120:]]
+    files["sample.txt"] = files["big.txt"][::2]
     return files | {"words.txt": ["w0 w1 w2 w3"]}
 
 

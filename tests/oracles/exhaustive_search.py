@@ -44,7 +44,8 @@ def ask(model, role, stack, new_word=None, legal=None):
     network = model.components[role]
     context = [read(item, stack, new_word) for item in network.context.items]
     trees = [read(Item("h", at, "tree"), stack, None) for at in range(network.shape.encoded_heads)]
-    return plain.logprobs(network, context, legal, trees=trees)
+    prefix = [each.word for phrase in stack[1:] for each in phrase.leaves]
+    return plain.logprobs(network, context, legal, trees=trees, prefix=prefix)
 
 
 def is_unary(move):
@@ -88,7 +89,7 @@ def choices(model, hypothesis):
 def tagged(model, hypothesis, word):
     """A hypothesis that has predicted the word, with each of its tags."""
     logprob, stack, steps = hypothesis
-    (number,) = model.vocabulary.ids([word])
+    (number,) = model.vocabulary.input_ids([word])
     for tag, score in enumerate(ask(model, "tagger", stack, number)):
         step = Step(word, model.inventory.tags[tag], ())
         yield Hypothesis(logprob + score, (*stack, leaf(number, 2 + tag)), (*steps, step))

@@ -2,22 +2,13 @@
 
 import numpy as np
 
-from tests.oracles.network import output_logprobs
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
+from tests.oracles.network import lstm_outputs, output_logprobs
 
 
 def distributions(network, words, values=None):
     """Every outcome's log probability after <s>, and after each of the word ids."""
     values = values or {name: array.astype(float) for name, array in network.parameters.items()}
-    output = cell = np.zeros(network.shape.hidden)
-    for word in [1, *words]:
-        logits = values["word_vectors"][word] @ values["hidden_weights"] + values["hidden_bias"]
-        admit, keep, show, candidate = np.split(logits + output @ values["recurrent_weights"], 4)
-        cell = sigmoid(keep) * cell + sigmoid(admit) * np.tanh(candidate)
-        output = sigmoid(show) * np.tanh(cell)
+    for output in lstm_outputs(values, words, "hidden"):
         yield output_logprobs(network, values, output)
 
 

@@ -9,6 +9,21 @@ def log_softmax(logits):
     return logits - np.logaddexp.reduce(logits)
 
 
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def lstm_outputs(values, words, name):
+    """After <s>, and after each of the word ids."""
+    output = cell = np.zeros(len(values["recurrent_weights"]))
+    for word in [1, *words]:
+        logits = values["word_vectors"][word] @ values[f"{name}_weights"] + values[f"{name}_bias"]
+        admit, keep, show, candidate = np.split(logits + output @ values["recurrent_weights"], 4)
+        cell = sigmoid(keep) * cell + sigmoid(admit) * np.tanh(candidate)
+        output = sigmoid(show) * np.tanh(cell)
+        yield output
+
+
 def phrase_vector(network, values, tree):
     """A tree is a word, or a pair of trees."""
     if not isinstance(tree, tuple):
@@ -17,18 +32,18 @@ def phrase_vector(network, values, tree):
     return encoder.parent(network.shape.encoder, values, *children)
 
 
-def logprobs(network, context, legal=None, values=None, trees=()):
+def logprobs(network, context, legal=None, values=None, trees=(), prefix=()):
     """Every outcome's log probability after one context; -inf where it is not legal."""
     values = values or {name: array.astype(float) for name, array in network.parameters.items()}
     items = list(zip(network.context.items, context, strict=True))
     words = [values["word_vectors"][symbol] for item, symbol in items if item.field == "word"]
     labels = [values["label_vectors"][symbol] for item, symbol in items if item.field != "word"]
     phrases = [phrase_vector(network, values, tree) for tree in trees]
-    total = (
-        np.concatenate(words + labels + phrases) @ values["hidden_weights"] + values["hidden_bias"]
-    )
+    read = list(lstm_outputs(values, prefix, "lstm"))[-1:] if network.shape.lstm_units else []
+    inputs = np.concatenate(words + labels + phrases + read)
+    total = inputs @ values["hidden_weights"] + values["hidden_bias"]
     relu = network.shape.activation == "relu"
-    features = np.maximum(total, 0) if relu else 1 / (1 + np.exp(-total))
+    features = np.maximum(total, 0) if relu else sigmoid(total)
     return output_logprobs(network, values, features, legal)
 
 
@@ -36,6 +51,7 @@ def output_logprobs(network, values, features, legal=None):
     if "projection" in values:
         features = features @ values["projection"]
     vectors = values["word_vectors"][2:] if "projection" in values else values["output_vectors"]
+    vectors = vectors[: network.outcomes]  # signatures are only read
     logits = vectors @ features + values["output_bias"]
     result = np.full(len(logits), -np.inf)
     if network.classes:

@@ -25,7 +25,7 @@ def estimated(model, examples, smoothing, *settings):
     data = TrainingData(
         [examples],
         examples,
-        SimpleNamespace(hiding_chances=np.zeros(len(model.vocabulary.symbols))),
+        SimpleNamespace(with_some_hidden=lambda words, *_: words),
     )
     components = {
         role: counting.estimate_counts(role, smoothing, chosen, data, outcomes)

@@ -10,7 +10,7 @@ from slm.io.errors import SettingError
 from slm.io.settings import Override
 from slm.lm.lstm import LstmModel
 from slm.lm.storage import load_model
-from slm.lm.structured import ROLES, StructuredModel, parser_of
+from slm.lm.structured import LOOKAHEAD, ROLES, StructuredModel, parser_of
 from slm.training.checkpoint import Checkpoint
 from slm.training.pipeline import train_model
 from slm.training.presets import PRESETS
@@ -106,9 +106,14 @@ def test_an_lstm_that_gets_worse_is_not_kept(files, best):
     assert (lstms(model)[0].parameters.flat == lstms(load_model(best))[0].parameters.flat).all()
 
 
-def test_another_preset_drops_the_lstms_and_brings_its_search(files, best, caplog):
-    model = trained(init=best, trees=files.trees, dev=files.dev, preset="default", em=1)
+def test_a_model_that_ends_worse_than_it_began_gets_a_warning(files, best, caplog):
+    flags = {"trees": files.trees, "dev": files.dev, "preset": "default", "em": 1}
+    trained("search.depth=1", "search.pool=1", init=best, **flags)
     assert "worse than the starting model" in caplog.text
+
+
+def test_another_preset_drops_the_lstms_and_brings_its_search(files, best):
+    model = trained(init=best, trees=files.trees, dev=files.dev, preset="default", em=1)
     assert model.search == PRESETS["default"](1000).search
     assert isinstance(model, StructuredModel)
     assert "memory" not in record_of(model)
@@ -132,6 +137,6 @@ def test_threads_and_a_stop_in_an_lstm_change_no_byte(files, tmp_path, monkeypat
 def test_a_budget_that_is_spent_still_gives_a_model(files):
     progress = Recorder()
     model = trained(*BEST, trees=files.trees, minutes=1e-9, progress=progress)
-    assert progress.steps == dict.fromkeys([*ROLES, "lstm 1", "lstm 2"], 1)
+    assert progress.steps == dict.fromkeys([*ROLES, *LOOKAHEAD, "lstm 1", "lstm 2"], 1)
     assert [len(curve) for curve in record_of(model)["memory"]["epochs"].values()] == [1, 1]
     assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)

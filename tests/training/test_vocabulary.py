@@ -28,7 +28,7 @@ def test_words_that_share_a_proxy_share_its_probability(form):
     words = [*old.vocabulary.words[::-1], "twin"]
     proxies = np.array([0, 1, 2, 3, *old.vocabulary.ids([*words[:-1], "w2"])], np.int32)
     components = {
-        role: carried_over(each, proxies, role == "predictor")
+        role: carried_over(each, proxies, 0, role == "predictor")
         for role, each in old.components.items()
     }
     new = replace(old, vocabulary=Vocabulary(words), components=components)
@@ -44,7 +44,25 @@ def test_text_teaches_the_parser_words_that_the_trees_lack(files, tmp_path):
         gold = read_forests(Corpus(files.dev), model.normaliser, model.head_rules)
         return evaluate_parser(model, gold, 1).tagging
 
-    start = str(tmp_path / "start")
-    before = tagging(trained("epochs=15", trees=files.trees, output=start))
+    start, blind = str(tmp_path / "start"), ("signatures=false", "lookahead=0")
+    before = tagging(trained("epochs=15", *blind, trees=files.trees, output=start))
     after = tagging(trained(init=start, text=files.more_text, em=1))
     assert 1 - after < 0.8 * (1 - before)
+
+
+def test_further_training_keeps_the_choice_of_signatures_and_looking_ahead(files, tmp_path):
+    start = str(tmp_path / "start")
+    trained("epochs=1", "signatures=false", "lookahead=0", trees=files.trees, output=start)
+    model = trained("epochs=1", init=start, trees=files.trees, text=files.more_text)
+    assert (model.vocabulary.signatures, model.looks_ahead) == ((), False)
+
+
+def test_new_text_loses_no_signature_and_settings_that_cannot_apply_say_so(files, tmp_path, caplog):
+    start = str(tmp_path / "start")
+    before = trained("epochs=1", trees=files.trees, vocab_size=30, output=start).vocabulary
+    (tmp_path / "text").write_text("the zebra saw an okapi\nan okapi saw the zebra\n" * 30)
+    text = (str(tmp_path / "text"),)
+    after = trained("epochs=1", "lookahead=5", init=start, text=text, em=1).vocabulary
+    assert "zebra" in after
+    assert after.signatures == before.signatures != ()
+    assert "`lookahead` has no effect" in caplog.text

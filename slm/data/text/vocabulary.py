@@ -6,8 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 
+import numpy as np
+
+from slm._core.arrays import Ids
 from slm.data.text.characters import nfc, split_at_spaces
 from slm.data.text.normaliser import Normaliser
+from slm.data.text.signatures import backoffs, learn_signatures, signature_of
 from slm.data.trees.formats import without_model
 from slm.io import display_name, read_lines, tables
 from slm.io.errors import InputError, SettingError
@@ -20,19 +24,24 @@ NONE_ID, START_ID, END_ID, UNKNOWN_ID = range(len(RESERVED))
 MAX_LISTED_LINES = 5_000_000
 MAX_LISTED_CHARACTERS = 100_000_000
 
+_RARE = 3  # occurrences; unknown words are spelled as such words are
 _COLUMNS = ("word", "token", "words", "tokens")
 _WORD_AND_COUNT = re.compile(r'("?)(.+)\1[,;]\d+')
 
 
 class Vocabulary:
-    """The reserved symbols, then the ordinary `words`, most frequent first."""
+    """The reserved symbols, then the ordinary `words`, most frequent first.
 
-    def __init__(self, words: Sequence[str]) -> None:
-        self.words = tuple(words)
+    A network reads an unknown word as one of the `signatures`, whose ids follow the words'.
+    """
+
+    def __init__(self, words: Sequence[str], signatures: Sequence[str] = ()) -> None:
+        self.words, self.signatures = tuple(words), tuple(signatures)
         self.symbols = RESERVED + self.words
         if len(set(self.symbols)) < len(self.symbols):
             raise ValueError("a vocabulary's words must be distinct, and none reserved")
         self._ids = {word: number for number, word in enumerate(self.words, len(RESERVED))}
+        self._signature_ids = {each: at for at, each in enumerate(signatures, len(self.symbols))}
 
     @classmethod
     def most_frequent(cls, counts: Mapping[str, int], size: int) -> "Vocabulary":
@@ -63,6 +72,15 @@ class Vocabulary:
             raise InputError("the file lists no words", "Put a word a line", name)
         return cls(words)
 
+    def with_signatures(self, counts: Mapping[str, int], kept: Sequence[str] = ()) -> "Vocabulary":
+        rare = (w for w, count in counts.items() if count and (count <= _RARE or w not in self))
+        return Vocabulary(self.words, list(dict.fromkeys([*kept, *learn_signatures(rare)])))
+
+    @property
+    def inputs(self) -> int:
+        """The symbols and the signatures."""
+        return len(self.symbols) + len(self.signatures)
+
     @property
     def size(self) -> int:
         """The ordinary words and `<unk>`."""
@@ -78,9 +96,34 @@ class Vocabulary:
         find = self._ids.get
         return [find(token) or find(nfc(token), UNKNOWN_ID) for token in tokens]
 
+    def input_ids(self, tokens: Sequence[str]) -> list[int]:
+        """As `ids`, but an unknown word has its signature's, if there is one for it."""
+        ids = self.ids(tokens)
+        for at, number in enumerate(ids if self.signatures else ()):
+            if number == UNKNOWN_ID and tokens[at] not in RESERVED:
+                ids[at] = self.signature_id(signature_of(nfc(tokens[at])))
+        return ids
+
+    def signature_id(self, signature: str) -> int:
+        return next(filter(None, map(self._signature_ids.get, backoffs(signature))), UNKNOWN_ID)
+
+    @cached_property
+    def if_unknown(self) -> Ids:
+        """By input id: the one that the word would have, were it unknown."""
+        ids = np.arange(self.inputs, dtype=np.int32)
+        ids[len(RESERVED) : len(self.symbols)] = [
+            self.signature_id(signature_of(word)) for word in self.words
+        ]
+        return ids
+
     def __contains__(self, word: object) -> bool:
         """Whether this is an ordinary word; `<unk>` is not."""
         return word in self._ids or (isinstance(word, str) and nfc(word) in self._ids)
+
+
+def closed_ids(inputs: Ids, symbols: int) -> Ids:
+    """With `<unk>` for each signature."""
+    return np.where(inputs < symbols, inputs, np.int32(UNKNOWN_ID))
 
 
 def without_sentence_marks(tokens: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from slm._core.kernels import ThreadPool
 from slm._core.ngram import CompiledCounts
 from slm.data.contexts import Context
+from slm.data.text.vocabulary import Vocabulary
 from slm.lm.ngram.backoff import Backoff
 
 SMOOTHING_NAMES = {"kn": "Kneser-Ney", "di": "deleted interpolation"}
@@ -31,7 +32,7 @@ class CountComponent:
     def description(self) -> str:
         return f"reads {self.context.spec}; {SMOOTHING_NAMES[self.smoothing]}"
 
-    def fits(self, words: int, labels: int, outcomes: int) -> bool:
+    def fits(self, vocabulary: Vocabulary, labels: int, outcomes: int) -> bool:
         return len(self.backoff.unigrams) == outcomes
 
     def compile(self, thread_pool: ThreadPool) -> CompiledCounts:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from slm._core.arrays import Ids
-from slm.data.text.vocabulary import END_ID
+from slm.data.blocks import TextBlock
+from slm.data.text.vocabulary import END_ID, UNKNOWN
 from slm.io.errors import TrainingError
 from slm.lm.storage import restore, stored_form
 from slm.lm.structured import (
@@ -24,15 +25,14 @@ from slm.lm.structured import (
 )
 from slm.nn.network import Network
 from slm.training.budget import seconds_of, seconds_per_event, shortened, workload
-from slm.training.components import ComponentTraining
+from slm.training.components import ComponentTraining, shards_of
 from slm.training.examples import Examples, TrainingData
 from slm.training.expectation import Expectation, ParsedText, Parses, find_parses
 from slm.training.progress import Schedule, Workload
 from slm.training.resolve import RunSettings
 from slm.training.settings import as_json
-from slm.training.shards import TextShard, block_of
+from slm.training.shards import TextShard
 from slm.training.stage import Run, Stage, warn_if_worse
-from slm.training.vocabulary import carried_over
 
 _PROBE_TOKENS = 8000
 _MOST_FOR_PARSING = 0.4  # of a budget that networks have to share
@@ -126,7 +126,8 @@ class Em(Stage[StructuredModel]):
 def held_out_ppl(model: StructuredModel, run: Run) -> float:
     """Over the text's vocabulary. As in a mixture, words that the model lacks share its `<unk>`."""
     vocabulary = run.settings.vocabulary
-    held_out = block_of(run.text.held_out, vocabulary)
+    words = [w if w in vocabulary or not model.knows(w) else UNKNOWN for w in run.held_out.words]
+    held_out = TextBlock(words, run.held_out.tokens)
     logprobs, unknown, *_ = replace(model).score_block(held_out, run.thread_pool.size)
     sharers = 1 + sum(not model.knows(word) for word in vocabulary.words)
     return float(np.exp(-logprobs.mean()) * sharers ** unknown.mean())
@@ -187,7 +188,13 @@ class _Iteration:
 
     def parser(self) -> StructuredModel:
         """A copy with EM's search, whose compiled tables are freed with it."""
-        search = SearchSettings(self._settings.em.depth, self._settings.em.threshold, LOOSE_POOL)
+        em = self._settings.em
+        sizes = (
+            (em.lookahead_depth, math.ceil(em.parses / em.lookahead_depth))
+            if self.model.looks_ahead
+            else (em.depth, LOOSE_POOL)
+        )
+        search = SearchSettings(sizes[0], em.threshold, sizes[1])
         return replace(self.model.first_stage(), search=search)
 
     def parse(self, parser: StructuredModel, text: Ids) -> Parses:
@@ -200,8 +207,8 @@ class _Iteration:
     def training(self, shards: Sequence[ParsedText], held_out: Examples) -> ComponentTraining:
         run, earlier = self.run, dict(self.model.components)
         for role, each in earlier.items():
-            if isinstance(each, Network) and role in ROLES and not self._has_the_words:
-                earlier[role] = carried_over(each, run.proxies, role == "predictor")
+            if isinstance(each, Network) and role != SECOND_STAGE and not self._has_the_words:
+                earlier[role] = run.carried_over(each, role == "predictor")
         return ComponentTraining(
             self._settings,
             run.settings.vocabulary,
@@ -286,7 +293,9 @@ def _probe(iteration: _Iteration) -> Callable[[int, int], Schedule]:
             schedule[_part(number, "parsing")] = Workload(count, 0, parsing * work)
             for role, (first, seconds) in networks.items():
                 own = first if number == 1 else settings.em.effort.applied(settings.network(role))
-                schedule[_part(number, role)] = workload(role, shards, own, held_out, seconds)
+                schedule[_part(number, role)] = workload(
+                    role, shards_of(role, shards), own, held_out, seconds
+                )
         return schedule
 
     return estimate

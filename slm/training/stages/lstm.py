@@ -14,7 +14,7 @@ from slm.lm.lstm import LstmModel
 from slm.lm.mixture import Ensemble
 from slm.lm.structured import ROLES
 from slm.nn.layers import Dropout, Events
-from slm.nn.lstm import Lstm, LstmShape, next_word_events
+from slm.nn.lstm import Lstm, LstmShape
 from slm.training.budget import probed, shortened
 from slm.training.examples import cut_into_batches
 from slm.training.loop import HeldOut
@@ -23,7 +23,6 @@ from slm.training.progress import Schedule
 from slm.training.resolve import RunSettings
 from slm.training.shards import TextShard
 from slm.training.stage import Run, Stage, record_of
-from slm.training.vocabulary import carried_over
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class TrainLstm(Stage[LanguageModel]):
         for model in islice(init.find(LstmModel) if init else (), self.number, self.number + 1):
             network, shape = model.network, model.network.shape
             if (shape.word_width, shape.hidden) == (settings.word_width, settings.hidden):
-                return carried_over(network, run.proxies) if run.settings.has_new_words else network
+                return run.carried_over(network) if run.settings.has_new_words else network
         return None
 
 
@@ -83,7 +82,11 @@ class _Trainer(NetworkTrainer[TextShard]):
             count = round(math.sqrt(outcomes) * (1.4 if number % 2 else 0.6) * (1 + number / 20))
             classes = words.classes(max(1, count))
             shape = LstmShape(
-                outcomes + END_ID, settings.word_width, settings.hidden, classes.count
+                outcomes + END_ID,
+                settings.word_width,
+                settings.hidden,
+                classes.count,
+                len(words.vocabulary.signatures),
             )
             self.network = Lstm(shape, classes)
             self.network.initialise(words.frequencies, random)
@@ -94,18 +97,20 @@ class _Trainer(NetworkTrainer[TextShard]):
 
     def batches(self, shard: int) -> Iterator[Events]:
         text = self.with_words_hidden(self.shards[shard].read())
-        return _in_batches(text, self.batch_count(self.shards[shard]), self.random)
+        count = self.batch_count(self.shards[shard])
+        return map(self.network.events, _in_batches(text, count, self.random))
 
     def dropout(self) -> Dropout:
         return super().dropout()._replace(weights=self._weight_dropout)
 
     def evaluate(self) -> HeldOut:
         batches = _in_batches(self._held_out, 1 + len(self._held_out) // self.settings.batch, None)
-        return HeldOut(sum(map(self.backpropagation.loss, batches)) / len(self._held_out))
+        losses = map(self.backpropagation.loss, map(self.network.events, batches))
+        return HeldOut(sum(losses) / len(self._held_out))
 
 
-def _in_batches(text: Ids, count: int, random: np.random.Generator | None) -> Iterator[Events]:
+def _in_batches(text: Ids, count: int, random: np.random.Generator | None) -> Iterator[Ids]:
     sentences = np.split(text, np.flatnonzero(text == END_ID)[:-1] + 1)
     sizes = np.array(list(map(len, sentences)))
     for numbers in cut_into_batches(sizes, min(count, len(sentences)), random):
-        yield next_word_events(np.concatenate([sentences[number] for number in numbers]))
+        yield np.concatenate([sentences[number] for number in numbers])

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slm._core.arrays import Doubles, Floats, Ids
-from slm.data.text.vocabulary import END_ID
+from slm.data.text.vocabulary import END_ID, closed_ids
 from slm.io.errors import TrainingError
 from slm.lm.structured import ROLES, SECOND_STAGE, StructuredModel
 from slm.nn.backpropagation import Backpropagation
@@ -111,7 +111,9 @@ def find_beams(model: StructuredModel, text: Ids, least_share: float, threads: i
         Beams(
             np.bincount(positions).astype(np.int32),
             contexts,
-            np.append(words - END_ID, np.int32(0))[positions],
+            np.append(closed_ids(words, len(model.vocabulary.symbols)) - END_ID, np.int32(0))[
+                positions
+            ],
             shares,
             phrases,
         )

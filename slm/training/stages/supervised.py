@@ -7,7 +7,7 @@ from slm._core.kernels import ThreadPool
 from slm.data.moves import Inventory, Step
 from slm.data.text.vocabulary import END_ID, Vocabulary
 from slm.lm.ngram.component import SMOOTHING_NAMES
-from slm.lm.structured import ROLES, StructuredModel
+from slm.lm.structured import ROLE_OF, ROLES, StructuredModel
 from slm.training.budget import probed, shortened
 from slm.training.components import ComponentTraining
 from slm.training.examples import Examples, TrainingData
@@ -53,7 +53,7 @@ class Supervised(Stage[StructuredModel | None]):
             run.settings.components,
             lambda trainer: (
                 run.fit(trainer, trainer.name, schedule)
-                if training.data.count(trainer.name)
+                if training.data.count(trainer.role)
                 else []
             ),
         )
@@ -89,6 +89,7 @@ def treebank_training(
     examples = Examples.from_treebank(treebank.train, vocabulary, inventory)
     held_out = Examples.from_treebank(treebank.held_out, vocabulary, inventory)
     words = WordStatistics(
+        vocabulary,
         examples.all_events("predictor").outcomes + END_ID,
         counts_by_stretch(examples.text, len(vocabulary.symbols)),
         len(examples),
@@ -104,15 +105,19 @@ def describe_components(kind: str, settings: Settings) -> str:
     if kind != "neural":
         return f"{SMOOTHING_NAMES[kind]} components"
     networks = ((role, settings.network(role)) for role in ROLES)
-    return ", ".join(
-        f"{role} of {each.hidden} units for up to {each.epochs} epochs" for role, each in networks
+    sizes = (f"{role} of {n.hidden} units for up to {n.epochs} epochs" for role, n in networks)
+    return ", ".join(sizes) + ", and copies of the last two that look ahead" * bool(
+        settings.lookahead
     )
 
 
 def _schedule(training: ComponentTraining, run: Run) -> Schedule:
     # Where no sentence offers a choice of moves, the constructor has nothing to learn.
-    roles, held_out = filter(training.data.count, ROLES), training.data.held_out
-    schedule = {role: probed(training.trainer(role), held_out.count(role)) for role in roles}
+    schedule = {
+        name: probed(training.trainer(name), training.data.held_out.count(ROLE_OF[name]))
+        for name in training.names
+        if training.data.count(ROLE_OF[name])
+    }
     return shortened(schedule, run.seconds_left())
 
 
