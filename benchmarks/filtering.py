@@ -60,7 +60,10 @@ def compare_selection(
     for name, text in (("own", train), ("general", folder / "general")):
         run("ngram", text, *like, "-o", folder / f"{name}.slm")
         run("ngram", text, *like, "--speller", "-o", folder / f"{name}-spelled.slm")
+    adapted = "--text", folder / "general", "--raw", "--keep-vocab", "--em", 1
+    run("train", "--init", model, *adapted, "-o", folder / "adapted.slm")
     pairs = {
+        "MODEL against itself, trained on the general text": (model, folder / "adapted.slm"),
         "MODEL against a trigram with a speller": (model, folder / "general-spelled.slm"),
         "two trigrams with spellers": (folder / "own-spelled.slm", folder / "general-spelled.slm"),
         "two trigrams": (folder / "own.slm", folder / "general.slm"),

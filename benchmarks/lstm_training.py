@@ -4,10 +4,13 @@ That is AdamW on a falling rate, weight averaging, word dropout, the best of sev
 and words hidden so that `<unk>` is as frequent as in dev. Batches hold sentences of like length.
 """
 
+import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,7 +25,9 @@ from slm.nn.optimisers import AdamW
 from slm.training.shards import split_sentences
 from slm.training.word_statistics import counts_by_stretch, hide_words, hiding_chances, unknown_rate
 
-_BATCH_TOKENS = 600
+Kind = TypeVar("Kind", bound=Lstm)
+
+BATCH_TOKENS = 600
 _POOL = 200  # sentences that are sorted by length together
 _WORD_DROPOUT = 0.05
 _CHECKS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)  # as shares of the time
@@ -47,7 +52,7 @@ def _batches(train: Ids, dev: Ids, words: int) -> Iterator[Batch]:
         groups = []
         for first in range(0, len(sentences), _POOL):
             pool = sorted(sentences[first : first + _POOL], key=len)
-            numbers = np.cumsum([len(ids) + 1 for ids in pool]) // _BATCH_TOKENS
+            numbers = np.cumsum([len(ids) + 1 for ids in pool]) // BATCH_TOKENS
             groups += [
                 [pool[at] for at in np.flatnonzero(numbers == n)] for n in np.unique(numbers)
             ]
@@ -67,34 +72,49 @@ def _choose_library(lstm: Lstm, batches: list[Batch]) -> None:
     lstm.learns_on_onednn = min(ONEDNN_CHOICES, key=lambda on: seconds_of(lambda: steps(on)))
 
 
+def _recent_average(old: torch.Tensor, new: torch.Tensor, steps: int) -> torch.Tensor:
+    """Over about the last tenth of the steps so far."""
+    return old.lerp(new, 9 / (steps + 9))
+
+
 def train_lstm(design: Design, words: int, train: Ids, dev: Ids, seconds: float) -> Lstm:
-    """Its checks on dev are not counted in the time."""
     torch.manual_seed(1)
-    lstm, batches = Lstm(words, design).train(), _batches(train, dev, words)
+    measure = partial(perplexity, text=dev)
+    return fit(Lstm(words, design), _batches(train, dev, words), measure, seconds)
+
+
+def fit(
+    lstm: Kind,
+    batches: Iterator[Batch],
+    dev_perplexity: Callable[[Kind], float],
+    seconds: float,
+    clock: Callable[[], float] = time.perf_counter,
+) -> Kind:
+    """Its checks on dev are not counted in the time."""
+    design, best = lstm.design, copy.deepcopy(lstm)
+    average = AveragedModel(lstm, avg_fn=_recent_average).eval()
+    lstm.train()
     _choose_library(lstm, list(islice(batches, 5)))
     groups = [
         {"params": [each for each in lstm.parameters() if each.ndim == ndim], "weight_decay": decay}
         for ndim, decay in ((2, design.weight_decay), (1, 0))
     ]
     optimiser = torch.optim.AdamW(groups, eps=AdamW.EPSILON, fused=True)
-    # Over about the last tenth of the steps so far.
-    average = AveragedModel(lstm, avg_fn=lambda old, new, n: old.lerp(new, 9 / (n + 9))).eval()
-    best, lowest, spent, step = Lstm(words, design), math.inf, 0.0, 0
+    lowest, spent, step = math.inf, 0.0, 0
     for share in _CHECKS:
-        start = time.perf_counter() - spent
-        while (spent := time.perf_counter() - start) < share * seconds:
+        start = clock() - spent
+        while (spent := clock() - start) < share * seconds:
             step += 1
             for group in optimiser.param_groups:
                 group["lr"] = design.rate * min(step / _WARM_UP_STEPS, 1 - spent / seconds)
             optimiser.zero_grad()
-            (-lstm.logprobs(next(batches)).sum() / _BATCH_TOKENS).backward()
+            (-lstm.logprobs(next(batches)).sum() / BATCH_TOKENS).backward()
             torch.nn.utils.clip_grad_norm_(lstm.parameters(), 1.0)
             optimiser.step()
             if step % _STEPS_BETWEEN_AVERAGES == 0:
                 average.update_parameters(lstm)
-        ppl = perplexity(average.module, dev)
-        epochs = step * _BATCH_TOKENS / len(train)
-        print(f"{design.name}: {epochs:.1f} epochs, dev perplexity {ppl:.1f}", flush=True)
+        ppl, tokens = dev_perplexity(average.module), step * BATCH_TOKENS
+        print(f"{design.name}: {tokens:,} tokens, dev perplexity {ppl:.1f}", flush=True)
         if ppl < lowest:
             lowest = ppl
             best.load_state_dict(average.module.state_dict())

@@ -1,22 +1,34 @@
-"""A preset that learns from a few trees and much text, alone and mixed with a 5-gram.
+"""`--preset best` from a few trees and much text, with each file read as one document.
 
 python -m benchmarks.plain_text TREES TRAIN_TEXT DEV_TEXT TEST_TEXT FOLDER
 
 FOLDER keeps the model, which is that of `slm train TREES --text TRAIN_TEXT --dev DEV_TEXT`.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from benchmarks.controls import print_with_controls
 from benchmarks.kept_models import kept_training
 from slm._core.kernels import instruction_set
 from slm._core.machine import obey_forced_instruction_set
 from slm.data.corpus import Corpus, read_blocks
+from slm.data.text.normaliser import Normaliser
+from slm.io import read_lines
 from slm.lm.mixture import MixtureModel
-from slm.tasks.mixing import compare_members, tune_mixture
+from slm.tasks.mixing import tune_mixture
+from slm.tasks.perplexity import measure_perplexity
 from slm.training.ngrams import train_ngram
 from slm.training.request import Request
+
+
+def one_document(path: str, folder: Path) -> str:
+    """A copy without the blank lines, which would end documents."""
+    joined = folder / Path(path).name.removesuffix(".gz")
+    joined.write_text("".join(f"{line}\n" for line in read_lines(path) if line.strip()), "utf-8")
+    return str(joined)
 
 
 @click.command(help=__doc__)
@@ -25,7 +37,8 @@ from slm.training.request import Request
 @click.argument("dev")
 @click.argument("test")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--preset", default="best", show_default=True)
+@click.option("--as-typed", is_flag=True, help="Keep case, punctuation and numbers.")
+@click.option("--em", default=1, show_default=True)
 @click.option("--minutes", default=90.0, show_default=True, help="The most for training.")
 @click.option("--threads", default=2, show_default=True)
 def main(
@@ -34,29 +47,30 @@ def main(
     dev: str,
     test: str,
     folder: Path,
-    preset: str,
+    as_typed: bool,
+    em: int,
     minutes: float,
     threads: int,
 ) -> None:
     obey_forced_instruction_set()
     folder.mkdir(parents=True, exist_ok=True)
-    request = Request((trees,), dev=(dev,), text=(train,), preset=preset, minutes=minutes)
-    model, seconds = kept_training(request, folder / f"{preset}.slm", threads)
+    train, dev, test = (one_document(path, folder) for path in (train, dev, test))
+    request = Request((trees,), dev=(dev,), text=(train,), preset="best", minutes=minutes, em=em)
+    if as_typed:
+        request = replace(request, normaliser=Normaliser(as_typed=True))
+    model, seconds = kept_training(request, folder / "best.slm", threads)
     train_text, dev_text, test_text = (
-        read_blocks(Corpus((path,)), model.normaliser) for path in (train, dev, test)
+        list(read_blocks(Corpus((path,)), model.normaliser)) for path in (train, dev, test)
     )
+    print(f"{seconds / 60:.1f} minutes on {threads} threads with {instruction_set()}.\n")
+    print_with_controls(model, dev_text, test_text, threads)
     ngram = train_ngram(
         train_text, order=5, vocabulary=model.vocabulary, normaliser=model.normaliser
     )
     mixture = tune_mixture(MixtureModel([model, ngram]), dev_text, threads)
-    result = compare_members(mixture, test_text, threads, seed=1)
-    ours, counted = (member.ppl_union for member in result.members)
-    print(f"{threads} threads; kernels: {instruction_set()}; {result.mixture.tokens:,} tokens\n")
-    print("| preset | training | alone | 5-gram | mixed |\n" + "|---" * 5 + "|")
-    print(
-        f"| {preset} | {seconds / 60:.1f} min | {ours:.1f} | {counted:.2f} "
-        f"| {result.mixture.ppl:.1f} |"
-    )
+    counted, mixed = (measure_perplexity(each, test_text, threads).ppl for each in (ngram, mixture))
+    print(f"By sentence, over {model.vocabulary.size:,} words, a 5-gram has {counted:.1f},")
+    print(f"and mixed with the whole model {mixed:.1f}.")
 
 
 if __name__ == "__main__":
