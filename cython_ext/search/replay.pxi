@@ -1,12 +1,6 @@
 # Follows given parses of one sentence, all in step, and scores their tags and moves.
 
 
-cdef void take_scores(Pool& pool, double* out) noexcept nogil:
-    cdef size_t i
-    for i in range(pool.size()):
-        out[i], pool[i].score = pool[i].score, 0
-
-
 cdef class Replay:
     cdef MoveTable moves
     cdef ContextBatch tagger, constructor

@@ -173,30 +173,22 @@ cdef class Search:
         return ranked_parses(self.moves, self.nodes, self.pool, count)
 
     def score_parses(self, words, parses):
-        """Of given parses: log P(each word and </s>), and log P(that word's tag and moves).
-
-        Both are (parses, words + 1).
-        """
+        """log P(words, parse) for each of the given parses."""
         cdef Py_ssize_t length = len(words), count = len(parses), i
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
+        cdef ContextBatch predictor = self.predictors.ranking
         cdef Replay replay = Replay(self.stacks, parses)
-        scores = np.zeros((2, length + 1, count))
-        cdef double* of_words = doubles_of(scores, scores.size)
-        cdef double* of_moves = of_words + (length + 1) * count
+        if not count:
+            return np.zeros(0)
         with nogil:
             self.begin(self.nodes, self.pool)
             self.pool.assign(count, Hypothesis(0, START))
-            for i in range(length + 1 if count else 0):
-                self.predictors.add_word(
-                    self.predictors.ranking, self.nodes, self.pool,
-                    ids[i] if i < length else END_WORD,
-                )
-                take_scores(self.pool, of_words + i * count)
-                if i < length:
-                    replay.extend(self.nodes, self.pool, ids[i])
-                    take_scores(self.pool, of_moves + i * count)
+            for i in range(length):
+                self.predictors.add_word(predictor, self.nodes, self.pool, ids[i])
+                replay.extend(self.nodes, self.pool, ids[i])
+            self.predictors.add_word(predictor, self.nodes, self.pool, END_WORD)
         replay.check_ends()
-        return scores[0].T, scores[1].T
+        return np.array([self.pool[i].score for i in range(count)])
 
     def beam_contexts(self, words, double least_share):
         """What the predictor reads before each word and </s>: positions, contexts and their ρ.

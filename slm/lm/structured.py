@@ -195,7 +195,7 @@ class StructuredModel(LanguageModel):
         if not hasattr(self._local, "lookahead"):
             self._local.lookahead = self._new_search("predictor", *LOOKAHEAD)
         proposed = [numbers for numbers, _ in self._local.lookahead.parse(words, self.pool_size)]
-        logprobs = np.add(*self.searcher().score_parses(words, proposed)).sum(axis=1)
+        logprobs = self.searcher().score_parses(words, proposed)
         best = np.argsort(-logprobs, kind="stable")[:count]
         return [(proposed[at], float(logprobs[at])) for at in best]
 
