@@ -36,7 +36,11 @@ SECOND_STAGE = "second_stage"
 # A tagger and a constructor that also read the next words. They guide the search for a whole
 # sentence's parses, which the model's own components then score.
 LOOKAHEAD = ("lookahead_tagger", "lookahead_constructor")
-ROLE_OF = dict(zip((*ROLES, SECOND_STAGE, *LOOKAHEAD), (*ROLES, *ROLES), strict=True))
+ROLE_OF = {role: role for role in ROLES} | {
+    SECOND_STAGE: "predictor",
+    "lookahead_tagger": "tagger",
+    "lookahead_constructor": "constructor",
+}
 MAX_SENTENCE_WORDS = 100_000  # the search keeps some kilobytes for each
 _WORDS_QUOTED = 8
 

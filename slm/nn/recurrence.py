@@ -75,11 +75,8 @@ class LstmLayer:
         self, gates: Floats, text: Ids, dropout: Dropout, learns: bool
     ) -> tuple[Floats, Backward]:
         """gates: (tokens, 4 × units), the inputs' share"""
-        layers, buffers, starts = (
-            self._layers,
-            self._layers.buffers,
-            np.flatnonzero(text == START_ID),
-        )
+        layers, buffers = self._layers, self._layers.buffers
+        starts = np.flatnonzero(text == START_ID)
         # One mask of the weights for the whole batch, as in Merity, Keskar and Socher's AWD-LSTM.
         weights = buffers.matrix("weights", *layers.parameters["recurrent_weights"].shape)
         weights[...] = layers.parameters["recurrent_weights"]

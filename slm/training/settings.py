@@ -67,9 +67,7 @@ class PredictorSettings(NetworkSettings):
 class EmSettings:
     parses: Annotated[int, between(1, 10_000)]  # kept for each sentence
     depth: Annotated[int, between(1, MAX_DEPTH)]  # of the search that finds them
-    lookahead_depth: Annotated[
-        int, between(1, MAX_DEPTH)
-    ]  # in its place, if the parser looks ahead
+    lookahead_depth: Annotated[int, between(1, MAX_DEPTH)]  # its depth, if it looks ahead
     threshold: Annotated[float, between(0)]
     draw: bool  # one parse by weight for each pass, in place of all
     # A network that goes on learning takes these shares of its epochs and of its rate.

@@ -189,12 +189,11 @@ class _Iteration:
     def parser(self) -> StructuredModel:
         """A copy with EM's search, whose compiled tables are freed with it."""
         em = self._settings.em
-        sizes = (
-            (em.lookahead_depth, math.ceil(em.parses / em.lookahead_depth))
-            if self.model.looks_ahead
-            else (em.depth, LOOSE_POOL)
-        )
-        search = SearchSettings(sizes[0], em.threshold, sizes[1])
+        if self.model.looks_ahead:
+            depth, pool = em.lookahead_depth, math.ceil(em.parses / em.lookahead_depth)
+        else:
+            depth, pool = em.depth, LOOSE_POOL
+        search = SearchSettings(depth, em.threshold, pool)
         return replace(self.model.first_stage(), search=search)
 
     def parse(self, parser: StructuredModel, text: Ids) -> Parses:

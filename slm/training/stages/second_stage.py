@@ -103,7 +103,7 @@ class Beams(NamedTuple):
 
 def find_beams(model: StructuredModel, text: Ids, least_share: float, threads: int) -> list[Beams]:
     """For each sentence of some running text."""
-    sentences = split_sentences(text)
+    sentences, symbols = split_sentences(text), len(model.vocabulary.symbols)
     found = model.search_each(
         lambda search, words: search.beam_contexts(words, least_share), sentences, threads
     )
@@ -111,9 +111,7 @@ def find_beams(model: StructuredModel, text: Ids, least_share: float, threads: i
         Beams(
             np.bincount(positions).astype(np.int32),
             contexts,
-            np.append(closed_ids(words, len(model.vocabulary.symbols)) - END_ID, np.int32(0))[
-                positions
-            ],
+            np.append(closed_ids(words, symbols) - END_ID, np.int32(0))[positions],
             shares,
             phrases,
         )

@@ -106,9 +106,8 @@ def describe_components(kind: str, settings: Settings) -> str:
         return f"{SMOOTHING_NAMES[kind]} components"
     networks = ((role, settings.network(role)) for role in ROLES)
     sizes = (f"{role} of {n.hidden} units for up to {n.epochs} epochs" for role, n in networks)
-    return ", ".join(sizes) + ", and copies of the last two that look ahead" * bool(
-        settings.lookahead
-    )
+    ahead = ", and copies of the last two that look ahead" if settings.lookahead else ""
+    return ", ".join(sizes) + ahead
 
 
 def _schedule(training: ComponentTraining, run: Run) -> Schedule:
