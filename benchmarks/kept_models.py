@@ -1,4 +1,4 @@
-"""Trains a model once, and remembers how long that took."""
+"""Trains a model once, and remembers its seconds of the processor, summed over the threads."""
 
 import time
 from dataclasses import replace
@@ -14,9 +14,9 @@ from slm.training.request import Request
 
 def kept_training(request: Request, path: Path, threads: int) -> tuple[LanguageModel, float]:
     def train() -> dict[str, float]:
-        start = time.perf_counter()
+        start = time.process_time()
         train_model(replace(request, output=str(path)), threads, Progress())
-        return {"seconds": time.perf_counter() - start}
+        return {"seconds": time.process_time() - start}
 
     seconds = kept_result(path.with_suffix(".json"), train)["seconds"]
     return load_model(path), seconds

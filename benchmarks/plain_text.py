@@ -62,7 +62,7 @@ def main(
     train_text, dev_text, test_text = (
         list(read_blocks(Corpus((path,)), model.normaliser)) for path in (train, dev, test)
     )
-    print(f"{seconds / 60:.1f} minutes on {threads} threads with {instruction_set()}.\n")
+    print(f"{seconds / 60:.1f} processor minutes with {instruction_set()}.\n")
     print_with_controls(model, dev_text, test_text, threads)
     ngram = train_ngram(
         train_text, order=5, vocabulary=model.vocabulary, normaliser=model.normaliser

@@ -88,7 +88,8 @@ def main(
     models, taken = {}, {}
     for preset in DEPTHS:
         request = Request((train,), dev=(dev,), preset=preset, minutes=minutes)
-        models[preset], taken[preset] = kept_training(request, folder / f"{preset}.slm", threads)
+        models[preset], seconds = kept_training(request, folder / f"{preset}.slm", threads)
+        taken[preset] = seconds / threads
     vocabulary, normaliser = models["best"].vocabulary, models["best"].normaliser
     texts = [
         [block.without_empty_sentences() for block in read_blocks(Corpus((path,)), normaliser)]

@@ -67,7 +67,7 @@ def main(
     train, dev, _ = paths
     request = Request((train,), dev=(dev,), preset="best", minutes=minutes / threads)
     model, seconds = kept_training(request, folder / "best.slm", threads)
-    print(f"`best`, after {seconds * threads / 60:.1f} processor minutes:\n")
+    print(f"`best`, after {seconds / 60:.1f} processor minutes:\n")
     dev_text, test = (list(read_blocks(Corpus((path,)), model.normaliser)) for path in paths[1:])
     ours = print_with_controls(model, dev_text, test, threads)
     print(f"Its `ppl_open` is {ours.ppl_open / peer['cached']:.2f} of the peer's.")
