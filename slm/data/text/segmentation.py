@@ -129,11 +129,12 @@ def sentence_spans(chunks: Sequence[str]) -> Iterator[slice]:
     is_closed = False  # by such a mark since
     awaited: list[str] = []  # what would close each open quotation
     for index, typed in enumerate(chunks):
-        chunk = visible(typed).strip()
-        if not chunk or _is_closing(chunk, awaited):
+        is_plain = typed.isascii() and typed.isalnum()
+        chunk = typed if is_plain else visible(typed).strip()
+        if not is_plain and (not chunk or _is_closing(chunk, awaited)):
             is_closed |= bool(chunk)
             continue
-        is_end = _ends_sentence(ending + '"' * is_closed, chunk)
+        is_end = not ending.isalnum() and _ends_sentence(ending + '"' * is_closed, chunk)
         if is_end and not _GERMAN_ORDINAL.fullmatch(f"{before} {ending} {chunk}"):
             yield slice(start, index)
             start = index
