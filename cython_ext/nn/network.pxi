@@ -51,7 +51,7 @@ cdef class CompiledNetwork(Component):
         self.memory, self.word_vectors, self.composer = [label_vectors], word_vectors, composer
         self.reader, self.words, self.labels = reader, len(word_vectors), len(label_vectors)
         self.outputs, self.hidden, self.outcomes = outputs, outputs.inputs, outputs.outcomes
-        self.bias = padded_copy(self.memory, hidden_bias)
+        self.classes, self.bias = outputs.within.size(), padded_copy(self.memory, hidden_bias)
         self.activation = activation_named(activation)
         if lstm is not None:
             if lstm.word_vectors.rows != self.words:
@@ -219,6 +219,13 @@ cdef class NetworkScorer(Scorer):
         for i in range(count):
             self.softmaxes.logprobs(0, rows, outcomes[i], out + i * rows)
         return 0
+
+    cdef void class_logprobs(self, int rows, float* out) noexcept nogil:
+        cdef int row, y, classes = self.network.classes
+        for row in range(rows):
+            for y in range(classes):
+                out[y] = row_of(self.softmaxes.logits, row)[y] - self.softmaxes.totals[row]
+            out += classes
 
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out

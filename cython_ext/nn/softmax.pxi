@@ -142,6 +142,9 @@ cdef class Classes:
         self.largest = sizes.max()
         self.rank = (np.argsort(self.members) - self.starts[self.class_of]).astype(np.int32)
 
+    def __reduce__(self):
+        return Classes, (self.class_of,)
+
     def loss(
         self, ThreadPool threads not None, hidden, vectors, bias, targets, weights, gradients=None
     ):

@@ -32,6 +32,9 @@ cdef class Scorer:
             self.logprobs(contexts, rows, outcomes[i], out + i * rows)
         return 0
 
+    cdef void class_logprobs(self, int rows, float* out) noexcept nogil:
+        """Of a component that has classes, in the contexts of the last call of `logprobs`."""
+
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out
     ) except -1 nogil:
@@ -43,7 +46,8 @@ cdef class Scorer:
 cdef class Component:
     """A read-only distribution over `outcomes`, given a context of word ids and label ids.
 
-    `words` and `labels` say how many ids of each kind it can read.
+    `words` and `labels` say how many ids of each kind it can read. `classes` is 0, unless it
+    predicts an outcome's class first.
     """
 
     cdef Scorer scorer(self):
@@ -73,6 +77,8 @@ cdef class ContextBatch:
     cdef Phrases phrases
     cdef Words coming  # for a component that looks ahead
     cdef int outcomes, count, evaluated
+    cdef int classes  # without any, each outcome counts as one
+    cdef bint has_classes
     cdef vector[int] contexts, slots
     cdef vector[Legal] legal
     cdef vector[float] results, batch
@@ -82,6 +88,7 @@ cdef class ContextBatch:
         self.scorer = self.plain = component.scorer()
         self.memoised = MemoisedScorer(component, self.plain, whole)
         self.reader, self.outcomes = component.reader, component.outcomes
+        self.classes, self.has_classes = component.classes or self.outcomes, component.classes > 0
         self.phrases, self.poller = self.plain.phrases, poller
         self.slots.assign(1 << BATCH_SLOT_BITS, 0)
         self.results.resize(1)
@@ -140,6 +147,33 @@ cdef class ContextBatch:
             )
             count_work(self.poller, min(MAX_ROWS, self.count - <int>first))
             first += MAX_ROWS
+        return self.results.data()
+
+    cdef const float* logprobs_and_masses(
+        self, int outcome, const vector[int]& categories, int category, vector[double]& masses
+    ) except NULL nogil:
+        """As `logprobs`, with each row's probability of all the classes of one category."""
+        cdef size_t first = 0, rows, row, y, classes = self.classes
+        cdef const int* contexts
+        self.results.resize(max(self.results.size(), <size_t>self.count))
+        self.batch.resize(classes * MAX_ROWS)
+        masses.assign(self.count, 0)
+        while first < <size_t>self.count:
+            rows = min(MAX_ROWS, self.count - <int>first)
+            contexts = self.contexts.data() + first * self.reader.width
+            self.plain.logprobs(
+                contexts, rows, known_outcome(outcome, self.outcomes), &self.results[first]
+            )
+            if self.has_classes:
+                self.plain.class_logprobs(rows, self.batch.data())
+            else:
+                self.plain.distributions(contexts, rows, &self.legal[first], self.batch.data())
+            for y in range(classes):
+                if categories[y] == category:
+                    for row in range(rows):
+                        masses[first + row] += exp(self.batch[row * classes + y])
+            count_work(self.poller, rows)
+            first += rows
         return self.results.data()
 
     cdef const float* several_logprobs(self, const vector[int]& outcomes) except NULL nogil:

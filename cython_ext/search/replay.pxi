@@ -1,6 +1,13 @@
 # Follows given parses of one sentence, all in step, and scores their tags and moves.
 
 
+cdef double* write_scores(const Pool& pool, double* out) noexcept nogil:
+    cdef size_t i
+    for i in range(pool.size()):
+        out[i] = pool[i].score
+    return out + pool.size()
+
+
 cdef class Replay:
     cdef MoveTable moves
     cdef ContextBatch tagger, constructor
@@ -20,11 +27,10 @@ cdef class Replay:
         self.numbers[parse].pop_back()
         return number
 
-    cdef int extend(self, Nodes& nodes, Pool& pool, int word) except -1 nogil:
-        cdef size_t i, moving = pool.size()
+    cdef int tag(self, Nodes& nodes, Pool& pool, int word) except -1 nogil:
+        cdef size_t i
         cdef int number
         self.tagger.clear()
-        self.constructor.clear()
         for i in range(pool.size()):
             self.rows[i] = self.tagger.request(nodes, pool[i].top, word, Legal(0, self.moves.tags))
         cdef const float* logprobs = self.tagger.distributions()
@@ -32,6 +38,14 @@ cdef class Replay:
             number = self.take(i, Legal(0, self.moves.tags))
             pool[i].score += logprobs[<size_t>self.rows[i] * self.moves.tags + number]
             pool[i].top = shift(nodes, pool[i].top, word, number)
+        return 0
+
+    cdef int attach(self, Nodes& nodes, Pool& pool, int word) except -1 nogil:
+        """Makes the moves that follow the tag."""
+        cdef size_t i, moving = pool.size()
+        cdef int number
+        cdef const float* logprobs
+        self.constructor.clear()
         while moving:
             for i in range(pool.size()):
                 if self.rows[i] >= 0:

@@ -25,6 +25,7 @@ include "stacks.pxi"
 include "prefix_tree.pxi"
 include "derivations.pxi"
 include "replay.pxi"
+include "measures.pxi"
 
 cdef enum:
     EXPECTED_WORDS = 1000  # so many at a time are announced to the components
@@ -173,22 +174,81 @@ cdef class Search:
         return ranked_parses(self.moves, self.nodes, self.pool, count)
 
     def score_parses(self, words, parses):
-        """log P(words, parse) for each of the given parses."""
+        """Each parse's log probability so far: after each word, its tag, its moves, and </s>.
+
+        The result is (3 × words + 1, parses).
+        """
         cdef Py_ssize_t length = len(words), count = len(parses), i
         cdef const int* ids = ids_of(words, length, END_WORD + 1, self.words)
         cdef ContextBatch predictor = self.predictors.ranking
         cdef Replay replay = Replay(self.stacks, parses)
+        scores = np.empty((3 * length + 1, count))
         if not count:
-            return np.zeros(0)
+            return scores
+        cdef double* out = doubles_of(scores, scores.size)
         with nogil:
             self.begin(self.nodes, self.pool)
             self.pool.assign(count, Hypothesis(0, START))
             for i in range(length):
                 self.predictors.add_word(predictor, self.nodes, self.pool, ids[i])
-                replay.extend(self.nodes, self.pool, ids[i])
+                out = write_scores(self.pool, out)
+                replay.tag(self.nodes, self.pool, ids[i])
+                out = write_scores(self.pool, out)
+                replay.attach(self.nodes, self.pool, ids[i])
+                out = write_scores(self.pool, out)
             self.predictors.add_word(predictor, self.nodes, self.pool, END_WORD)
+            write_scores(self.pool, out)
         replay.check_ends()
-        return np.array([self.pool[i].score for i in range(count)])
+        return scores
+
+    def measure(self, list sentences not None, own_categories, categories, phrases):
+        """(tokens, fields of Measures), with a row for each </s>. See `Meter` for the last two.
+
+        `own_categories` has the category of each token.
+        """
+        cdef Meter meter = Meter(self.predictors, self.stacks, categories, phrases)
+        cdef Py_ssize_t tokens = sum(map(len, sentences)) + len(sentences), length, i
+        cdef const int* category = ints_of(own_categories, tokens)
+        cdef const int* ids
+        cdef int number, expected = 0
+        measures = np.zeros((tokens, sizeof(Measures) // sizeof(double)))
+        cdef Measures* out = <Measures*>doubles_of(measures, measures.size)
+        for number, words in enumerate(sentences):
+            if number == expected:
+                expected = self.expect(sentences, number)
+            length = len(words)
+            ids = ids_of(words, length, END_WORD + 1, self.words)
+            with nogil:
+                self.begin(self.nodes, self.pool)
+                for i in range(length):
+                    meter.predict(self.nodes, self.pool, ids[i], category[i], out + i)
+                    meter.extend(self.nodes, self.pool, ids[i], out + i)
+                meter.predict(self.nodes, self.pool, END_WORD, category[length], out + length)
+            out += length + 1
+            category += length + 1
+        return measures
+
+    def tag_probabilities(self, words, int contexts):
+        """(words, tags): the mean after one unknown word, given each of the first few tags."""
+        cdef Py_ssize_t count = len(words), i
+        cdef const int* ids = ids_of(words, count, END_WORD + 1, self.words)
+        cdef ContextBatch tagger = self.stacks.tagger
+        cdef int tags = self.moves.tags, before, tag, top
+        cdef const float* logprobs
+        probabilities = np.zeros((count, tags))
+        cdef double* out = doubles_of(probabilities, probabilities.size)
+        contexts = min(contexts, tags)
+        with nogil:
+            self.begin(self.nodes, self.pool)
+            for before in range(contexts):
+                top = shift(self.nodes, START, END_WORD + UNKNOWN_OUTCOME, before)
+                for i in range(count):
+                    tagger.clear()
+                    tagger.request(self.nodes, top, ids[i], Legal(0, tags))
+                    logprobs = tagger.distributions()
+                    for tag in range(tags):
+                        out[i * tags + tag] += exp(logprobs[tag]) / contexts
+        return probabilities
 
     def beam_contexts(self, words, double least_share):
         """What the predictor reads before each word and </s>: positions, contexts and their ρ.
@@ -284,18 +344,6 @@ cdef class Search:
                     out[y] += shares[i] * exp(logprobs[i * outcomes + y])
                 count_work(self.poller, 1)
         return probabilities
-
-    def word_by_parse(self, Beam beam not None, int word):
-        """log P(word | T) for each of the beam's parses, in the order of `log_weights`."""
-        if not END_WORD <= word < self.words:
-            raise ValueError(f"no word has the id {word}")
-        cdef ContextBatch predictor = self.predictors.scoring
-        cdef const float* logprobs
-        self.take_up(beam)
-        with nogil:
-            self.predictors.ask(predictor, self.workspace.nodes, self.pool)
-            logprobs = predictor.logprobs(word - END_WORD)
-        return np.array([logprobs[row] for row in self.predictors.rows])
 
     def partial_parses(self, Beam beam not None, int count):
         """As `parse`, for the words so far. A parse stands for all that were merged into it."""

@@ -25,6 +25,11 @@ cdef double TAGGING_SHARE = 0.75
 cdef enum:
     MOST_NODES = 30000000  # for one sentence; they take 1.2 GB
 
+cdef struct Merge:
+    int kept, merged  # top nodes
+    double share  # of their sum, that the merged one brought
+    size_t nodes  # how many there were by then
+
 
 cdef class Stacks:
     cdef MoveTable moves
@@ -39,6 +44,7 @@ cdef class Stacks:
     cdef vector[int] rows
     cdef vector[double] losses
     cdef vector[int] first_of_row, next_of_row  # a stack's parses, listed by constructor's row
+    cdef vector[Merge] merges  # of the latest word
 
     def __cinit__(
         self, MoveTable moves, Component tagger, Component constructor, Recombiner recombiner,
@@ -68,6 +74,7 @@ cdef class Stacks:
         self.tagger.clear()
         self.constructor.clear()
         self.next_pool.clear()
+        self.merges.clear()
         self.stack.kept.clear()
         self.floor = -INFINITY
         while first < pool.size() or not self.stack.kept.empty():
@@ -156,6 +163,7 @@ cdef class Stacks:
         cdef Candidate* parses = self.stack.kept.data()
         cdef size_t i, kept = 0
         cdef int* link
+        cdef double odds
         self.first_of_row.resize(self.constructor.count)
         self.next_of_row.assign(self.stack.kept.size(), -1)
         for i in range(self.stack.kept.size()):
@@ -167,7 +175,11 @@ cdef class Stacks:
             ):
                 link = &self.next_of_row[link[0]]
             if link[0] >= 0:
-                parses[link[0]].score += log1p(exp(parses[i].score - parses[link[0]].score))
+                odds = exp(parses[i].score - parses[link[0]].score)
+                parses[link[0]].score += log1p(odds)
+                self.merges.push_back(
+                    Merge(parses[link[0]].node, parses[i].node, odds / (1 + odds), nodes.size())
+                )
             else:
                 parses[kept], link[0] = parses[i], kept
                 kept += 1

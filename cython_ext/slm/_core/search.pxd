@@ -89,6 +89,7 @@ cdef class Scorer:
     cdef int several_logprobs(
         self, const int* contexts, int rows, const int* outcomes, size_t count, float* out
     ) except -1 nogil
+    cdef void class_logprobs(self, int rows, float* out) noexcept nogil
     cdef int distributions(
         self, const int* contexts, int rows, const Legal* legal, float* out
     ) except -1 nogil
@@ -96,6 +97,6 @@ cdef class Scorer:
 
 cdef class Component:
     cdef readonly ContextReader reader
-    cdef readonly int outcomes, words, labels
+    cdef readonly int outcomes, classes, words, labels
 
     cdef Scorer scorer(self)
