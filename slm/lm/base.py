@@ -89,6 +89,9 @@ class LanguageModel(ABC):
     def without_speller(self) -> "LanguageModel":
         return self
 
+    def without_cache(self) -> "LanguageModel":
+        return self
+
     @property
     def has_speller(self) -> bool:
         return any(member.has_speller for member in self.members)
@@ -165,10 +168,13 @@ class CompositeModel(LanguageModel):
     def knows(self, word: str) -> bool:
         return any(member.knows(word) for member in self.members)
 
-    def with_search(self: Composite, depth: int | None, threshold: float | None) -> Composite:
+    def _with_members(self: Composite, members: Iterable[LanguageModel]) -> Composite:
         model = copy.copy(self)
-        model.members = tuple(member.with_search(depth, threshold) for member in self.members)
+        model.members = tuple(members)
         return model
+
+    def with_search(self: Composite, depth: int | None, threshold: float | None) -> Composite:
+        return self._with_members(each.with_search(depth, threshold) for each in self.members)
 
     def spelling(self, word: str) -> float:
         """By the first member that has a speller."""
@@ -176,13 +182,26 @@ class CompositeModel(LanguageModel):
         return next((member.spelling(word) for member in spellers), 0.0)
 
     def without_speller(self) -> LanguageModel:
-        model = copy.copy(self)
-        model.members = tuple(member.without_speller() for member in self.members)
-        return model
+        return self._with_members(member.without_speller() for member in self.members)
+
+    def without_cache(self) -> LanguageModel:
+        return self._with_members(member.without_cache() for member in self.members)
 
     def prepare(self, threads: int) -> None:
         for member in self.members:
             member.prepare(threads)
+
+
+def score_given(
+    model: LanguageModel, block: TextBlock, threads: int, known: dict[LanguageModel, Scores]
+) -> Scores:
+    """`known` has the block's scores by some of the innermost models. The others' join it."""
+    if isinstance(model, CompositeModel):
+        members = [score_given(member, block, threads, known) for member in model.members]
+        return model.from_members(block, members)
+    if model not in known:
+        known[model] = model.score_block(block, threads)
+    return known[model]
 
 
 def restore_text_rules(

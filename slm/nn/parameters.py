@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,13 @@ class Parameters(dict[str, Floats]):
         self.flat = aligned_zeros(end)
         for name, shape in shapes.items():
             self[name] = self.flat[starts[name] :][: math.prod(shape)].reshape(shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The arrays must come back as views of one buffer."""
+        return Parameters, (self.shapes,), self.flat
+
+    def __setstate__(self, flat: Floats) -> None:
+        self.flat[:] = flat
 
 
 class Buffers:

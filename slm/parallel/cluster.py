@@ -114,7 +114,7 @@ class DaskRunner(Runner):
 
     def _send(self, models: Models) -> None:
         """They replace any earlier ones, under a new name, so that no worker can mistake them."""
-        if [id(model()) for model in self._sent] == list(map(id, models)):
+        if self._plugin and [id(model()) for model in self._sent] == list(map(id, models)):
             return
         self.close()
         self._sent = list(map(weakref.ref, models))

@@ -29,16 +29,22 @@ def seconds_per_event(probe: NetworkTrainer[Any]) -> float:
 
 
 def workload(
-    role: str, shards: Sequence[Shard], settings: LearningSettings, held_out: int, seconds: float
+    role: str,
+    shards: Sequence[Shard],
+    settings: LearningSettings,
+    held_out: int,
+    seconds: float,
+    own_share: float,
 ) -> Workload:
     """Of all the epochs, with `held_out` events checked after each, at `seconds` an event."""
     steps = sum(batch_count(shard, role, settings.batch) for shard in shards)
-    events = sum(shard.count(role) for shard in shards) + _FORWARD_SHARE * held_out
+    events = own_share * sum(shard.count(role) for shard in shards) + _FORWARD_SHARE * held_out
     return Workload(settings.epochs * steps, settings.epochs, settings.epochs * events * seconds)
 
 
-def probed(probe: NetworkTrainer[Any], held_out: int) -> Workload:
-    return workload(probe.role, probe.shards, probe.settings, held_out, seconds_per_event(probe))
+def probed(probe: NetworkTrainer[Any], held_out: int, own_share: float = 1.0) -> Workload:
+    seconds = seconds_per_event(probe)
+    return workload(probe.role, probe.shards, probe.settings, held_out, seconds, own_share)
 
 
 def seconds_of(schedule: Schedule) -> float:

@@ -41,6 +41,8 @@ def shards_of(name: str, shards: Sequence[Kind]) -> Sequence[Kind]:
 
 
 class ParseTrainer(NetworkTrainer[ParsedShard]):
+    network: Network
+
     def __init__(
         self,
         name: str,

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
-from itertools import islice
+from itertools import repeat
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -66,6 +66,11 @@ class Trainer(ABC, Generic[Batch]):
     def step(self, batch: Batch, share: float) -> tuple[float, float]:
         """Learns at this share of its rate. Returns the batch's summed loss, and its size."""
 
+    def steps(self, shard: int, shares: Iterator[float]) -> Iterator[tuple[float, float]]:
+        """A `step` for each of the shard's batches, while the shares of the rate last."""
+        for share, batch in zip(shares, self.batches(shard), strict=False):
+            yield self.step(batch, share)
+
     @abstractmethod
     def evaluate(self) -> HeldOut | None:
         """With nothing held out, the last epoch is the best."""
@@ -117,8 +122,8 @@ def fit(
         now = _Position(**stored.fields, history=history)
 
     while not now.is_over:
-        for batch in islice(trainer.batches(now.shards % trainer.shard_count), steps - now.step):
-            loss, size = trainer.step(batch, _rate_share(trainer, settings, now, steps))
+        shares = _rate_shares(trainer, settings, now, steps)
+        for loss, size in trainer.steps(now.shards % trainer.shard_count, shares):
             now.step, now.loss, now.size = now.step + 1, now.loss + loss, now.size + size
             if not math.isfinite(now.loss):
                 break
@@ -144,13 +149,15 @@ def fit(
     return now.history
 
 
-def _rate_share(trainer: Trainer[Any], settings: LoopSettings, now: _Position, steps: int) -> float:
-    if settings.schedule == "constant":
-        return 1.0
-    if settings.schedule == "halving":
-        return 0.5 ** sum(not epoch.is_best for epoch in now.history)
-    warm_up = min(trainer.warm_up_steps, steps / 10)
-    return min((now.step + 1) / warm_up if warm_up else 1, 1 - now.step / steps)
+def _rate_shares(
+    trainer: Trainer[Any], settings: LoopSettings, now: _Position, steps: int
+) -> Iterator[float]:
+    """Of the steps that are left."""
+    if settings.schedule != "linear":
+        halvings = sum(not epoch.is_best for epoch in now.history)
+        return repeat(0.5**halvings if settings.schedule == "halving" else 1.0, steps - now.step)
+    warm_up = min(trainer.warm_up_steps, steps / 10) or 1
+    return (min((step + 1) / warm_up, 1 - step / steps) for step in range(now.step, steps))
 
 
 def _end_epoch(trainer: Trainer[Any], now: _Position) -> Epoch | None:

@@ -13,7 +13,7 @@ from slm.data.text.vocabulary import UNKNOWN_ID
 from slm.lm.structured import ROLE_OF
 from slm.nn.backpropagation import Backpropagation, SoftmaxNetwork
 from slm.nn.layers import Dropout, Events
-from slm.nn.optimisers import OPTIMISERS
+from slm.nn.optimisers import OPTIMISERS, Optimiser
 from slm.training.examples import Shard, batch_count
 from slm.training.loop import Trainer
 from slm.training.settings import LearningSettings
@@ -24,9 +24,16 @@ Kind = TypeVar("Kind", bound=Shard)
 _DIVERGENCE = 3  # times the loss of guessing evenly
 
 
+def take_step(
+    optimiser: Optimiser, model: Backpropagation, events: Events, dropout: Dropout, rate: float
+) -> float:
+    return optimiser.step(rate, lambda target, scale: model.loss(events, target, dropout, scale))
+
+
 class NetworkTrainer(Trainer[Events], Generic[Kind]):
     """A subclass says how a shard becomes events."""
 
+    network: SoftmaxNetwork
     warm_up_steps = 50
 
     def __init__(
@@ -62,19 +69,20 @@ class NetworkTrainer(Trainer[Events], Generic[Kind]):
         return batch_count(shard, self.role, self.settings.batch)
 
     def step(self, batch: Events, share: float) -> tuple[float, float]:
+        loss = self.learn(self.with_words_dropped(batch), share * self.settings.rate)
+        return loss, float(batch.weights.sum())
+
+    def with_words_dropped(self, batch: Events) -> Events:
         if self.settings.word_dropout:
             columns = self._word_columns
             batch.contexts[:, columns] = self._some_dropped(batch.contexts[:, columns])
             batch = batch._replace(
                 phrases=self._some_dropped(batch.phrases), text=self._some_dropped(batch.text)
             )
-        return self.learn(batch, share * self.settings.rate), float(batch.weights.sum())
+        return batch
 
     def learn(self, events: Events, rate: float) -> float:
-        dropout = self.dropout()
-        return self.optimiser.step(
-            rate, lambda target, scale: self.backpropagation.loss(events, target, dropout, scale)
-        )
+        return take_step(self.optimiser, self.backpropagation, events, self.dropout(), rate)
 
     def optimiser_state(self) -> dict[str, NDArray[Any]]:
         return self.optimiser.state()

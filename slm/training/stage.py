@@ -13,12 +13,13 @@ import numpy as np
 from slm._core.arrays import Ids
 from slm._core.kernels import ThreadPool
 from slm.data.blocks import TextBlock
-from slm.lm.base import CompositeModel, LanguageModel, Scores
+from slm.lm.base import LanguageModel, Scores, score_given
 from slm.lm.container import Stored
 from slm.lm.structured import StructuredModel
-from slm.parallel.jobs import Runner
+from slm.parallel.jobs import InProcess, Runner
 from slm.training.checkpoint import Checkpoint
 from slm.training.inputs import Inputs
+from slm.training.local_sgd import FEWEST_SHARDS, MOST_WORKERS, OVERHEAD, LocalSgd
 from slm.training.loop import fit
 from slm.training.network_trainer import NetworkTrainer
 from slm.training.progress import Progress, Schedule, Workload
@@ -85,11 +86,7 @@ class Run:
 
     def score(self, model: LanguageModel) -> Scores:
         """Of the held-out text. A model that several stages wrap in turn scores it only once."""
-        if isinstance(model, CompositeModel):
-            return model.from_members(self.held_out, list(map(self.score, model.members)))
-        if model not in self._scores:
-            self._scores[model] = model.score_block(self.held_out, self.thread_pool.size)
-        return self._scores[model]
+        return score_given(model, self.held_out, self.thread_pool.size, self._scores)
 
     def held_out_ppl(self, model: LanguageModel) -> float:
         return float(np.exp(-self.score(model).closed.mean()))
@@ -130,12 +127,27 @@ class Run:
         self.progress.planned(schedule)
         return schedule
 
+    def _workers(self, shards: int) -> int:
+        """How many will take a network's steps on so many shards; 0 if this process will."""
+        if isinstance(self.runner.live, InProcess) or shards < FEWEST_SHARDS:
+            return 0
+        return min(self.runner.cores(), MOST_WORKERS, shards // 2)
+
+    def own_share(self, shards: int) -> float:
+        """The time that such steps will take, over this process's own."""
+        workers = self._workers(shards)
+        return OVERHEAD * self.thread_pool.size / workers if workers else 1.0
+
     def fit(
         self, trainer: NetworkTrainer[Any], name: str, schedule: Schedule
     ) -> list[dict[str, Any]]:
         """Returns the learning curve."""
-        steps = schedule[name].steps
-        epochs = fit(trainer, trainer.settings, steps, name, self.progress, self.checkpoint)
+        steps, workers = schedule[name].steps, self._workers(len(trainer.shards))
+        # A resumed run keeps to the first one's number, on which its place in an epoch depends.
+        kept = self.checkpoint.remembered(f"{name} workers", lambda: Stored({"count": workers}, {}))
+        workers = kept.fields["count"]
+        shared = LocalSgd(trainer, self.runner.live, workers) if workers else trainer
+        epochs = fit(shared, trainer.settings, steps, name, self.progress, self.checkpoint)
         return [epoch._asdict() for epoch in epochs]
 
 

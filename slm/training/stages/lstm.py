@@ -46,7 +46,8 @@ class TrainLstm(Stage[LanguageModel]):
 
         def make_schedule() -> Schedule:
             probe = _Trainer(start, self.number, run)
-            return shortened({self.name: probed(probe, len(run.text.held_out))}, run.seconds_left())
+            work = probed(probe, len(run.text.held_out), run.own_share(len(probe.shards)))
+            return shortened({self.name: work}, run.seconds_left())
 
         schedule, trainer = run.schedule(self, make_schedule), _Trainer(start, self.number, run)
         to_beat = trainer.evaluate().loss if start and settings.em.keep_best else math.inf
@@ -71,6 +72,8 @@ class TrainLstm(Stage[LanguageModel]):
 
 
 class _Trainer(NetworkTrainer[TextShard]):
+    network: Lstm
+
     def __init__(self, start: Lstm | None, number: int, run: Run) -> None:
         settings, words = run.settings.on_text.lstm, run.word_statistics
         random = np.random.default_rng([run.settings.on_text.seed, len(ROLES) + 2, number])

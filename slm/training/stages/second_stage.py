@@ -122,6 +122,8 @@ def find_beams(model: StructuredModel, text: Ids, least_share: float, threads: i
 class _Trainer(NetworkTrainer[TextShard]):
     """Each pass searches the text again, so nothing is stored."""
 
+    network: Network
+
     def __init__(self, model: StructuredModel, run: Run) -> None:
         predictor, settings = model.components["predictor"], run.settings.on_text
         assert isinstance(predictor, Network)
