@@ -69,7 +69,7 @@ def train(
         output=_path(output),
         dev=_paths(dev),
         text=_paths(text),
-        raw=raw,
+        raw=raw or None,
         init=_path(init),
         em=em,
         second_stage=second_stage,

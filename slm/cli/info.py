@@ -9,6 +9,7 @@ from slm.cli.facts import print_facts
 from slm.cli.options import Common, common_options, model_argument, words_option
 from slm.cli.output import print_json
 from slm.data.text.vocabulary import END_ID
+from slm.io.resources import model_file
 from slm.lm.base import LanguageModel, OutsideModel
 from slm.lm.cache import CacheModel
 from slm.lm.container import format_version
@@ -38,7 +39,8 @@ def command(model_path: str, words: str | None, common: Common) -> None:
         return
     facts = _facts(model)
     if not isinstance(model, OutsideModel):
-        facts = {"kind": facts["kind"], "format_version": format_version(model_path), **facts}
+        version = format_version(model_file(model_path))
+        facts = {"kind": facts["kind"], "format_version": version, **facts}
     if common.as_json:
         print_json(facts)
         return

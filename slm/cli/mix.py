@@ -6,6 +6,7 @@ from slm.cli import options
 from slm.cli.options import Common, NamedModel, model_options
 from slm.cli.output import print_json
 from slm.data.corpus import Corpus, read_blocks
+from slm.data.text.tokeniser import is_raw
 from slm.io import check_apart, expand_paths
 from slm.lm.container import check_destination
 from slm.lm.mixture import checked_weights
@@ -30,7 +31,7 @@ from slm.tasks.mixing import tune_mixture
 )
 @options.format_option
 @options.skip_bad_option
-@options.raw_option(default=False)
+@options.raw_option(default=None)
 @options.common_options
 def command(
     named: NamedModel,
@@ -40,7 +41,7 @@ def command(
     weights: tuple[float, ...],
     file_format: str | None,
     skip_bad: bool,
-    raw: bool,
+    raw: bool | None,
     common: Common,
 ) -> None:
     """Interpolate models, and save the mixture as one model."""
@@ -59,7 +60,9 @@ def command(
     check_not_referenced(output, mixture)
     if tune:
         dev = Corpus((tune,), file_format, skip_bad)
-        text = read_blocks(dev, mixture.normaliser, mixture.tokeniser, raw)
+        text = read_blocks(
+            dev, mixture.normaliser, mixture.tokeniser, is_raw(raw, mixture.tokeniser)
+        )
         mixture = tune_mixture(mixture, text, common.threads, dev.name)
     save_model(mixture, output)
     if common.as_json:

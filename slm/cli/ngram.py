@@ -14,7 +14,7 @@ from slm.cli.output import print_json
 from slm.data.blocks import TextBlock
 from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.normaliser import AS_TYPED
-from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.tokeniser import Tokeniser, is_raw
 from slm.data.text.vocabulary import Vocabulary
 from slm.io import check_apart, check_writable, expand_paths
 from slm.io.errors import InputError
@@ -48,7 +48,7 @@ from slm.training.stages.speller import with_speller
 @click.option("--vocab", metavar="FILE", help="The words to keep, one a line; others are <unk>.")
 @click.option("--speller", is_flag=True, help="Give each unknown word its spelling's probability.")
 @options.words_option
-@options.raw_option(default=False)
+@options.raw_option(default=None)
 @options.common_options
 def command(
     corpus: Corpus,
@@ -61,7 +61,7 @@ def command(
     vocab: str | None,
     speller: bool,
     words: str | None,
-    raw: bool,
+    raw: bool | None,
     common: Common,
 ) -> None:
     """Estimate a Kneser-Ney n-gram model."""
@@ -82,7 +82,7 @@ def command(
         del lender
     if vocab is not None:
         vocabulary = Vocabulary.read(vocab, normaliser, {})
-    splitter = tokeniser or Tokeniser.english()
+    splitter, raw = tokeniser or Tokeniser.english(), is_raw(raw, tokeniser)
 
     def read(corpus: Corpus) -> Iterator[TextBlock]:
         return read_blocks(corpus, normaliser, splitter, raw, needs_raw=tokeniser is None)

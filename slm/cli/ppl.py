@@ -14,6 +14,7 @@ from slm.cli.scale_options import Scale, scale_options
 from slm.data.blocks import TextBlock
 from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.mismatch import watched
+from slm.data.text.tokeniser import is_raw
 from slm.io import expand_paths
 from slm.io.errors import InputError, SettingError, warn
 from slm.io.progress import tick
@@ -44,7 +45,7 @@ _OPEN = ("ppl_open", "bits_per_byte")
 @click.option("--tune", metavar="DEV", help="Fit the weights on this text.")
 @click.option("--per-word", is_flag=True, help="Print each word's score as SRILM's -debug 2 does.")
 @options.documents_option
-@options.raw_option(default=False)
+@options.raw_option(default=None)
 @options.common_options
 @scale_options
 def command(
@@ -55,7 +56,7 @@ def command(
     tune: str | None,
     per_word: bool,
     documents: bool,
-    raw: bool,
+    raw: bool | None,
     scale: Scale,
     common: Common,
 ) -> None:
@@ -67,6 +68,7 @@ def command(
     weights = _all_weights(mix_weights) if mix_weights else None
     expand_paths([*corpus.paths, *filter(None, [tune])])
     model = named.load_mixed(mix, weights) if mix else named.load()
+    raw = is_raw(raw, model.tokeniser)
     if raw and not model.tokeniser:
         warn("The model has no tokeniser, so --raw changes nothing.")
         raw = False

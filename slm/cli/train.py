@@ -25,8 +25,9 @@ from slm.training.settings import COMPONENTS, Settings, as_json
 from slm.training.stage import record_of
 
 _EXAMPLES = """\b
-Example: slm train train.mrg --dev dev.mrg -o my.slm
-With plain text: slm train train.mrg --text my.txt --raw -o my.slm
+Example: slm train --text my.txt -o my.slm
+From trees: slm train train.mrg --dev dev.mrg -o my.slm
+From both: slm train train.mrg --text my.txt --raw -o my.slm
 Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 
 
@@ -42,8 +43,10 @@ Adapting a model: slm train --init my.slm --text other.txt --raw -o other.slm"""
 @click.option(
     "--text", multiple=True, metavar="FILE", help="Text or JSON Lines to learn from, by EM."
 )
-@options.raw_option(default=False)
-@click.option("--init", metavar="MODEL", help="Go on from this model.")
+@options.raw_option(default=None)
+@click.option(
+    "--init", metavar="MODEL", help="Go on from this model. Default: english, if no TREES."
+)
 @click.option(
     "--em",
     type=click.IntRange(0),
@@ -103,7 +106,7 @@ def command(
     common: Common,
     **flags: Any,
 ) -> None:
-    """Train a structured language model on bracketed or CoNLL-U trees, and on plain text."""
+    """Train a model on plain text, or on bracketed or CoNLL-U trees, or on both."""
     start = time.monotonic()
     if flags["vocab"] and flags["vocab_size"]:
         raise click.UsageError("Give --vocab or --vocab-size, not both.")
@@ -127,10 +130,10 @@ def command(
         # The jobs of an array have one command line, and must not meet in its checkpoint.
         request = replace(request, output=None, resume=False)
     elif request.output is None:
-        raise click.UsageError("Give TREES to train on, and -o MODEL.")
+        raise click.UsageError("Give TREES or --text FILE to train on, and -o MODEL.")
     try:
         with (
-            scale.runner([request.init or ""]) as runner,
+            scale.runner([request.init or "english"]) as runner,
             training_progress(common.quiet or bool(scale.shard)) as progress,
         ):
             model = train_model(request, runner, progress)
@@ -152,11 +155,15 @@ def command(
 
 
 def _check_scale(request: Request, scale: Scale) -> None:
-    if (scale.cluster or scale.parts) and not request.has_iterations:
+    if scale.parts and not request.has_iterations:
         raise click.UsageError(
             "Only EM's parsing is shared out, and there is none here: give --em 1 or more."
         )
-    if scale.parts and not (request.init and (request.em or not request.trees)):
+    if scale.cluster and not (request.has_iterations or request.text or request.preset == "best"):
+        raise click.UsageError(
+            "A cluster shares EM and LSTMs, and there are none here: give --text or --em 1."
+        )
+    if scale.parts and request.trees and not (request.init and request.em):
         raise click.UsageError(
             "Parts hold one model's parses: train on the trees first, then give --init MODEL "
             "with --text, or with TREES and --em N."

@@ -12,6 +12,14 @@ from slm.io.errors import SettingError
 _INSTALLED = Path(__file__).parents[1] / "corpora"
 _RESOURCES = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "corpora"
 
+ENGLISH_FILE = "english.slm"
+
+
+def model_file(name: str | PathLike[str]) -> str | PathLike[str]:
+    """`english` is the model in the package, unless a file has that name. A folder does not."""
+    is_packaged = name == "english" and (Path(name).is_dir() or not Path(name).exists())
+    return resource_path(ENGLISH_FILE) if is_packaged else name
+
 
 def resource_path(name: str) -> Path:
     return _RESOURCES / name

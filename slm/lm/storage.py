@@ -9,6 +9,7 @@ from typing import Any
 from slm.data.text.characters import split_at_spaces
 from slm.io import NotTextError, display_name, is_stream, read_lines, uncomposed
 from slm.io.errors import InputError, ModelFileError, SlmError
+from slm.io.resources import model_file
 from slm.lm.base import LanguageModel, OutsideModel
 from slm.lm.cache import CacheModel
 from slm.lm.container import (
@@ -31,6 +32,7 @@ from slm.lm.ngram.arpa import load_arpa
 from slm.lm.ngram.arpa_reader import NotArpaError
 from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.model import NgramModel
+from slm.lm.quantisation import dequantised, quantised
 from slm.lm.references import (
     MemberError,
     check_not_referenced,
@@ -65,13 +67,17 @@ class ClassifierGivenError(ModelFileError):
     """A language model was wanted."""
 
 
-def save_model(model: LanguageModel, path: File) -> None:
+def save_model(model: LanguageModel, path: File, quantise: bool = False) -> None:
     check_not_referenced(path, model)
-    write_container(path, *stored_form(model, Path(path).resolve().parent))
+    fields, arrays = stored_form(model, Path(path).resolve().parent)
+    if quantise:
+        fields, arrays = {**fields, "quantised": True}, quantised(arrays)
+    write_container(path, fields, arrays)
 
 
 def load_model(path: File, words: File | None = None) -> LanguageModel:
     """Any kind, told apart by content. `words` lists a KenLM binary's words; others ignore it."""
+    path = model_file(path)
     # A stream can be read only once, and only an ARPA file can come from one.
     if not is_stream(path):
         if opens_as_model(path):
@@ -183,6 +189,8 @@ def _with_members(fields: dict[str, Any], arrays: Arrays, members: Sequence[Stor
 
 def restore(stored: Stored, folder: Path = Path()) -> LanguageModel:
     """Parts that do not fit together raise whichever built-in error finds them out."""
+    if stored.fields.get("quantised"):
+        stored = Stored(stored.fields, dequantised(stored.arrays))
     check_array_types(stored.arrays)
     if stored.fields["kind"] == "ensemble" and "memories" in stored.fields:
         stored = _ensemble_as_tree(stored)

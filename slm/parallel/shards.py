@@ -17,6 +17,7 @@ from slm._core.kernels import instruction_set
 from slm.io import atomic_output, check_writable, is_stream, make_folder
 from slm.io.errors import InputError, first_few
 from slm.io.progress import tick
+from slm.io.resources import model_file
 from slm.lm.container import Stored
 from slm.lm.references import file_digest
 from slm.parallel.jobs import Answer, Job, Key, Models, Piece, Runner, warn_of_other_kernels
@@ -138,7 +139,7 @@ class _WithParts(Runner):
         settings = asdict(job) | {"search": [model.method for model in models]}  # type: ignore[call-overload]
         return {
             "job": job.NAME,
-            "models": [file_digest(Path(path)) for path in self._model_paths],
+            "models": [file_digest(Path(model_file(path))) for path in self._model_paths],
             "settings": json.loads(json.dumps(settings)),
         }
 

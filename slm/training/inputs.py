@@ -16,7 +16,7 @@ from slm.data.corpus import Corpus, read_blocks, read_forests
 from slm.data.moves import Step, derive
 from slm.data.text.mismatch import warn_of_mismatch
 from slm.data.text.normaliser import Normaliser
-from slm.data.text.tokeniser import Tokeniser
+from slm.data.text.tokeniser import Tokeniser, is_raw
 from slm.data.text.vocabulary import Vocabulary
 from slm.data.trees.formats import TEXT_FORMATS, TREE_READERS, detect_format
 from slm.data.trees.heads import HeadRules
@@ -27,7 +27,7 @@ from slm.io.text import HeldStream
 from slm.lm.base import LanguageModel
 from slm.lm.ngram.arpa import arpa_ending
 from slm.lm.structured import parser_of
-from slm.training.request import Request, no_trees_error
+from slm.training.request import Request
 from slm.training.settings import MAX_VOCABULARY
 from slm.training.shards import Spool
 
@@ -111,21 +111,15 @@ def check_files(request: Request) -> None:
         raise OutputError(
             "a structured model cannot be an ARPA file", "Name it MODEL.slm", request.output
         )
-    if not request.trees and not request.init:
-        raise no_trees_error("there are no trees to start from", request.text)
     if not request.trees and not request.text:
-        raise SettingError(
-            "there is nothing for the --init model to learn", "Give TREES or --text FILE"
-        )
+        raise SettingError("there is nothing to learn from", "Give TREES or --text FILE")
     read = expand_paths(
         [*request.trees, *request.text, *request.dev, *filter(None, [request.vocab])]
     )
     check_apart([request.output], [*read, request.head_rules, request.config])
     if request.trees and request.format not in TREE_READERS and _is_text(request.trees):
         cause = f"{Corpus(request.trees).name} is plain text, which goes after --text"
-        if request.init:
-            raise SettingError(cause, "Put --text before it")
-        raise no_trees_error(cause, [*request.trees, *request.text])
+        raise SettingError(cause, "Put --text before it")
 
 
 def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> Inputs:
@@ -133,7 +127,10 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
     parser = parser_of(init)
     normaliser = parser.normaliser if parser else request.normaliser or Normaliser()
     if request.normaliser and request.normaliser.kept != normaliser.kept:
-        raise SettingError("the --init model has its own normaliser", "Leave out --keep")
+        raise SettingError(
+            f"the model that training starts from has its own normaliser, {normaliser.name}",
+            "Leave out --keep, or start from trees",
+        )
     if request.head_rules:
         head_rules = HeadRules.read(request.head_rules)
     else:
@@ -154,10 +151,9 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
     tokeniser = parser.tokeniser if parser else treebank.tokeniser if treebank else None
 
     def text_of(paths: tuple[str, ...]) -> Iterator[TextBlock]:
-        corpus = Corpus(
-            paths, text_format, request.skip_bad, "paragraphs" if request.raw else "text"
-        )
-        return read_blocks(corpus, normaliser, tokeniser, request.raw)
+        raw = is_raw(request.raw, tokeniser)
+        corpus = Corpus(paths, text_format, request.skip_bad, "paragraphs" if raw else "text")
+        return read_blocks(corpus, normaliser, tokeniser, raw)
 
     held_out = []
     if dev_is_text:

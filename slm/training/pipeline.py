@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from slm.io.resources import ENGLISH_FILE, model_file, resource_path
 from slm.lm.base import LanguageModel
 from slm.lm.container import check_destination
 from slm.lm.storage import load_trained, restore, save_model, stored_form
 from slm.lm.structured import StructuredModel, parser_of
 from slm.parallel.jobs import Workers, runner_of
 from slm.training.checkpoint import RESULT, Checkpoint, work_folder
+from slm.training.english import check_english
 from slm.training.inputs import Inputs, check_files, read_inputs
 from slm.training.plan import plan
 from slm.training.progress import Progress
@@ -56,6 +58,10 @@ def _prepared(
 ) -> Iterator[tuple[RunSettings, Inputs, Path]]:
     """The quick checks come first, and any fault in the inputs is found before training starts."""
     check_files(request)
+    assumes_english = not (request.trees or request.init)
+    request = (
+        replace(request, init=str(resource_path(ENGLISH_FILE))) if assumes_english else request
+    )
     init = load_trained(request.init)[0] if request.init else None
     request = request.starting_from(init)
     if output is not None:
@@ -63,6 +69,8 @@ def _prepared(
     with work_folder(output) as folder:
         progress.note(f"Reading the {'trees' if request.trees else 'text'}.")
         inputs = read_inputs(request, init, folder)
+        if assumes_english:
+            check_english(inputs, request.text)
         yield resolve(request, inputs), inputs, folder
 
 
@@ -94,7 +102,7 @@ def _measure(model: LanguageModel, run: Run) -> None:
 def _fingerprint(request: Request, settings: RunSettings, inputs: Inputs) -> str:
     """Of all that decides the model. The budget is left out, since the schedules are kept."""
     digest = hashlib.sha256(inputs.digest().encode())
-    for path in filter(None, (request.init, request.head_rules)):
+    for path in filter(None, (request.init and model_file(request.init), request.head_rules)):
         digest.update(Path(path).read_bytes() if Path(path).is_file() else b"")
     digest.update(repr([settings, settings.vocabulary.words, request.normaliser]).encode())
     return digest.hexdigest()

@@ -1,13 +1,11 @@
 """Everything that a user can ask of a training run. Making a request checks it."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from slm.data.contexts import Context
-from slm.data.downloads import list_corpora
 from slm.data.text.normaliser import Normaliser
 from slm.io.errors import SettingError
 from slm.io.settings import Override, read_overrides
@@ -17,7 +15,6 @@ from slm.lm.structured import ROLES, StructuredModel, parser_of
 from slm.training.presets import PRESETS, for_counts
 from slm.training.settings import COMPONENTS, Settings, canonical_key, with_overrides
 
-STARTER_TREEBANK = "ud_english_ewt"
 TYPICAL_WORDS = 400_000
 # The settings that a trained network cannot change.
 FORM_KEYS = (
@@ -37,7 +34,7 @@ class Request:
     init: str | None = None
     format: str | None = None
     skip_bad: bool = False
-    raw: bool = False
+    raw: bool | None = None
     normaliser: Normaliser | None = None
     head_rules: str | None = None
     vocab: str | None = None
@@ -162,16 +159,3 @@ class Request:
 def components_of(model: StructuredModel) -> str:
     predictor = model.components["predictor"]
     return predictor.smoothing if isinstance(predictor, CountComponent) else "neural"
-
-
-def no_trees_error(cause: str, text: Sequence[str]) -> SettingError:
-    (corpus,) = (each for each in list_corpora() if each.name == STARTER_TREEBANK)
-    files = " ".join(f"--text {shlex.quote(path)}" for path in text) or "--text my.txt"
-    return SettingError(
-        cause,
-        "A model starts from trees, or from --init MODEL. For English, these commands use a free "
-        "treebank:\n"
-        f"  slm corpora get {corpus.name}\n"
-        f"  slm train data/{corpus.name}/train{corpus.suffix} {files} --raw -o my.slm\n"
-        f"Its licence is {corpus.licence}, and commercial use is {corpus.commercial_use}",
-    )

@@ -40,9 +40,11 @@ class Conventions:
     whole: frozenset[str] = frozenset()  # exceptions to all the rules: mr., e-mail, :), học sinh
     ambiguous: frozenset[str] = frozenset()  # exceptions more often a word and a full stop: no.
     version: int = VERSION
+    raw: bool = False  # whether every command tokenises text unless it is told not to
 
     def to_json(self) -> dict[str, Any]:
-        lists = {name: sorted(getattr(self, name)) for name in _SETS}
+        lists: dict[str, Any] = {name: sorted(getattr(self, name)) for name in _SETS}
+        lists |= {"raw": True} if self.raw else {}
         return lists if self.version == 1 else {**lists, "version": self.version}
 
     @classmethod
@@ -52,10 +54,10 @@ class Conventions:
             if not isinstance(forms, list) or not all(isinstance(f, str) and f for f in forms):
                 raise TypeError(f"the tokeniser's {name} are not a list of words")
         sets = {name: frozenset(forms) for name, forms in lists.items()}
-        return cls(**sets, version=stored_version(data))
+        return cls(**sets, version=stored_version(data), raw=bool(data.get("raw")))
 
 
-_SETS = [field.name for field in fields(Conventions) if field.name != "version"]
+_SETS = [field.name for field in fields(Conventions) if field.name not in ("version", "raw")]
 
 
 def folded_counts(token_counts: Mapping[str, int]) -> Counter[str]:

@@ -38,6 +38,7 @@ from slm.data.text.segmentation import (
 _ALWAYS_JOIN = ".'_&@"
 _LONGEST_EXCEPTION = 40
 _LONGEST_AFFIX = 12
+_KEPT_CHUNKS = 1 << 16
 _LEAST_SPACED = 0.01  # of a treebank's leaves, for it to put spaces in words as a rule
 _LEAST_UNSPACED = 0.2  # of a treebank's leaves, for it to be in a script without spaces
 
@@ -70,6 +71,7 @@ class Tokeniser:
 
     def __init__(self, conventions: Conventions) -> None:
         self._conventions = conventions
+        self._split_before: dict[tuple[str, bool], tuple[str, ...]] = {}
         joiners = re.escape(_ALWAYS_JOIN + "".join(sorted(conventions.joiners)))
         self._word = re.compile(
             rf"(?:^[-+−]?\.?(?=0))?[a0]+(?:(?:[{joiners}]|(?<=0)[,:/](?=0))[a0]+)*"
@@ -176,9 +178,11 @@ class Tokeniser:
             else:
                 is_initial = len(chunk) == 2 and chunk[0].isalpha() and following[:1].isalpha()
                 keep_stop = stops_are_detached or is_initial or following[:1] in (",", ";")
-                pieces = list(self._pieces(chunk, keep_stop))
-                in_quotation = self._respell_quotes(pieces, in_quotation)
-                tokens.append(list(map(self._respelled, pieces)))
+                pieces = list(self._kept_pieces(chunk, keep_stop))
+                if self._conventions.respelled:
+                    in_quotation = self._respell_quotes(pieces, in_quotation)
+                    pieces = list(map(self._respelled, pieces))
+                tokens.append(pieces)
         if not stops_are_detached:
             self._detach_last_stop(tokens)
         return tokens
@@ -193,6 +197,16 @@ class Tokeniser:
                     return
                 if token in ("?", "!", ".") or any(map(str.isalnum, token)):
                     return
+
+    def _kept_pieces(self, chunk: str, keep_stop: bool) -> tuple[str, ...]:
+        if pieces := self._split_before.get((chunk, keep_stop)):
+            return pieces
+        if len(self._split_before) >= _KEPT_CHUNKS:
+            self._split_before.clear()
+        pieces = tuple(self._pieces(chunk, keep_stop))
+        if len(chunk) <= _LONGEST_EXCEPTION:
+            self._split_before[chunk, keep_stop] = pieces
+        return pieces
 
     def _pieces(self, chunk: str, keep_stop: bool) -> Iterator[str]:
         if fold(chunk) in self._conventions.whole and not chunk.isspace():
@@ -291,7 +305,8 @@ class Tokeniser:
         return stem.isalnum() or stem in self._conventions.whole
 
     def _respelled(self, piece: str) -> str:
-        return piece if _UNSPLITTABLE.fullmatch(piece) else piece.translate(self._spellings)
+        respelled = piece.translate(self._spellings)
+        return piece if respelled != piece and _UNSPLITTABLE.fullmatch(piece) else respelled
 
     def _respell_quotes(self, pieces: list[str], in_quotation: bool) -> bool:
         """Writes quotes as `` and '' if the treebank does. Returns whether a quotation is open."""
@@ -307,6 +322,11 @@ class Tokeniser:
                 in_quotation = opens if len(pieces) > 1 else not in_quotation
                 pieces[index] = "``" if in_quotation else "''"
         return in_quotation
+
+
+def is_raw(flag: bool | None, tokeniser: Tokeniser | None) -> bool:
+    """Without --raw or --no-raw, the model decides."""
+    return bool(tokeniser and tokeniser._conventions.raw) if flag is None else flag
 
 
 @lru_cache(maxsize=1 << 14)

@@ -13,7 +13,7 @@ from slm.training.resolve import RunSettings
 from slm.training.stage import Run, Stage
 
 _ORDER = 6
-_MOST_WORDS = 50_000  # the most frequent; each adds about 200 bytes to the model
+_MOST_WORDS = 50_000  # each adds about 200 bytes to the model
 _LONGEST_WORD = 50
 _LEAST_NEW_SHARE = 0.01  # a toy language's speller knows little but its few words
 
@@ -33,9 +33,12 @@ class TrainSpeller(Stage[LanguageModel]):
 
 def with_speller(model: LanguageModel, counts: Mapping[str, int]) -> SpellerModel:
     """It learns from each word once, since new words are like the rare ones."""
-    ranked = Vocabulary.most_frequent(counts, _MOST_WORDS).words
-    words = list(dict.fromkeys([*ranked, *model.vocabulary.words]))[:_MOST_WORDS]
-    words = [word[:_LONGEST_WORD] for word in words] or [UNKNOWN]
+    known = model.vocabulary.words
+    ranked = Vocabulary.most_frequent(counts, len(known) + _MOST_WORDS).words
+    words = list(dict.fromkeys([*ranked, *known]))
+    # If there are too many, the commonest known words go first.
+    words = words[max(0, min(len(ranked) - _MOST_WORDS, len(known) - _MOST_WORDS // 4)) :]
+    words = [word[:_LONGEST_WORD] for word in words[:_MOST_WORDS]] or [UNKNOWN]
     # A character that comes once is spelled as bytes, which teaches how often those come.
     seen = Counter(character for word in words for character in word)
     alphabet = Vocabulary([*sorted(each for each in seen if seen[each] > 1), *BYTES])
