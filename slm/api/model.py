@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from slm._core.machine import available_cores, obey_forced_instruction_set
 from slm.api.matching import UNBOUNDED_ORDER, order_of, score_words
+from slm.api.parses import Parses, parse_of
 from slm.data.blocks import text_blocks
-from slm.data.corpus import words_by_chunk
+from slm.data.corpus import split_sentence, words_by_chunk
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.vocabulary import END, END_ID, START
 from slm.io import composed, input_encoding, uncomposed
@@ -30,6 +31,10 @@ from slm.lm.ngram.arpa import ArpaModel, arpa_ending, save_arpa
 from slm.lm.ngram.backoff import LN_10
 from slm.lm.ngram.model import NgramModel
 from slm.lm.storage import load_model, restore, save_model, stored_form
+from slm.tasks.parsing import parse_sentences
+from slm.tasks.surprisal.measures import checked_measures, first_parser
+from slm.tasks.surprisal.stimuli import Stimulus, tokens_of
+from slm.tasks.surprisal.table import Surprisal
 
 File = str | PathLike[str]
 Sentence = TypeVar("Sentence")
@@ -79,6 +84,7 @@ class Model:
     `raw` runs the model's tokeniser on all text. `depth` and `threshold` override its search.
     `words` is a file that lists a KenLM binary's words. `encoding` is its, or an ARPA file's.
     `closed`, here or in one call, scores an unknown word as `<unk>` and leaves out its spelling.
+    Without `cache`, a word is no likelier for having been used in its sentence.
     """
 
     def __init__(
@@ -91,6 +97,7 @@ class Model:
         words: File | None = None,
         encoding: str | None = None,
         closed: bool = False,
+        cache: bool = True,
     ) -> None:
         if (depth is not None and depth < 1) or (threshold is not None and not threshold >= 0):
             raise SettingError(
@@ -101,6 +108,7 @@ class Model:
         with input_encoding(encoding):
             model = load_model(os.fsdecode(path), None if words is None else os.fsdecode(words))
         model = model.without_speller() if closed else model
+        model = model if cache else model.without_cache()
         self._adopt(model.with_search(depth, threshold), raw)
 
     def _adopt(self, model: LanguageModel, raw: bool) -> None:
@@ -185,6 +193,42 @@ class Model:
             totals += (math.fsum(each) / LN_10 for each in block.by_sentence(scores.logprobs))
         return totals
 
+    def surprisal(
+        self,
+        sentences: str | Iterable[str],
+        documents: bool = False,
+        measures: str | Iterable[str] = (),
+        *,
+        threads: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """The rows of `slm surprisal`, as `pandas.DataFrame` takes them.
+
+        With `documents`, each sentence follows those before it, back to the last blank one.
+        """
+        names = checked_measures(measures.split(",") if isinstance(measures, str) else measures)
+        table = Surprisal(self._model, self._raw, checked_threads(threads), names, documents)
+
+        def stimuli() -> Iterator[Stimulus]:
+            document = 0
+            for number, line in enumerate([sentences] if isinstance(sentences, str) else sentences):
+                chunks = table.split(" ".join(_chunks(self._model, line)))
+                document += not chunks
+                yield Stimulus(f"sentence {number + 1}", tokens_of(chunks, {}), document)
+
+        columns, rows = table.of_stimuli((), stimuli())
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def parse(self, sentence: str, nbest: int = 1) -> Parses:
+        """Up to `nbest` bracketed trees, best first. `nltk.Tree.fromstring` reads each."""
+        if (parser := first_parser(self._model)) is None:
+            raise SettingError("this model has no parser", "Load one that `slm train` wrote")
+        if nbest < 1:
+            raise SettingError(f"there cannot be {nbest} parses", "Give 1 or more")
+        line = " ".join(_chunks(self._model, sentence))
+        words = split_sentence(line, parser.normaliser, parser.tokeniser, self._raw)
+        (trees,) = parse_sentences(parser, [words], nbest, False, 1)
+        return Parses(parse_of(*tree) for tree in trees)
+
     def start(self, prefix: str = "", after: State | None = None) -> State:
         """The state after `<s>` and the prefix.
 
@@ -265,6 +309,7 @@ def load(
     words: File | None = None,
     encoding: str | None = None,
     closed: bool = False,
+    cache: bool = True,
 ) -> Model:
     """The same as `Model(path)`."""
     return Model(
@@ -275,6 +320,7 @@ def load(
         words=words,
         encoding=encoding,
         closed=closed,
+        cache=cache,
     )
 
 

@@ -28,6 +28,7 @@ COMMANDS = (
     "parse",
     "surprisal",
     "pairs",
+    "suites",
     "rescore",
     "wer",
     "classify",
@@ -50,11 +51,11 @@ _MEMORY_REMEDIES = {
     "classify": "Use fewer --threads or fewer examples",
     "experiment": "Use fewer --threads",
     "info": "Use a smaller model",
-    **dict.fromkeys(
-        ("ppl", "score", "mix", "next", "sample", "parse", "surprisal", "pairs", "rescore"),
-        "Use a smaller model, fewer --threads or, with a structured model, a smaller --depth",
-    ),
+    **dict.fromkeys(("text", "trees", "wer"), "Give it less input"),
 }
+_SEARCH_REMEDY = (
+    "Use a smaller model, fewer --threads or, with a structured model, a smaller --depth"
+)
 
 
 class LazyGroup(click.Group):
@@ -81,7 +82,7 @@ class LazyGroup(click.Group):
         except SlmError as error:
             raise click.ClickException(str(error)) from None
         except MemoryError:
-            remedy = _MEMORY_REMEDIES.get(ctx.invoked_subcommand or "", "Give it less input")
+            remedy = _MEMORY_REMEDIES.get(ctx.invoked_subcommand or "", _SEARCH_REMEDY)
             raise click.ClickException(
                 f"out of memory. {remedy}, or allow the command more memory."
             ) from None

@@ -143,11 +143,11 @@ def search_options(command: Command) -> Command:
     return depth(threshold(command))
 
 
-def raw_option(default: bool) -> Option:
+def raw_option(default: bool | None) -> Option:
     return click.option(
         "--raw/--no-raw",
         default=default,
-        show_default=True,
+        show_default=default or "raw for english and what is made from it",
         help="Split plain text as the model's treebank was split.",
     )
 
@@ -206,9 +206,13 @@ class NamedModel:
     threshold: float | None
     words: str | None = None
     closed: bool = False
+    no_cache: bool = False
 
     def _adjusted(self, model: "LanguageModel") -> "LanguageModel":
         model = model.with_search(self.depth, self.threshold)
+        if self.no_cache and click.get_current_context().params.get("documents"):
+            raise click.UsageError("--documents is a cache: give it or --no-cache, not both.")
+        model = model.without_cache() if self.no_cache else model
         return model.without_speller() if self.closed else model
 
     def load(self, other_path: str | None = None) -> "LanguageModel":
@@ -237,6 +241,9 @@ def model_options(with_words: bool = True, with_closed: bool = False) -> Option:
     closed = click.option(
         "--closed", is_flag=True, help="Score an unknown word as <unk>, with no spelling."
     )
-    flags = [words_option] * with_words + [closed] * with_closed
+    no_cache = click.option(
+        "--no-cache", is_flag=True, help="Give a word no more probability for having been used."
+    )
+    flags = [words_option] * with_words + [closed] * with_closed + [no_cache]
     path = click.argument("path", metavar="MODEL")
     return option_group("named", NamedModel, path, search_options, *flags)

@@ -22,6 +22,7 @@ from slm.data.trees.formats import (
     FORMATS,
     RUNNING_FORMATS,
     TREE_READERS,
+    Parsed,
     Record,
     detect_format,
     forms_of,
@@ -97,6 +98,18 @@ def read_forests(
     forms: Counter[str] | None = None,
 ) -> Iterator[Forest]:
     """A forest for each tree, empty if no word is left. Counts the leaves as typed in `forms`."""
+    for tree in read_trees(corpus, forms):
+        yield forest_of(tree, normaliser, head_rules)
+    head_rules.warn_of_unknown_labels()
+
+
+def forest_of(tree: Parsed, normaliser: Normaliser, head_rules: HeadRules) -> Forest:
+    if isinstance(tree, Tree):
+        return binarise(clean(tree, normaliser), head_rules)
+    return dependency_forest(tree, normaliser)
+
+
+def read_trees(corpus: Corpus, forms: Counter[str] | None = None) -> Iterator[Parsed]:
     leaves = LeafCheck()
     for record in sound_records(_records(corpus, needs_trees=True), corpus.skip_bad, "tree"):
         if isinstance(record, NewDocument):
@@ -105,10 +118,7 @@ def read_forests(
             leaves.add(name, typed := forms_of(record))
             if forms is not None:
                 forms.update(typed)
-            if isinstance(record, Tree):
-                yield binarise(clean(record, normaliser), head_rules)
-            else:
-                yield dependency_forest(record, normaliser)
+            yield record
         elif record.strip():
             raise InputError(
                 "this is plain text, and trees are needed",
@@ -116,7 +126,6 @@ def read_forests(
                 name,
             )
     leaves.warn(words_are_needed=forms is not None)
-    head_rules.warn_of_unknown_labels()
 
 
 def _records(corpus: Corpus, needs_trees: bool = False) -> Iterator[Record]:

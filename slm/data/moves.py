@@ -108,6 +108,11 @@ class Inventory:
         self._move_numbers = {move: number for number, move in enumerate(self._numbered) if move}
         self._commonest = {moves[0].kind: moves[0] for moves in by_kind if moves}
 
+    @property
+    def is_of_dependencies(self) -> bool:
+        """Phrase structure needs unary moves or primed labels, and dependencies need neither."""
+        return not any(kind == MoveKind.UNARY or label.primed for kind, label in self.moves)
+
     @classmethod
     def collect(cls, derivations: Iterable[Sequence[Step]], chain_count: int) -> "Inventory":
         """A unary chain seen fewer than `chain_count` times keeps only its top label."""

@@ -38,6 +38,9 @@ class CacheModel(CompositeModel):
     def method(self) -> str:
         return f"{self.members[0].method}|repeats:yes"
 
+    def without_cache(self) -> LanguageModel:
+        return self.members[0].without_cache()
+
     def start(self) -> State:
         return self.members[0].start(), CacheState()
 

@@ -16,7 +16,7 @@ from slm.data.blocks import TextBlock
 from slm.data.moves import Inventory, Step
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
-from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary, closed_ids
+from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary
 from slm.data.trees.heads import HeadRules
 from slm.io.errors import InputError
 from slm.io.settings import between, checked
@@ -145,10 +145,6 @@ class StructuredModel(LanguageModel):
     def distribution(self, state: Beam) -> Doubles:
         return self.searcher().distribution(state)
 
-    def word_by_parse(self, state: Beam, word: str) -> Doubles:
-        """log P(word | T) for each parse T, in the order of `state.log_weights()`."""
-        return self.searcher().word_by_parse(state, self.vocabulary.input_ids([word])[0])
-
     def partial_parses(self, state: Beam, words: Sequence[str], count: int) -> list[Parse]:
         """The best parses of `words`, which led to this state. Each counts those merged into it."""
         return self._decoded(words, self.searcher().partial_parses(state, min(count, len(state))))
@@ -177,7 +173,10 @@ class StructuredModel(LanguageModel):
                     places[number][:] = values
 
         self.search_each(score_runs, range(min(threads, len(runs))), threads)
-        return Scores(logprobs, closed_ids(words, len(self.vocabulary.symbols)) == UNKNOWN_ID)
+        return self.scores_of(block, logprobs)
+
+    def scores_of(self, block: TextBlock, logprobs: Doubles) -> Scores:
+        return Scores(logprobs, block.ids(self.vocabulary) == UNKNOWN_ID)
 
     def parse(
         self, sentences: Sequence[Sequence[str]], count: int, threads: int
@@ -199,7 +198,7 @@ class StructuredModel(LanguageModel):
         if not hasattr(self._local, "lookahead"):
             self._local.lookahead = self._new_search("predictor", *LOOKAHEAD)
         proposed = [numbers for numbers, _ in self._local.lookahead.parse(words, self.pool_size)]
-        logprobs = self.searcher().score_parses(words, proposed)
+        logprobs = self.searcher().score_parses(words, proposed)[-1]
         best = np.argsort(-logprobs, kind="stable")[:count]
         return [(proposed[at], float(logprobs[at])) for at in best]
 

@@ -19,12 +19,13 @@ from slm.io.errors import InputError, warn
 from slm.io.resources import resource_path
 from slm.lm.base import LanguageModel
 from slm.lm.structured import Parse, StructuredModel
+from slm.tasks.parsing import MOST_PARTIAL_WORDS
 from slm.tasks.surprisal.measures import LN_2, measure_words
 
 MOST_SENTENCES = 100
-MOST_WORDS = 150  # every step has trees over all the words before it, so work grows as its square
 PARSES = 5
 _NEXT_WORDS = 8
+_SHOWN = ("surprisal", "unknown", "parse_entropy", "syntactic_surprisal")
 
 # A label, the headword's position, the head child's index, and the children's numbers.
 Node = tuple[str, int, int, tuple[int, ...]]
@@ -53,8 +54,8 @@ def write_parse_page(
     if len(sentences) > MOST_SENTENCES:
         warn(f"The page shows the first {MOST_SENTENCES} sentences.")
     shown = sentences[:MOST_SENTENCES]
-    if any(len(sentence.tokens) > MOST_WORDS for sentence in shown):
-        warn(f"The page shows the first {MOST_WORDS} words of a sentence.")
+    if any(len(sentence.tokens) > MOST_PARTIAL_WORDS for sentence in shown):
+        warn(f"The page shows the first {MOST_PARTIAL_WORDS} words of a sentence.")
     drawn = map_in_threads(lambda sentence: _steps(model, parser, sentence, parses), shown, threads)
     data = json.dumps({"signature": model.signature, "sentences": drawn}, separators=(",", ":"))
     page = resource_path("pages/parse.html").read_text("utf-8")
@@ -69,7 +70,7 @@ def _steps(
     model: LanguageModel, parser: StructuredModel, sentence: Sentence, count: int
 ) -> dict[str, Any]:
     """A step for `<s>`, for each word, and for `</s>`. All steps share one list of nodes."""
-    words = sentence.tokens[:MOST_WORDS]
+    words = sentence.tokens[:MOST_PARTIAL_WORDS]
     nodes: dict[Node, int] = {}
     state, beam = model.start(), parser.start()
     steps: list[dict[str, Any]] = [
@@ -84,7 +85,7 @@ def _steps(
             {
                 "word": sentence.typed[at],
                 "scored_as": UNKNOWN if measures.unknown else words[at],
-                **measures._asdict(),
+                **{name: getattr(measures, name) for name in _SHOWN},
                 "parses": _drawn(best, weights.tolist(), nodes),
                 "beam": len(beam),
                 "next": model.next_words(state)[:_NEXT_WORDS],
@@ -104,7 +105,7 @@ def _steps(
                 "next": [],
             }
         )
-    return {"words": sentence.typed[:MOST_WORDS], "steps": steps, "nodes": list(nodes)}
+    return {"words": sentence.typed[:MOST_PARTIAL_WORDS], "steps": steps, "nodes": list(nodes)}
 
 
 def _drawn(

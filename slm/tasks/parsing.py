@@ -5,17 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from slm.data.corpus import Sentence
-from slm.data.moves import build
+import numpy as np
+
+from slm.data.corpus import Sentence, forest_of
+from slm.data.moves import Step, build
 from slm.data.trees.binarisation import as_tree, unbinarise
 from slm.data.trees.brackets import format_tree
+from slm.data.trees.conllu import Token
+from slm.data.trees.formats import Parsed, forms_of
 from slm.data.trees.tree import TOP, Forest, Tree
 from slm.lm.container import Stored
 from slm.lm.structured import Parse, StructuredModel, parser_in
-from slm.parallel.jobs import Job, Models, Workers, runner_of
+from slm.parallel.jobs import Job, Key, Models, Workers, runner_of
+from slm.tasks.dependencies import AttachmentScores, dependency_tree
 
+MOST_PARTIAL_WORDS = 150  # each has trees over all the words before it, so work grows as the square
 _PUNCTUATION_TAGS = frozenset({",", ":", ".", "``", "''"})
 _SAME_LABEL = {"PRT": "ADVP"}
 
@@ -70,12 +76,31 @@ def _distinct_trees(
 ) -> list[RankedTree]:
     trees: dict[str, float] = {}
     for steps, logprob in parses:
-        forest = build(step._replace(word=word) for step, word in zip(steps, typed, strict=True))
+        forest = _over(typed, steps)
         tree = as_tree(forest) if binarised else unbinarise(forest)
         trees.setdefault(format_tree(tree), logprob / math.log(10))
         if len(trees) == count:
             break
     return [RankedTree(*entry) for entry in trees.items()]
+
+
+def _over(typed: list[str], steps: list[Step]) -> Forest:
+    return build(step._replace(word=word) for step, word in zip(steps, typed, strict=False))
+
+
+def partial_parses(model: StructuredModel, sentence: Sentence, count: int) -> list[dict[str, Any]]:
+    """After each word, the beam's best parses and their weights. The trees are binary."""
+    beam, found = model.start(), []
+    for end, word in enumerate(sentence.tokens[:MOST_PARTIAL_WORDS], 1):
+        beam, _ = model.advance(beam, word)
+        best = model.partial_parses(beam, sentence.tokens[:end], count)
+        weights = np.sort(np.exp(beam.log_weights()))[::-1].tolist()
+        parses = [
+            {"tree": format_tree(as_tree(_over(sentence.typed, steps))), "weight": weight}
+            for (steps, _), weight in zip(best, weights, strict=False)
+        ]
+        found.append({"word": sentence.typed[end - 1], "parses": parses})
+    return found
 
 
 @dataclass
@@ -161,18 +186,55 @@ class _BestDerivations(Job[list[list[str]], list[list[int]]]):
         return list(stored.fields["derivations"])
 
 
-def evaluate_parser(
-    model: StructuredModel, gold: Iterable[Forest], workers: Workers
-) -> BracketScores:
-    scores = BracketScores()
-    tags: Counter[str] = Counter()
-    trees = (unbinarise(forest) for forest in gold if forest)
+Best = tuple[list[str], Key]  # a sentence's words, and whatever its caller keeps with it
+
+
+def _best_forests(
+    model: StructuredModel, sentences: Iterable[Best[Key]], workers: Workers
+) -> Iterator[tuple[Forest, Key]]:
     runner = runner_of(workers)
-    blocks = runner.cut(trees, lambda tree: len(tree.leaves()))
-    pieces = ((block, [tree.words() for tree in block]) for block in blocks)
+    blocks = runner.cut(sentences, lambda each: len(each[0]))
+    pieces = ((block, [words for words, _ in block]) for block in blocks)
     for block, found in runner.map(_BestDerivations(), [model], pieces):
-        for tree, numbers in zip(block, found, strict=True):
-            scores.add(tree, unbinarise(build(model.inventory.decode(tree.words(), numbers))))
-            tags.update(leaf.label for leaf in tree.leaves())
+        for (words, key), numbers in zip(block, found, strict=True):
+            yield build(model.inventory.decode(words, numbers)), key
+
+
+def _as_dependencies(model: StructuredModel, forest: Forest, forms: list[str]) -> list[Token]:
+    return dependency_tree(forest, forms, [bool(model.normaliser.token(each)) for each in forms])
+
+
+def parse_dependencies(
+    model: StructuredModel, sentences: Iterable[list[str]], workers: Workers
+) -> Iterator[list[Token]]:
+    """The sentences are tokens as typed."""
+    entries = ((model.normaliser.tokens(forms), forms) for forms in sentences)
+    for forest, forms in _best_forests(model, entries, workers):
+        yield _as_dependencies(model, forest, forms)
+
+
+def evaluate_parser(
+    model: StructuredModel, gold: Iterable[Parsed], workers: Workers
+) -> tuple[BracketScores, AttachmentScores]:
+    """The second counts only dependency trees."""
+    brackets, attachments, tags = BracketScores(), AttachmentScores(), Counter[str]()
+
+    def attach(given: Parsed, forest: Forest) -> None:
+        if not isinstance(given, Tree):
+            attachments.add(given, _as_dependencies(model, forest, forms_of(given)))
+
+    def sentences() -> Iterator[Best[tuple[Parsed, Tree]]]:
+        for given in gold:
+            tree = unbinarise(forest_of(given, model.normaliser, model.head_rules))
+            if tree.children:
+                yield tree.words(), (given, tree)
+            else:
+                attach(given, [])
+
+    for forest, (given, tree) in _best_forests(model, sentences(), workers):
+        brackets.add(tree, unbinarise(forest))
+        attach(given, forest)
+        tags.update(leaf.label for leaf in tree.leaves())
+    model.head_rules.warn_of_unknown_labels()
     model.inventory.warn_of_foreign_tags(tags, "gold trees")
-    return scores
+    return brackets, attachments

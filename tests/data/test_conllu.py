@@ -29,7 +29,7 @@ def test_a_multiword_that_its_parts_do_not_spell_stays_one_token():
     assert list(read_conllu(GERMAN, "test")) == [
         [
             Token("wohnt", "VERB", ROOT, "root"),
-            Token("im", "ADP+DET", 2, "case"),
+            Token("im", "ADP+DET", 2, "case", 2),
             Token("Haus", "NOUN", 0, "obl"),
         ]
     ]

@@ -92,7 +92,7 @@ def test_one_file_scores_and_parses(kind, tmp_path):
     assert load_parser(tmp_path / "model").parse(SENTENCES, 2, 1) == PARSER.parse(SENTENCES, 2, 1)
     ours, plain = (measure_words(each, [["w1", "w1"]], False, 1)[0][1] for each in (loaded, PARSER))
     assert ours.surprisal != plain.surprisal
-    assert ours.syntactic_surprisal == plain.syntactic_surprisal
+    assert ours.reanalysis == plain.reanalysis
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from slm.data.corpus import Corpus, read_forests
+from slm.data.corpus import Corpus, read_trees
 from slm.data.moves import build
 from slm.data.synthetic import generate_treebank
 from slm.data.text.normaliser import Normaliser
+from slm.data.trees.binarisation import unbinarise
 from slm.data.trees.heads import HeadRules
 from slm.io.errors import TrainingError
 from slm.io.settings import Override
@@ -60,7 +61,7 @@ def test_each_preset_learns_to_beat_a_unigram_model_and_to_parse(trees, preset):
         counts.total() + len(treebank.train)
     )
     assert held_out_ppl(model, trees) < 0.5 * math.exp(-shares @ np.log(shares))
-    assert evaluate_parser(model, map(build, treebank.held_out), 2).f1 > 0.8
+    assert evaluate_parser(model, (unbinarise(build(x)) for x in treebank.held_out), 2)[0].f1 > 0.8
 
 
 def test_a_seed_gives_one_model_on_any_number_of_threads(trees):
@@ -145,7 +146,7 @@ def test_held_out_trees_with_other_tags_get_a_warning(trees, tmp_path, caplog):
     assert not caplog.text
     foreign = written(tmp_path, ["( (S (NOUN the) (NOUN contract)) )"])
     model = trained(trees, "epochs=1", dev=foreign)
-    evaluate_parser(model, read_forests(Corpus(foreign), model.normaliser, model.head_rules), 1)
+    evaluate_parser(model, read_trees(Corpus(foreign)), 1)
     assert caplog.text.count("100% of the words have a tag, such as NOUN") == 2
 
 

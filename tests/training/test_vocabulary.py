@@ -5,7 +5,7 @@ import pytest
 
 from slm._core.kernels import ThreadPool
 from slm.data.blocks import TextBlock
-from slm.data.corpus import Corpus, read_forests
+from slm.data.corpus import Corpus, read_trees
 from slm.data.text.vocabulary import UNKNOWN_ID, Vocabulary
 from slm.tasks.parsing import evaluate_parser
 from slm.training.vocabulary import carried_over, find_proxies
@@ -41,8 +41,7 @@ def test_words_that_share_a_proxy_share_its_probability(form):
 
 def test_text_teaches_the_parser_words_that_the_trees_lack(files, tmp_path):
     def tagging(model):
-        gold = read_forests(Corpus(files.dev), model.normaliser, model.head_rules)
-        return evaluate_parser(model, gold, 1).tagging
+        return evaluate_parser(model, read_trees(Corpus(files.dev)), 1)[0].tagging
 
     start, blind = str(tmp_path / "start"), ("signatures=false", "lookahead=0")
     before = tagging(trained("epochs=15", *blind, trees=files.trees, output=start))

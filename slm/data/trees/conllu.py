@@ -31,6 +31,7 @@ class Token(NamedTuple):
     tag: str
     head: int  # an index into the sentence, or ROOT
     relation: str
+    words: int = 1  # of the treebank's, since French "du" is read as one token
 
 
 class NewDocument(NamedTuple):
@@ -142,7 +143,7 @@ def _fuse(tokens: list[Token], multiwords: list[tuple[range, str]]) -> list[Toke
             positions.update(dict.fromkeys(parts, len(fused)))
             highest = tokens[min(parts, key=depths.__getitem__)]
             tag = "+".join(tokens[part].tag for part in parts)
-            fused.append(Token(form, tag, highest.head, highest.relation))
+            fused.append(Token(form, tag, highest.head, highest.relation, len(parts)))
     return [token._replace(head=positions[token.head]) for token in fused]
 
 

@@ -12,8 +12,9 @@ from slm.data.trees.tree import Tree
 from slm.io.errors import InputError
 from slm.io.text import MAX_LINE_LENGTH, model_for_text, peek
 
+Parsed = Tree | list[Token]  # a sentence, as a treebank has it
 # A line of plain text, a tree, a mark between them, or what is wrong with a malformed tree.
-Record = str | Tree | list[Token] | NewDocument | InputError
+Record = str | Parsed | NewDocument | InputError
 
 TREE_READERS: dict[str, Callable[[Iterator[str], str], Iterator[Record]]] = {
     "brackets": read_brackets,
@@ -43,7 +44,7 @@ _TREEBANK_OPENING = re.compile(
 )
 
 
-def forms_of(tree: Tree | list[Token]) -> list[str]:
+def forms_of(tree: Parsed) -> list[str]:
     """The sentence's tokens as written."""
     return text_forms(tree) if isinstance(tree, Tree) else [token.form for token in tree]
 

@@ -1,10 +1,6 @@
 """Draws each node's gate on its tree, as SVG or as a page of HTML."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
-from html import escape
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +11,24 @@ from slm.tasks.classify.coherence import CoherenceModel
 from slm.tasks.classify.examples import Examples
 from slm.tasks.classify.label_model import LabelModel, document_trees, softmax
 from slm.tasks.classify.model import Classifier, CompiledComposition
+from slm.tasks.svg import (
+    LETTER,
+    LINE,
+    MARGIN,
+    Drawing,
+    as_image,
+    as_page,
+    caption,
+    stacked,
+    svg_text,
+    text_width,
+)
 
 MAX_DRAWN_TOKENS = 20_000  # of one example
 
 _LEGEND = "A node's number and shade are its gate: how far its parent lets it through, from 0 to 1."
-_RADIUS, _LEVEL, _LETTER, _MARGIN, _LINE = 13, 34, 8, 16, 26  # pixels
+_RADIUS, _LEVEL = 13, 34  # pixels
 _CLOSED, _OPEN = np.array([247, 251, 255]), np.array([8, 69, 148])
-_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-class Drawing(NamedTuple):
-    elements: str
-    width: float
-    height: float
 
 
 def gates_of(model: Classifier, example: Examples) -> tuple[Floats, Floats]:
@@ -45,17 +46,12 @@ def gates_of(model: Classifier, example: Examples) -> tuple[Floats, Floats]:
 
 
 def as_svg(model: Classifier, examples: Examples) -> str:
-    legend = _caption(_LEGEND, "normal")
-    return _svg(_stacked([legend, *_documents(model, examples)])) + "\n"
+    legend = caption(_LEGEND, "normal")
+    return as_image(stacked([legend, *_documents(model, examples)])) + "\n"
 
 
 def as_html(model: Classifier, examples: Examples) -> str:
-    figures = "".join(f"<div>{_svg(each)}</div>\n" for each in _documents(model, examples))
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>Gates</title>\n'
-        "<style>body{font-family:sans-serif;margin:2em}div{overflow-x:auto;margin:2em 0}</style>\n"
-        f"<h1>Gates</h1>\n<p>{_LEGEND}</p>\n{figures}</html>\n"
-    )
+    return as_page("Gates", _LEGEND, _documents(model, examples))
 
 
 def _documents(model: Classifier, examples: Examples) -> Iterator[Drawing]:
@@ -74,7 +70,7 @@ def _documents(model: Classifier, examples: Examples) -> Iterator[Drawing]:
             assert isinstance(model, CoherenceModel)
             verdict, notes = f"score {next(model.order_scores(example))[0]:.3f}", [""] * len(nodes)
         trees = _trees(example, gates, notes)
-        yield _stacked([_caption(f"{number + 1}. {verdict}", "bold"), *trees])
+        yield stacked([caption(f"{number + 1}. {verdict}", "bold"), *trees])
 
 
 def _verdict(model: Classifier, probabilities: np.typing.NDArray[np.float64]) -> str:
@@ -95,14 +91,14 @@ def _tree(
     words: dict[int, str], parents: dict[int, list[int]], gates: Floats, notes: list[str]
 ) -> Drawing:
     across: dict[int, float] = {}
-    levels, width = dict.fromkeys(words, 0), float(_MARGIN)
+    levels, width = dict.fromkeys(words, 0), float(MARGIN)
     for node, word in words.items():
-        room = max(2 * _RADIUS, _text_width(word)) + _LETTER
+        room = max(2 * _RADIUS, text_width(word)) + LETTER
         across[node], width = width + room / 2, width + room
     for node, (left, right) in parents.items():
         across[node] = (across[left] + across[right]) / 2
         levels[node] = 1 + max(levels[left], levels[right])
-    floor = _MARGIN + _LEVEL * max(levels.values())
+    floor = MARGIN + _LEVEL * max(levels.values())
     down = {node: floor - _LEVEL * level for node, level in levels.items()}
     parts = [
         f'<path d="M{across[node]:.0f} {down[node]}H{across[child]:.0f}V{down[child]}" fill="none" '
@@ -112,49 +108,19 @@ def _tree(
     ]
     parts += [_node(across[at], down[at], float(gates[at]), notes[at]) for at in levels]
     parts += [
-        f'<text x="{across[node]:.0f}" y="{floor + _RADIUS + 17}">{_text(word)}</text>'
+        f'<text x="{across[node]:.0f}" y="{floor + _RADIUS + 17}">{svg_text(word)}</text>'
         for node, word in words.items()
     ]
     elements = '<g text-anchor="middle">' + "\n".join(parts) + "</g>"
-    return Drawing(elements, width + _MARGIN, floor + _RADIUS + _LINE + _MARGIN)
+    return Drawing(elements, width + MARGIN, floor + _RADIUS + LINE + MARGIN)
 
 
 def _node(x: float, y: int, gate: float, note: str) -> str:
     share = 0 if np.isnan(gate) else gate
     red, green, blue = np.rint(_CLOSED + share * (_OPEN - _CLOSED)).astype(int)
     return (
-        f'<g><title>{_text(note)}</title><circle cx="{x:.0f}" cy="{y}" r="{_RADIUS}" '
+        f'<g><title>{svg_text(note)}</title><circle cx="{x:.0f}" cy="{y}" r="{_RADIUS}" '
         f'fill="#{red:02x}{green:02x}{blue:02x}" stroke="#556"/>'
         f'<text x="{x:.0f}" y="{y + 4}" font-size="10" fill="{"#fff" if share > 0.6 else "#000"}">'
         f"{'' if np.isnan(gate) else f'{gate:.2f}'}</text></g>"
-    )
-
-
-def _text(text: str) -> str:
-    return escape(_NOT_XML.sub("\ufffd", text))
-
-
-def _text_width(text: str) -> int:
-    return _LETTER * sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
-
-
-def _caption(text: str, weight: str) -> Drawing:
-    element = f'<text x="{_MARGIN}" y="18" font-weight="{weight}">{_text(text)}</text>'
-    return Drawing(element, _text_width(text) + 2 * _MARGIN, _LINE)
-
-
-def _stacked(drawings: list[Drawing]) -> Drawing:
-    parts, height = [], 0.0
-    for drawing in drawings:
-        parts.append(f'<g transform="translate(0 {height:.0f})">{drawing.elements}</g>')
-        height += drawing.height
-    return Drawing("\n".join(parts), max(drawing.width for drawing in drawings), height)
-
-
-def _svg(drawing: Drawing) -> str:
-    width, height = round(drawing.width), round(drawing.height)
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13">\n'
-        f'<rect width="100%" height="100%" fill="#fff"/>\n{drawing.elements}\n</svg>'
     )

@@ -1,19 +1,29 @@
 """Tells the user what a model could not see in their stimuli."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from slm.data.blocks import TextBlock
 from slm.data.corpus import split_sentence
 from slm.data.text.mismatch import warn_of_mismatch
 from slm.data.text.normaliser import KEEPABLE
+from slm.data.text.vocabulary import UNKNOWN
 from slm.io import composed
 from slm.io.errors import first_few, warn
 from slm.lm.base import LanguageModel
+from slm.lm.structured import StructuredModel
 
 _WORDS_LISTED = 50
 _PAIRS_LISTED = 5
 _MOST_NOTED = 50_000  # sentences, and distinct words; so that a corpus does not fill the memory
+_MOST_SEARCHED_AGAIN = 1000  # words
+_WIDER = 3  # times the depth, and nats more of the threshold
+_WIDEST = 1000
+_SETTLED_BITS = 1
 
 
 class Diagnostics:
@@ -26,7 +36,8 @@ class Diagnostics:
         self._first_with_words: dict[str, tuple[str, str]] = {}
         self._merged: dict[tuple[str, str], str] = {}
         self._joined: dict[bool, str] = {}  # the first within a cell, and the first across cells
-        self._sentences = self._unknown = 0
+        self._sample: dict[tuple[str, ...], str] = {}  # the first sentences, and their places
+        self._sentences = self._unknown = self._sampled = 0
 
     def note_words(self, words: Sequence[str]) -> None:
         self._unknown += len(words) - sum(map(self._model.knows, words))
@@ -44,6 +55,9 @@ class Diagnostics:
     def note_sentence(self, place: str, text: str, words: Sequence[str]) -> None:
         self.note_words(words)
         self._sentences += 1
+        if self._sampled < _MOST_SEARCHED_AGAIN:
+            self._sample.setdefault(tuple(words[:_MOST_SEARCHED_AGAIN]), place)
+            self._sampled += len(words)
         if words and self._sentences <= _MOST_NOTED:
             first = self._first_with_words.setdefault(" ".join(words), (place, text))
             self.note_same_words(f"{first[0]} and {place}", first[1], text)
@@ -70,7 +84,8 @@ class Diagnostics:
 
     def report(self) -> None:
         knows = self._model.knows
-        if unknown := Counter({word: n for word, n in self._words.items() if not knows(word)}):
+        unknown = Counter({word: n for word, n in self._words.items() if not knows(word)})
+        if unknown.keys() - {UNKNOWN}:
             listed = first_few([word for word, _ in unknown.most_common()], _WORDS_LISTED, " ")
             how = "by their spelling" if self._model.has_speller else "as <unk>"
             warn(f"Unknown words, scored {how} ({self._unknown:,} in all): {listed}")
@@ -79,6 +94,26 @@ class Diagnostics:
             warn(message)
         if (more := len(self._merged) - _PAIRS_LISTED) > 0:
             warn(f"So are {more:,} more pairs of stimuli.")
+
+    def report_unsettled(self, parser: StructuredModel, threads: int) -> None:
+        """Searches the first sentences again, with a wider beam."""
+        depth, threshold = _WIDER * parser.search.depth, parser.search.threshold + _WIDER
+        if not self._sampled or depth > _WIDEST:
+            return
+        block = TextBlock.of(list(self._sample))
+        own, wider = (
+            each.score_block(block, threads).logprobs
+            for each in (parser, parser.with_search(depth, threshold))
+        )
+        changes = np.abs(wider - own) * (block.tokens > 0) / math.log(2)
+        if changed := int((changes > _SETTLED_BITS).sum()):
+            at = int(changes.argmax())
+            place = list(self._sample.values())[np.searchsorted(block.ends, at, "right")]
+            warn(
+                f"A wider beam changes {changed:,} of the first {len(changes) - len(block):,} "
+                f"words by over {_SETTLED_BITS} bit, and {block.words[block.tokens[at]]!r} at "
+                f"{place} by {changes[at]:.1f}. Try --depth {depth} --threshold {threshold:g}."
+            )
 
 
 def read_prefix(model: LanguageModel, prefix: str, raw: bool) -> list[str]:

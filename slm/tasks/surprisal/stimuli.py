@@ -10,11 +10,12 @@ from slm.data.corpus import Corpus
 from slm.data.running_text import TEXT_FIELD, is_json_lines, json_entries, sentence_lines
 from slm.data.text.mismatch import checked_prose
 from slm.data.trees.conllu import NewDocument
-from slm.data.trees.formats import TREE_READERS, detect_format, forms_of, without_model
+from slm.data.trees.formats import TREE_READERS, Parsed, detect_format, forms_of, without_model
 from slm.io import data_files, display_name, is_stream, read_lines, tables
 from slm.io.errors import InputError, sound_records, warn
 from slm.io.json_values import json_text
 from slm.io.numbers import read_number
+from slm.io.progress import inform
 from slm.io.tables import Header, Table
 from slm.io.text import peek
 from slm.tasks.surprisal.word_table import MISSING, sentences_of, warn_of_return, with_plain_labels
@@ -27,6 +28,7 @@ WORD_COLUMNS = ("word", "token", "words")
 REGION = "region"
 FILE = "file"
 LINE = "line"
+CONTEXT = "context"
 
 MOST_LINES = 2_000_000
 MOST_CHARACTERS = 300_000_000
@@ -46,6 +48,7 @@ class Layout:
     group_by: tuple[str, ...] = ()
     order_by: str | None = None
     group: str | None = None  # the column that tells documents apart
+    context: str | None = None  # the column of text that comes before each row's
     documents: bool = field(default=False, compare=False)  # which asks for no table
 
     @property
@@ -66,7 +69,8 @@ class Stimulus(NamedTuple):
     place: str  # file and line, for messages
     tokens: list[Token]
     document: Hashable  # a new one starts wherever this changes
-    is_tree: bool = False  # and so tokenised already
+    trees: Sequence[Parsed] = ()  # if it came as trees, and so is tokenised already
+    is_context: bool = False  # which is read, and gets no rows
 
     @property
     def chunks(self) -> list[str]:
@@ -118,7 +122,7 @@ def held(lines: Iterable[str], name: str) -> list[str]:
     return kept
 
 
-def _tokens(chunks: list[str], cells: Cells) -> list[Token]:
+def tokens_of(chunks: list[str], cells: Cells) -> list[Token]:
     rows = [cells]
     return [Token(chunk, [chunk], rows) for chunk in chunks]
 
@@ -136,7 +140,7 @@ def _read_file(
     if not (corpus.format or is_json) and (header := _header(top, name, layout)):
         table = tables.read_table(held(lines, name), header, name)
         sentences = list(_from_table(table, layout, split))
-        rows = (token.rows[0] for sentence in sentences for token in sentence.tokens)
+        rows = (token.rows[0] for each in sentences if not each.is_context for token in each.tokens)
         return list(next(rows, ())), iter(sentences)
     if not is_stream(path):
         opened.close()  # a folder may hold more files than can be open together
@@ -162,11 +166,12 @@ def _header(top: list[str], name: str, layout: Layout) -> Header | None:
 
 def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus]:
     groups = [table.require(layout.group, "--group")] if layout.group else []
+    context = _context_column(table, layout)
     if layout.regions:
         columns = [table.require(region, "--regions") for region in layout.regions]
         table = without_units(table, columns)
         _empty_missing_cells(table, columns)
-        return _from_sentence_rows(table, columns, groups, True, split)
+        return _from_sentence_rows(table, columns, groups, context, True, split)
     column = table.require(layout.column, "--column") if layout.column else table.find(layout.names)
     assert column is not None
     words = column if layout.word_per_row or layout.column else table.find(WORD_COLUMNS)
@@ -174,6 +179,9 @@ def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus
     has_sentences = any(len(row.cells[column].split()) > 1 for row in table.rows)
     is_guessed = not layout.column and (words == column or not has_sentences)
     if words is not None and (layout.word_per_row or is_guessed):
+        if layout.context:
+            remedy = "Give the context rows of its own, and leave out --context"
+            raise InputError("this table has a word in each row", remedy, table.name)
         return _from_word_rows(without_units(table, [words]), words, groups, layout, split)
     table = without_units(table, [column])
     if not has_sentences and len(table.rows) > 1:
@@ -182,7 +190,20 @@ def _from_table(table: Table, layout: Layout, split: Split) -> Iterator[Stimulus
             "If they make a text, pass --word-per-row.",
             table.name,
         )
-    return _from_sentence_rows(table, [column], groups, False, split)
+    return _from_sentence_rows(table, [column], groups, context, False, split)
+
+
+def _context_column(table: Table, layout: Layout) -> int | None:
+    if layout.context:
+        return table.require(layout.context, "--context")
+    column = table.find([CONTEXT]) if layout.documents else None
+    # It may hold only a condition's name, or be one of the regions.
+    if column is None or column in (table.find([name]) for name in layout.names):
+        return None
+    if not any(len(row.cells[column].split()) > 2 for row in table.rows):
+        return None
+    inform(f"each row's {table.columns[column]} is read before its sentence.", table.name)
+    return column
 
 
 def without_units(table: Table, text_columns: list[int]) -> Table:
@@ -224,7 +245,12 @@ def _empty_missing_cells(table: Table, columns: list[int]) -> None:
 
 
 def _from_sentence_rows(
-    table: Table, columns: list[int], groups: list[int], are_regions: bool, split: Split
+    table: Table,
+    columns: list[int],
+    groups: list[int],
+    context: int | None,
+    are_regions: bool,
+    split: Split,
 ) -> Iterator[Stimulus]:
     others = {
         at: f"input_{name}" if are_regions and name == REGION else name
@@ -240,10 +266,17 @@ def _from_sentence_rows(
         tokens = []
         for column in columns:
             region = {REGION: table.columns[column]} if are_regions else {}
-            tokens += _tokens(split(cells[column]), region | kept)
+            tokens += tokens_of(split(cells[column]), region | kept)
         if not tokens:
             warn("the row has no text, so it gets no output.", table.name, line)
-        yield Stimulus(f"{table.name}:{line}", tokens, tuple(label))
+        place, document = (
+            f"{table.name}:{line}",
+            tuple(label) if context is None or groups else line,
+        )
+        for sentence in () if context is None else sentence_lines(cells[context]):
+            if sentence != _MISSING_IN_R:
+                yield Stimulus(place, tokens_of(split(sentence), {}), document, is_context=True)
+        yield Stimulus(place, tokens, document)
 
 
 def _from_word_rows(
@@ -265,7 +298,7 @@ def _from_json(
 ) -> Iterator[Stimulus]:
     for entry in sound_records(json_entries(lines, name, key), skip_bad, "record"):
         for sentence in sentence_lines(json_text(entry.text)):
-            tokens = _tokens(split(sentence), {LINE: str(entry.number)})
+            tokens = tokens_of(split(sentence), {LINE: str(entry.number)})
             yield Stimulus(f"{name}:{entry.number}", tokens, entry.number)
 
 
@@ -280,7 +313,7 @@ def _from_lines(
             document += not line.strip()
             sentences = sentence_lines(line) if file_format == "paragraphs" else []
             for sentence in sentences or [line]:
-                yield Stimulus(f"{name}:{number}", _tokens(split(sentence), {}), document)
+                yield Stimulus(f"{name}:{number}", tokens_of(split(sentence), {}), document)
         return
     for tree in TREE_READERS[file_format](lines, name):
         if isinstance(tree, str | NewDocument):
@@ -289,5 +322,5 @@ def _from_lines(
         number += 1
         if isinstance(tree, InputError):
             yield tree  # if it is skipped, it keeps its number
-        forms = [] if isinstance(tree, InputError) else forms_of(tree)
-        yield Stimulus(f"{name}, tree {number}", _tokens(forms, {}), document, is_tree=True)
+        forms, trees = ([], []) if isinstance(tree, InputError) else (forms_of(tree), [tree])
+        yield Stimulus(f"{name}, tree {number}", tokens_of(forms, {}), document, trees)
