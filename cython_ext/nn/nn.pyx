@@ -10,8 +10,8 @@ from libcpp.vector cimport vector
 from slm._core.kernels cimport (
     BENN, IDENTITY, PANEL, RECURSIVE, WNN, Activation, AdamStep, Cell, Matrix, Poller, Products,
     ThreadPool, activation_named, active, allocate, block, count_work, cut, dense, doubles_of,
-    floats_of, halves, ids_of, matrix_of, padded, product_alone, row_of, rows_from, strided_of,
-    transposed,
+    floats_of, halves, ids_of, ints_of, matrix_of, padded, product_alone, row_of, rows_from,
+    strided_of, transposed,
 )
 from slm._core.search cimport (
     END_WORD, MAX_ROWS, NEW_WORD, NOTHING, PHRASE, RECENT_LEAF, START, WORD, Component,
@@ -24,6 +24,7 @@ from slm._core.ngram import grouped
 from slm._core.search import shared_lengths
 
 include "layers.pxi"
+include "input_layer.pxi"
 include "softmax.pxi"
 include "encoder.pxi"
 include "forest.pxi"

@@ -4,6 +4,13 @@ from slm._core.arrays import Doubles, Floats, Ids
 from slm._core.kernels import ThreadPool
 from slm._core.search import Component, ContextReader
 
+class InputLayer:
+    def __init__(self, threads: ThreadPool, tables: list[Floats], weights: Floats) -> None: ...
+    def forward(self, contexts: Ids, out: Floats, rate: float, key: int) -> None: ...
+    def backward(
+        self, out_gradient: Floats, table_gradients: list[Floats], weights_gradient: Floats
+    ) -> None: ...
+
 def embed_forward(threads: ThreadPool, table: Floats, symbols: Ids, x: Floats) -> None: ...
 def embed_backward(
     threads: ThreadPool, table_gradient: Floats, symbols: Ids, x_gradient: Floats

@@ -105,8 +105,8 @@ class PhraseInputs:
         self._word_vectors = parameters["word_vectors"]
         self._thread_pool = thread_pool
 
-    def embed(self, heads: Ids, children: Ids, x: Floats, first: int) -> Backward:
-        """Fills x from the column `first` on.  heads: (events, heads); children: (phrases, 2)"""
+    def embed(self, heads: Ids, children: Ids, x: Floats) -> Backward:
+        """Fills the first columns of x.  heads: (events, heads); children: (phrases, 2)"""
         symbols = np.concatenate([heads.ravel(), children.ravel()])
         is_word = symbols >= 0
         # Each mention of a word is a leaf of its own, so that the trees stay apart.
@@ -114,11 +114,12 @@ class PhraseInputs:
         nodes = np.where(is_word, leaves, len(words) - 1 - symbols)
         heads, children = nodes[: heads.size].reshape(heads.shape), nodes[heads.size :]
         vectors = self._encoder.forward(self._word_vectors[words], children.reshape(-1, 2))
-        nn.embed_forward(self._thread_pool, vectors, heads, x[:, first:])
+        end = heads.shape[1] * vectors.shape[1]
+        nn.embed_forward(self._thread_pool, vectors, heads, x[:, :end])
 
         def backward(back: Floats, gradients: Parameters) -> Floats:
             vectors.fill(0)  # to hold their gradient
-            nn.embed_backward(self._thread_pool, vectors, heads, back[:, first:])
+            nn.embed_backward(self._thread_pool, vectors, heads, back[:, :end])
             leaves = self._encoder.backward(vectors, gradients)
             nn.embed_backward(self._thread_pool, gradients["word_vectors"], words[:, None], leaves)
             return back

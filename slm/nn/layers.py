@@ -61,17 +61,6 @@ class Layers:
         self.thread_pool = thread_pool
         self.buffers = Buffers()
 
-    def embed(self, table: str, symbols: Ids, x: Floats, first: int = 0) -> Backward:
-        """Fills x from the column `first` on.  symbols: (events, items)"""
-        columns = slice(first, first + symbols.shape[1] * self.parameters[table].shape[1])
-        nn.embed_forward(self.thread_pool, self.parameters[table], symbols, x[:, columns])
-
-        def backward(back: Floats, gradients: Parameters) -> Floats:
-            nn.embed_backward(self.thread_pool, gradients[table], symbols, back[:, columns])
-            return back
-
-        return backward
-
     def dropout(self, x: Floats, rate: float, key: int) -> Backward:
         """In place."""
         nn.dropout(self.thread_pool, x, rate, key)
@@ -82,16 +71,13 @@ class Layers:
 
         return backward
 
-    def dense(self, x: Floats, weights: str, bias: str = "") -> tuple[Floats, Backward]:
+    def dense(self, x: Floats, weights: str) -> tuple[Floats, Backward]:
         def backward(back: Floats, gradients: Parameters) -> Floats:
-            if bias:
-                nn.bias_backward(self.thread_pool, gradients[bias], back)
-            x_gradient = self._product(f"before {weights}", back, self.parameters[weights].T)
+            x_gradient = self.product(f"before {weights}", back, self.parameters[weights].T)
             self.thread_pool.matmul(x.T, back, gradients[weights], add=True)
             return x_gradient
 
-        y = self._product(weights, x, self.parameters[weights], self.parameters.get(bias))
-        return y, backward
+        return self.product(weights, x, self.parameters[weights]), backward
 
     def activate(self, x: Floats, activation: str, dropout: Dropout) -> Backward:
         """In place, with dropout in the same pass."""
@@ -123,7 +109,7 @@ class Layers:
 
         vectors, bias = top_layer(values)
         targets = classes.class_of[events.outcomes] if classes else events.outcomes
-        logits = self._product("logits", features, vectors.T, bias)
+        logits = self.product("logits", features, vectors.T, bias)
         logprobs = nn.softmax_loss(thread_pool, logits, targets, events.legal, events.weights)
         back, within = self.buffers.matrix("before logits", *features.shape), None
         if gradients is not None:
@@ -139,7 +125,34 @@ class Layers:
             )
         return logprobs, back
 
-    def _product(self, name: str, a: Floats, b: Floats, bias: Floats | None = None) -> Floats:
+    def product(self, name: str, a: Floats, b: Floats, bias: Floats | None = None) -> Floats:
         out = self.buffers.matrix(name, len(a), b.shape[1])
         self.thread_pool.matmul(a, b, out, bias)
         return out
+
+
+class InputLayer:
+    """The vectors of some symbols, and then any other inputs, times the weights, plus the bias."""
+
+    def __init__(self, layers: Layers, tables: list[str], weights: str, bias: str) -> None:
+        """`tables` names the vectors of each column of symbols."""
+        self._layers, self._tables, self._weights, self._bias = layers, tables, weights, bias
+        vectors = [layers.parameters[name] for name in tables]
+        self._core = nn.InputLayer(layers.thread_pool, vectors, layers.parameters[weights])
+        self._others = slice(sum(each.shape[1] for each in vectors), None)
+
+    def forward(self, symbols: Ids, others: Floats, dropout: Dropout) -> tuple[Floats, Backward]:
+        """Its backward pass gives the gradient of `others`, which may have no columns."""
+        layers, pool, name = self._layers, self._layers.thread_pool, self._weights
+        weights = layers.parameters[name][self._others]
+        y = layers.product(name, others, weights, layers.parameters[self._bias])
+        self._core.forward(symbols, y, dropout.inputs, dropout.input_key)
+
+        def backward(back: Floats, gradients: Parameters) -> Floats:
+            nn.bias_backward(pool, gradients[self._bias], back)
+            self._core.backward(back, [gradients[each] for each in self._tables], gradients[name])
+            of_others = layers.product(f"before {name}", back, weights.T)
+            pool.matmul(others.T, back, gradients[name][self._others], add=True)
+            return of_others
+
+        return y, backward

@@ -22,7 +22,7 @@ from slm.data.text.vocabulary import END_ID, Vocabulary
 from slm.io.settings import between
 from slm.nn.backpropagation import HiddenLayer, SoftmaxNetwork, softmax_shapes, stored_classes
 from slm.nn.encoder import Cell, EncoderShape, PhraseInputs
-from slm.nn.layers import Dropout, Events, Layers, Output
+from slm.nn.layers import Dropout, Events, InputLayer, Layers, Output
 from slm.nn.parameters import Shapes
 from slm.nn.recurrence import LstmLayer, LstmParameters
 
@@ -110,26 +110,22 @@ class Network(SoftmaxNetwork):
 
     def hidden_layer(self, layers: Layers) -> HiddenLayer:
         shape, words, labels = self.shape, self.context.word_columns, self.context.label_columns
-        first_label = len(words) * shape.word_width
-        first_phrase = first_label + len(labels) * shape.label_width
+        tables = ["word_vectors"] * len(words) + ["label_vectors"] * len(labels)
+        items = InputLayer(layers, tables, "hidden_weights", "hidden_bias")
         phrases = shape.cell and PhraseInputs(shape.cell, self.parameters, layers.thread_pool)
         lstm = LstmLayer(layers, _LSTM) if shape.lstm_units else None
+        width = shape.encoded_heads * shape.word_width + shape.lstm_units
 
         def forward(events: Events, dropout: Dropout, learns: bool) -> Output:
             contexts = events.contexts
-            x = layers.buffers.matrix("x", len(contexts), len(self.parameters["hidden_weights"]))
-            passes = []
+            x, passes = layers.buffers.matrix("x", len(contexts), width), []
             if phrases:
-                heads = contexts[:, self.phrase_columns]
-                passes.append(phrases.embed(heads, events.phrases, x, first_phrase))
+                passes.append(phrases.embed(contexts[:, self.phrase_columns], events.phrases, x))
             if lstm:
                 passes.append(lstm.embed(events.text, events.places, x, dropout, learns))
-            passes += [
-                layers.embed("word_vectors", contexts.take(words, axis=1), x),
-                layers.embed("label_vectors", contexts.take(labels, axis=1), x, first_label),
-                layers.dropout(x, dropout.inputs, dropout.input_key),
-            ]
-            hidden, backward = layers.dense(x, "hidden_weights", "hidden_bias")
+            if width:
+                passes.append(layers.dropout(x, dropout.inputs, ~dropout.input_key % (1 << 32)))
+            hidden, backward = items.forward(contexts.take(words + labels, axis=1), x, dropout)
             return hidden, [*passes, backward, layers.activate(hidden, shape.activation, dropout)]
 
         return forward

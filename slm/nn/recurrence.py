@@ -10,7 +10,7 @@ import numpy as np
 from slm._core import nn
 from slm._core.arrays import Floats, Ids
 from slm.data.text.vocabulary import START_ID
-from slm.nn.layers import Backward, Dropout, Layers, Output
+from slm.nn.layers import Backward, Dropout, InputLayer, Layers, Output
 from slm.nn.parameters import Parameters, Shapes
 
 
@@ -38,21 +38,16 @@ class LstmParameters(NamedTuple):
 
 class LstmLayer:
     def __init__(self, layers: Layers, names: LstmParameters) -> None:
-        self._layers, self._names = layers, names
+        self._layers, self._input = layers, InputLayer(layers, ["word_vectors"], *names)
         self._units = len(layers.parameters["recurrent_weights"])
         self._recurrence = nn.Recurrence(layers.thread_pool, self._units)
 
     def read(self, text: Ids, dropout: Dropout, learns: bool) -> Output:
         """The output after each token. START_ID begins each sentence."""
-        layers = self._layers
-        x = layers.buffers.matrix("words", len(text), layers.parameters["word_vectors"].shape[1])
-        passes = [
-            layers.embed("word_vectors", text[:, None], x),
-            layers.dropout(x, dropout.inputs, dropout.input_key),
-        ]
-        gates, of_gates = layers.dense(x, *self._names)
+        nothing = np.zeros((len(text), 0), np.float32)
+        gates, of_gates = self._input.forward(np.ascontiguousarray(text), nothing, dropout)
         units, of_units = self._run(gates, text, dropout, learns)
-        return units, [*passes, of_gates, of_units]
+        return units, [of_gates, of_units]
 
     def embed(self, text: Ids, places: Ids, x: Floats, dropout: Dropout, learns: bool) -> Backward:
         """Fills the last columns of x with the outputs after those places."""
