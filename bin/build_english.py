@@ -17,10 +17,14 @@ import click
 import slm
 from slm.data.running_text import json_documents
 from slm.data.text.normaliser import Normaliser
+from slm.data.text.tokeniser import Tokeniser
 from slm.data.trees.binarisation import clean
 from slm.data.trees.brackets import format_tree, read_brackets
 from slm.data.trees.tree import Tree
 from slm.io import atomic_output, read_lines
+from slm.lm.base import LanguageModel
+from slm.lm.storage import load_model, save_model
+from slm.lm.structured import StructuredModel
 
 # The share of each source that comes again without punctuation, as a recogniser would write it.
 # Speech is more like some sources than others.
@@ -38,6 +42,25 @@ ON_TREES = {
     "constructor": {"context": "3H-5L-2T-1OP-2W-1P-2F", "hidden": 192, "epochs": 6},
     "cache": False,
     "speller": False,
+}
+ON_TEXT = {
+    "vocab_size": 36_000,
+    "predictor": {
+        "context": "3H-5L-1OP-2W-2F",
+        "word_width": 128,
+        "hidden": 512,
+        "lstm_units": 256,
+        "dropout": 0,
+        "input_dropout": 0,
+        "word_dropout": 0.01,
+        "rate": 0.006,
+        "epochs": 1,
+        "averaging": 0.02,
+    },
+    "em": {"threshold": 3, "sample": 2_000_000},
+    "search": {"depth": 8, "threshold": 7, "pool": 4},
+    "cache": True,
+    "speller": True,
 }
 
 
@@ -85,11 +108,26 @@ def trained(path: Path, **arguments: object) -> Path:
     return path
 
 
+def packaged(path: Path, output: Path) -> None:
+    """It reads text as people type it, so it tokenises unless it is told not to."""
+    model = load_model(path)
+    tokeniser = Tokeniser.from_json(
+        next(model.find(StructuredModel)).tokeniser.to_json() | {"raw": True}
+    )
+    for each in model.find(LanguageModel):
+        each.tokeniser = tokeniser
+    save_model(model, output, quantise=True)
+
+
 @click.command(help=__doc__)
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("work", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--output", "-o", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--minutes", type=float, help="The most for learning from the text.")
 @click.option("--threads", type=int)
-def main(corpora: Path, work: Path, threads: int | None) -> None:
+def main(
+    corpora: Path, work: Path, output: Path, minutes: float | None, threads: int | None
+) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     work.mkdir(parents=True, exist_ok=True)
     parser = trained(
@@ -100,7 +138,17 @@ def main(corpora: Path, work: Path, threads: int | None) -> None:
         settings=ON_TREES,
         threads=threads,
     )
-    written(work / "text.txt", text(corpora))
+    model = trained(
+        work / "text.slm",
+        init=parser,
+        text=written(work / "text.txt", text(corpora)),
+        dev=corpora / "english/dev.jsonl.gz",
+        raw=True,
+        settings=ON_TEXT,
+        minutes=minutes,
+        threads=threads,
+    )
+    packaged(model, output)
 
 
 if __name__ == "__main__":

@@ -29,15 +29,15 @@ from slm.training.examples import Examples, ParsedShard, TrainingData
 from slm.training.loop import HeldOut
 from slm.training.network_trainer import Kind, NetworkTrainer
 from slm.training.settings import Effort, NetworkSettings, Settings
+from slm.training.shards import SHARD_TOKENS
 
-_PARSER_SHARDS = 20
 _SENTENCES_AT_ONCE = 2000
 _MOST_HELD_OUT = 200_000  # events
 
 
-def shards_of(name: str, shards: Sequence[Kind]) -> Sequence[Kind]:
+def shards_of(name: str, shards: Sequence[Kind], sample: int) -> Sequence[Kind]:
     """The tagger and the constructor need only a sample of a large text."""
-    return shards if name == "predictor" else shards[:_PARSER_SHARDS]
+    return shards if name == "predictor" else shards[: math.ceil(sample / SHARD_TOKENS)]
 
 
 class ParseTrainer(NetworkTrainer[ParsedShard]):
@@ -52,8 +52,7 @@ class ParseTrainer(NetworkTrainer[ParsedShard]):
         thread_pool: ThreadPool,
         random: np.random.Generator,
     ) -> None:
-        shards = shards_of(name, data.train)
-        super().__init__(name, network, settings, shards, data.words, thread_pool, random)
+        super().__init__(name, network, settings, data.train, data.words, thread_pool, random)
         self.network, self._held_out, self._reader = network, data.held_out, network.reader()
 
     def batches(self, shard: int) -> Iterator[Events]:
@@ -141,7 +140,8 @@ class ComponentTraining:
             )
             network = Network(context, self._shape(role, classes, ahead), classes)
             network.initialise(self._frequencies(role), random)
-        return ParseTrainer(name, network, settings, self.data, self.thread_pool, random)
+        data = self.data._replace(train=shards_of(name, self.data.train, self.settings.em.sample))
+        return ParseTrainer(name, network, settings, data, self.thread_pool, random)
 
     def _outcomes(self, role: str) -> int:
         return outcome_counts(self.vocabulary, self.inventory)[role]

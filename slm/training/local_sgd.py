@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from slm._core.kernels import ThreadPool
@@ -26,7 +25,6 @@ MOST_WORKERS = 8
 OVERHEAD = 1.15  # of sending the weights, and waiting for the slowest worker
 _LEAST_ROUNDS = 50  # in an epoch, before a worker gets more than one shard in each
 _MOST_SHARDS_EACH = 4
-RATE_POWER, MOMENTUM, OUTER = 0.5, 0.0, 1.0
 
 
 class _Piece(NamedTuple):
@@ -76,7 +74,6 @@ class LocalSgd(Trainer[Events]):
         self.shard_count = math.ceil(trainer.shard_count / (each * workers))
         settings = trainer.settings
         self._job = _LocalSteps(settings.optimiser, settings.weight_decay, trainer.optimiser.batch)
-        self._velocity = np.zeros_like(self.weights[0])
 
     def batches(self, shard: int) -> Iterator[Events]:
         own = range(shard, self._trainer.shard_count, self.shard_count)
@@ -86,7 +83,8 @@ class LocalSgd(Trainer[Events]):
         return self._trainer.step(batch, share)
 
     def steps(self, shard: int, shares: Iterator[float]) -> Iterator[tuple[float, float]]:
-        trainer, rate = self._trainer, self._trainer.settings.rate * self._workers**RATE_POWER
+        # Averaging makes the steps fewer and less noisy, as a larger batch does.
+        trainer, rate = self._trainer, self._trainer.settings.rate * math.sqrt(self._workers)
         steps = [
             (trainer.with_words_dropped(batch), trainer.dropout(), share * rate)
             for share, batch in zip(shares, self.batches(shard), strict=False)
@@ -100,11 +98,8 @@ class LocalSgd(Trainer[Events]):
             results += zip(fields["losses"], sizes, strict=True)
             for name, array in arrays.items():
                 totals[name] = totals[name] + array if name in totals else array
-        for name, array in state.items():
+        for name, array in {"weights": self.weights[0], **state}.items():
             array[...] = totals[name] / len(dealt)
-        change = totals["weights"] / len(dealt) - self.weights[0]
-        self._velocity = MOMENTUM * self._velocity + change
-        self.weights[0][:] += OUTER * (change + MOMENTUM * self._velocity)
         return iter(results)
 
     def evaluate(self) -> HeldOut | None:

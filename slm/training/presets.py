@@ -114,10 +114,11 @@ def _default(words: int) -> Settings:
         lstm=_lstm(words),
         search=SearchSettings(depth=4, threshold=4.0, pool=4),
         em=EmSettings(
-            parses=10 if words < _LARGE_CORPUS else 8,
+            parses=10 if words < _LARGE_CORPUS else 4,
             depth=10 if words < _LARGE_CORPUS else 5,
             lookahead_depth=3 if words < _LARGE_CORPUS else 2,
-            threshold=6.0,
+            threshold=6.0 if words < _LARGE_CORPUS else 4.0,
+            sample=1_000_000,
             draw=True,
             epoch_share=0.3,
             rate_share=0.3,

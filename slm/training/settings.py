@@ -69,6 +69,7 @@ class EmSettings:
     depth: Annotated[int, between(1, MAX_DEPTH)]  # of the search that finds them
     lookahead_depth: Annotated[int, between(1, MAX_DEPTH)]  # its depth, if it looks ahead
     threshold: Annotated[float, between(0)]
+    sample: Annotated[int, between(1)]  # tokens, from which the tagger and the constructor learn
     draw: bool  # one parse by weight for each pass, in place of all
     # A network that goes on learning takes these shares of its epochs and of its rate.
     epoch_share: Annotated[float, between(0, 1000)]

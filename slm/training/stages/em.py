@@ -292,7 +292,7 @@ def _probe(iteration: _Iteration) -> Callable[[int, int], Schedule]:
             schedule[_part(number, "parsing")] = Workload(count, 0, parsing * work)
             for role, (first, seconds) in networks.items():
                 own = first if number == 1 else settings.em.effort.applied(settings.network(role))
-                used = shards_of(role, shards)
+                used = shards_of(role, shards, settings.em.sample)
                 schedule[_part(number, role)] = workload(
                     role, used, own, held_out, seconds, run.own_share(len(used))
                 )
