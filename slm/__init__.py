@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 from slm.io.errors import SlmError
 
 __version__ = "0.1.0"
-__all__ = ["Model", "PyctcdecodeModel", "SlmError", "State", "load", "train", "train_ngram"]
+__all__ = [
+    "Model",
+    "PyctcdecodeModel",
+    "SlmError",
+    "State",
+    "flashlight_lm",
+    "load",
+    "train",
+    "train_ngram",
+]
 
 # Imported at first use, so that `import slm` and the command line start quickly.
 _HOMES = {
@@ -14,12 +23,14 @@ _HOMES = {
     "State": "model",
     "load": "model",
     "PyctcdecodeModel": "ctc",
+    "flashlight_lm": "flashlight",
     "train": "training",
     "train_ngram": "training",
 }
 
 if TYPE_CHECKING:
     from slm.api.ctc import PyctcdecodeModel
+    from slm.api.flashlight import flashlight_lm
     from slm.api.model import Model, State, load
     from slm.api.training import train, train_ngram
 else:

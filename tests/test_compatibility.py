@@ -62,9 +62,11 @@ def command_lines(name, command):
     for each in options:
         is_choice = isinstance(each.type, click.Choice)
         kind = "text" if is_choice else each.type.name.removesuffix(" range")
-        takes = "" if each.is_flag else f" {kind}{', repeatable' * each.multiple}"
+        takes = "" if each.is_flag else f" {kind}"
         for flag in each.opts + each.secondary_opts:
             yield f"{name} {flag}{takes}"
+            if each.multiple:
+                yield f"{name} {flag}{takes}, repeatable"
         for choice in each.type.choices if is_choice else ():
             yield f"{name} {max(each.opts, key=len)}={choice}"
     if isinstance(command, click.Group):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -9,6 +10,7 @@ from slm.api.model import Model, State
 from slm.data.text.conventions import ESCAPED, fold
 from slm.io import composed
 from slm.lm.ngram.backoff import LN_10
+from slm.tasks.rescoring.hotwords import Hotwords, words_of
 
 # Past this many letters, pyctcdecode's own models raise an unknown word's penalty in proportion.
 _TYPICAL_LETTERS = 6
@@ -22,6 +24,7 @@ class PyctcdecodeModel:
     A word scores alpha · ln P + beta. `unk_score_offset` is added to the log10 P of a word that
     the model or `unigrams` lacks, and to the score of a partial word that begins no other word.
     It stands for the word's spelling, as with KenLM, so the model's own speller is not used.
+    A word of `hotwords` gets no such offset, and its ln P rises by `hotword_weight`.
     """
 
     def __init__(
@@ -31,7 +34,12 @@ class PyctcdecodeModel:
         alpha: float = 0.5,
         beta: float = 1.5,
         unk_score_offset: float = -10.0,
+        *,
+        hotwords: Iterable[str] = (),
+        hotword_weight: float = 6.0,
     ) -> None:
+        self._hotwords = Hotwords((phrase, hotword_weight) for phrase in hotwords)
+        self._hot = sorted({word for each, _ in self._hotwords.phrases for word in words_of(each)})
         self.alpha, self.beta, self.unk_score_offset = alpha, beta, unk_score_offset
         self._model = model
         self._normaliser = model._model.normaliser
@@ -62,6 +70,10 @@ class PyctcdecodeModel:
         logprob10 -= sum(map(self._model._model.spelling, self._model._words_of(word))) / LN_10
         # As in pyctcdecode, a list with none of the model's words rules no word out.
         is_known = self._knows(word) if self._unigrams else word in self._model
+        if self._hot:
+            begun, boost = self._hotwords.advance(prev_state._begun, word)
+            state, logprob10 = replace(state, _begun=begun), logprob10 + boost / LN_10
+            is_known |= self._starts_hot_word(word, whole=True)
         if self._normaliser.token(word) and not is_known:
             logprob10 += self.unk_score_offset
         if is_last_word:
@@ -69,11 +81,18 @@ class PyctcdecodeModel:
         return self.alpha * LN_10 * logprob10 + (self.beta if word else 0), state
 
     def score_partial_token(self, partial_token: str) -> float:
+        if self._hot and self._starts_hot_word(partial_token):
+            return 0.0
         if self._continuations(partial_token) or any(
             self._knows(partial_token + rest) for rest in self._likely_rests(partial_token)
         ):
             return 0.0
         return self.unk_score_offset * max(1, len(partial_token) / _TYPICAL_LETTERS)
+
+    def _starts_hot_word(self, text: str, whole: bool = False) -> bool:
+        start = "".join(words_of(text))
+        at = bisect_left(self._hot, start)
+        return any(x == start if whole else x.startswith(start) for x in self._hot[at : at + 1])
 
     def _knows(self, word: str) -> bool:
         if word not in self._model:

@@ -53,6 +53,7 @@ class State:
     _scorer: LanguageModel = field(repr=False)  # that model, after the document so far
     _inner: Any = field(repr=False)
     _words: Any = field(default=None, repr=False)  # the sentence, as (earlier ones, last) pairs
+    _begun: tuple[str, ...] = field(default=(), repr=False)  # of a decoder's hot phrase
 
     def _key(self) -> tuple[int, Any]:
         is_ngram = order_of(self._scorer) < UNBOUNDED_ORDER

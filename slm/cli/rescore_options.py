@@ -9,8 +9,9 @@ import click
 from slm.cli.options import Option, option_group
 from slm.tasks.rescoring.formats import FORMATS
 from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.hotwords import DEFAULT_WEIGHT
 from slm.tasks.rescoring.lattice_search import NO_PRUNING, Pruning
-from slm.tasks.rescoring.weights import Weights
+from slm.tasks.rescoring.weights import HOTWORDS, Weights
 
 _LARGEST = 1e9
 _FORMAT_HELP = "Default: by content. " + " ".join(
@@ -42,13 +43,21 @@ def _weights(
     unknown_penalty: tuple[float, ...],
     word_penalty: float | None,
     old_lm_weight: float | None,
+    hotword_weight: float | None,
+    feature_weight: tuple[str, ...],
 ) -> Weights:
     models = 1 + len(click.get_current_context().params["other_paths"])
+    features = {} if hotword_weight is None else {HOTWORDS: hotword_weight}
+    for name, _, weight in (each.rpartition("=") for each in feature_weight):
+        if not name:
+            raise click.UsageError("Write --feature-weight NAME=W.")
+        features[name] = _Number().convert(weight, None, None)
     return Weights(
         _for_each_model("--lm-weight", lm_weight, models),
         _for_each_model("--unknown-penalty", unknown_penalty, models),
         math.nan if word_penalty is None else word_penalty,
         math.nan if old_lm_weight is None else old_lm_weight,
+        tuple(features.items()),
     )
 
 
@@ -72,7 +81,7 @@ weight_options = option_group(
         "other_paths",
         multiple=True,
         metavar="MODEL",
-        help="Add another model's score, with weights of its own.",
+        help="Add another model's score. hf:NAME is a Hugging Face model, or its folder.",
     ),
     _number(
         "--lm-weight",
@@ -90,14 +99,21 @@ weight_options = option_group(
         multiple=True,
     ),
     _number("--old-lm-weight", "W", "Multiplies the decoder's own LM score. Default: 1."),
+    _number(
+        "--hotword-weight",
+        "W",
+        f"Added for each hot word. Default: {DEFAULT_WEIGHT:g} × the decoder's LM scale.",
+    ),
+    click.option(
+        "--feature-weight",
+        multiple=True,
+        metavar="NAME=W",
+        help="Of `agreement`, or of a column of the decoder's scores. Default: 0.",
+    ),
 )
 read_options = option_group(
     "read_options",
     ReadOptions,
-    click.option("--case-sensitive", is_flag=True, help="Count a difference of case as an error."),
-    click.option(
-        "--normalise", is_flag=True, help="Count errors without punctuation, or case in any script."
-    ),
     click.option("--format", type=click.Choice(FORMATS), metavar="NAME", help=_FORMAT_HELP),
     _number(
         "--acoustic-scale", "A", "Of the first pass. Default: 0.1 for Kaldi.", type=_Number(True)

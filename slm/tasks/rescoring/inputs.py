@@ -12,12 +12,14 @@ from slm.data.text.vocabulary import without_sentence_marks
 from slm.io import expand_paths
 from slm.io.errors import InputError, first_few, warn
 from slm.io.paths import without_notices
+from slm.io.seen import Seen
 from slm.tasks.rescoring.formats import FORMATS
 from slm.tasks.rescoring.formats.base import Format, ReadOptions, Source
 from slm.tasks.rescoring.formats.kaldi_lattice import refuse_binary_archive
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.nbest import NBest
-from slm.tasks.wer.errors import Matching, Reference
+from slm.tasks.wer.errors import Reference
+from slm.tasks.wer.matching import AS_SCLITE, Matching
 from slm.tasks.wer.references import References, no_words
 from slm.tasks.wer.transcripts import plain_id, read_transcripts
 
@@ -26,10 +28,8 @@ _CHOOSE = (
     + ", ".join(FORMATS)
 )
 _FEWEST_LISTS_TO_DOUBT = 10
-# Silence, noise and pieces of words. Some are words in references too, so none is removed.
-_MARKER = re.compile(
-    r"<(?!unk>)\S{1,30}>|\[\S{1,30}\]|\+\+\w+\+\+|▁|@@| (?:sil|sp) ", re.IGNORECASE
-)
+# Silence and noise. Some are words in references too, so none is removed.
+_MARKER = re.compile(r"<(?!unk>)\S{1,30}>|\[\S{1,30}\]|\+\+\w+\+\+| (?:sil|sp) ", re.IGNORECASE)
 _NOT_A_LIST = re.compile(r"^(ref(s|erences?)?|hyps?|text|words|log|num_jobs)\b", re.IGNORECASE)
 
 
@@ -40,8 +40,9 @@ class Dataset:
         self,
         paths: Sequence[str],
         options: ReadOptions,
-        reference_path: str | None = None,
+        reference_paths: Sequence[str] = (),
         manifest_path: str | None = None,
+        matching: Matching = AS_SCLITE,
     ) -> None:
         self.format, sources = _detect(paths, FORMATS[options.format] if options.format else None)
         is_one_file = [source.path for source in sources] == list(paths[:1])
@@ -50,19 +51,18 @@ class Dataset:
         )
         self.files = [*paths, options.symbols]  # all that it reads
         self.files += [file for source in sources for file in self.format.files_read(source.path)]
-        self.files += expand_paths(filter(None, [reference_path, manifest_path]))
+        self.files += expand_paths(filter(None, [*reference_paths, manifest_path]))
 
-        self.references = None
+        self.references: list[References] = []
         named = read_transcripts(manifest_path, "json", fields=()) if manifest_path else []
         self._manifest = {each.id: each for each in named}
-        if reference_path:
-            numbered = self.format.numbered and not named
+        numbered = self.format.numbered and not named
+        for reference_path in reference_paths:
             transcripts = read_transcripts(reference_path, numbered=numbered)
             if not any(transcript.text.strip() for transcript in transcripts):
                 raise no_words(reference_path)
-            matching = Matching(options.case_sensitive, options.normalise)
-            self.references = References(transcripts, matching)
-            named = named or self.references.transcripts
+            self.references.append(References(transcripts, matching))
+            named = named or self.references[0].transcripts
 
         rest = _read(self.format, sources, replace(options, ids=[each.id for each in named]))
         first = []
@@ -70,10 +70,12 @@ class Dataset:
             first.append(utterance)
             if isinstance(utterance, NBest) or any(utterance.words):
                 break
-        if self.references:
-            self.references.check_distinct(plain_id(first[0].id) != first[0].id)
+        for references in self.references:
+            references.check_distinct(plain_id(first[0].id) != first[0].id)
         self.has_lattices = isinstance(first[-1], Lattice)
         self.default_lm_weight = first[-1].default_lm_weight
+        self.lm_scale = first[-1].lm_scale
+        self.columns = list(first[-1].hypotheses[0].columns) if isinstance(first[-1], NBest) else []
         self.utterances = chain(first, rest)
         has_totals = isinstance(last := first[-1], NBest) and not any(
             each.old_lm for each in last.hypotheses
@@ -85,10 +87,13 @@ class Dataset:
                 last.path,
             )
 
-    def reference(self, utterance: Utterance) -> Reference:
-        assert self.references
+    def references_of(self, utterance: Utterance) -> list[Reference]:
         named = self._manifest.get(utterance.id)
-        return self.references.take(utterance.id, utterance.texts, named)
+        return [each.take(utterance.id, utterance.texts, named) for each in self.references]
+
+    def finish(self) -> None:
+        for references in self.references:
+            references.finish()
 
 
 def _detect(paths: Sequence[str], wanted: Format | None) -> tuple[Format, list[Source]]:
@@ -154,13 +159,15 @@ def _format_of(source: Source) -> Format | None:
 
 def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator[Utterance]:
     """At least one, each with its own id and a hypothesis."""
-    seen: dict[str, str] = {}
+    seen = Seen()
     lists = out_of_order = 0
     has_a_choice = has_markers = False
-    for source in sources:
-        before = len(seen)
+    for number, source in enumerate(sources):
+        is_empty = True
         for utterance in form.read(source, options):
-            _check(utterance, seen)
+            earlier, is_empty = seen.add(plain_id(utterance.id), number), False
+            place = None if earlier is None else f"in {sources[earlier].name}"
+            _check(utterance, "further up" if earlier == number else place)
             if isinstance(utterance, Lattice):
                 has_a_choice = True
             else:
@@ -176,7 +183,7 @@ def _read(form: Format, sources: list[Source], options: ReadOptions) -> Iterator
                     utterance.path,
                 )
             yield utterance
-        if len(seen) == before:
+        if is_empty:
             raise InputError("there are no hypotheses", "Check the file", source.name)
     if not has_a_choice:
         warn(
@@ -201,19 +208,17 @@ def _remove_sentence_marks(nbest: NBest) -> None:
             nbest.hypotheses[at] = each._replace(text=" ".join(words))
 
 
-def _check(utterance: Utterance, seen: dict[str, str]) -> None:
-    key = plain_id(utterance.id)
-    if not key:
+def _check(utterance: Utterance, other: str | None) -> None:
+    """`other` says where its id has occurred before."""
+    if not plain_id(utterance.id):
         raise InputError("an utterance has no id", "Give it one", utterance.path)
-    if key in seen:
-        other = "further up" if seen[key] == utterance.path else f"in {seen[key]}"
+    if other:
         raise InputError(
             f"utterance {utterance.id!r} also occurs {other}",
             "Give each utterance its own id, and keep its rows together",
             utterance.path,
             utterance.line if isinstance(utterance, NBest) else None,
         )
-    seen[key] = utterance.path
     if isinstance(utterance, NBest) and not utterance.hypotheses:
         raise InputError(
             f"utterance {utterance.id!r} has no hypotheses",

@@ -13,10 +13,12 @@ import numpy as np
 from slm._core.machine import stop_if_cancelled
 from slm.data.text.vocabulary import UNKNOWN
 from slm.io.errors import InputError
+from slm.tasks.rescoring.hotwords import Hotwords, Words
 from slm.tasks.rescoring.lattice import Lattice
 from slm.tasks.rescoring.nbest import Hypothesis
 from slm.tasks.rescoring.scorer import Scorer, usable_logprob
 from slm.tasks.rescoring.weights import Weights
+from slm.tasks.wer.subwords import has_pieces
 
 MAX_PATHS_AT_A_NODE = 20_000
 MAX_STEPS = 2_000_000  # of a path along an arc, in one lattice; each may keep some kilobytes
@@ -34,10 +36,17 @@ NO_PRUNING = Pruning(math.inf, math.inf)
 
 
 def best_paths(
-    lattice: Lattice, scorers: Sequence[Scorer], weights: Weights, pruning: Pruning, varied: bool
+    lattice: Lattice,
+    scorers: Sequence[Scorer],
+    weights: Weights,
+    pruning: Pruning,
+    varied: bool,
+    hotwords: Hotwords | None = None,
 ) -> list[Hypothesis]:
     """The best path and its nearest rivals. If `varied`, also rivals that could never win."""
-    search = _Search(lattice, scorers, weights, pruning)
+    if scorers and has_pieces(" ".join(lattice.words)):  # the models can read only whole paths
+        return best_paths(lattice, [], Weights((), (), 0.0, weights.old_lm_weight), pruning, True)
+    search = _Search(lattice, scorers, weights, pruning, hotwords)
     paths = search.run(pruning.paths, recombine=True)
     if varied:
         limit = Pruning().paths if math.isinf(pruning.paths) else pruning.paths
@@ -104,6 +113,26 @@ class _WeightedModel:
         return after, score
 
 
+class _Boosts:
+    """Hot words, which the search takes for one more model."""
+
+    def __init__(self, hotwords: Hotwords) -> None:
+        self._hotwords, self.start = hotwords, _State(())
+        self._by_words: dict[Words, _State] = {(): self.start}
+
+    def advance(self, state: _State, word: str) -> tuple[_State, float]:
+        if word not in state.steps:
+            begun, boost = self._hotwords.advance(state.of_model, word)
+            state.steps[word] = self._by_words.setdefault(begun, _State(begun)), boost
+        return state.steps[word]
+
+    def finish(self, state: _State) -> float:
+        return 0.0
+
+    def estimate(self, word: str) -> float:
+        return self.advance(self.start, word)[1]
+
+
 class _Path(NamedTuple):
     total: float
     states: tuple[_State, ...]
@@ -137,16 +166,22 @@ class _Texts:
 
 class _Search:
     def __init__(
-        self, lattice: Lattice, scorers: Sequence[Scorer], weights: Weights, pruning: Pruning
+        self,
+        lattice: Lattice,
+        scorers: Sequence[Scorer],
+        weights: Weights,
+        pruning: Pruning,
+        hotwords: Hotwords | None,
     ) -> None:
         self._lattice = lattice
         self.texts = _Texts()
         self._steps = 0
-        self._models = [
+        self._models: list[_WeightedModel | _Boosts] = [
             _WeightedModel(*each)
             for each in zip(scorers, weights.lm_weights, weights.unknown_penalties, strict=True)
             if any(each[1:])
         ]
+        self._models += [_Boosts(hotwords)] if hotwords else []
         self._beam = pruning.beam * max(sum(weights.lm_weights), lattice.lm_scale)
         self._sources: list[int] = lattice.sources.tolist()
         self._scores: list[float] = lattice.scores.tolist()
@@ -250,5 +285,5 @@ class _Search:
         )
 
     def _finished(self, path: _Path) -> _Path:
-        ends = map(_WeightedModel.finish, self._models, path.states)
+        ends = (model.finish(state) for model, state in zip(self._models, path.states, strict=True))
         return path._replace(total=path.total + sum(ends))

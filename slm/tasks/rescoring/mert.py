@@ -1,22 +1,14 @@
 """Minimum error rate training (Och, 2003), by exact line searches from several starting points."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from slm._core.arrays import Doubles
-from slm.tasks.rescoring.weights import (
-    FIXED,
-    LOGPROBS,
-    OLD_LM,
-    UNKNOWNS,
-    Weights,
-    unknown_shares,
-    weighted,
-)
+from slm.tasks.rescoring.weights import FIXED, OLD_LM, Weights, unknown_shares, weighted
 
 _TEMPERATURES = 1, 0.5, 0.25, 0.12, 0.06, 0.03  # as shares of the first pass's spread
 _STEPS_AT_EACH_TEMPERATURE = 10
@@ -46,27 +38,42 @@ class Steps(NamedTuple):
 
 
 class ErrorCount:
-    """A development set's word errors as a function of the weights."""
+    """A development set's errors as a function of the weights."""
 
-    def __init__(self, features: Sequence[Doubles], errors: Sequence[Sequence[int]]) -> None:
-        """For each utterance, its hypotheses' features and their errors."""
-        self._sizes = np.array(list(map(len, errors)))
+    def __init__(
+        self,
+        features: Sequence[Doubles],
+        counts: Sequence[ArrayLike],
+        loss: Callable[[Doubles], Doubles] = lambda totals: totals[:, 0],
+    ) -> None:
+        """For each utterance, its hypotheses' features and counts, as a `Metric` has them."""
+        self._sizes, self._loss = np.array(list(map(len, features))), loss
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._features = np.asfortranarray(np.concatenate(features))
-        self._errors = np.concatenate(errors).astype(np.float64)
+        self._counts = np.concatenate(counts, dtype=np.float64).reshape(len(self._features), -1)
         self.spread = self._spread(self._features[:, FIXED] + self._features[:, OLD_LM]) or 1.0
 
     def errors(self, vector: Doubles) -> float:
-        return float(self._errors[self._first_best(weighted(self._features, vector))].sum())
+        return float(self._loss(self.of_winners(vector).sum(axis=0, keepdims=True))[0])
+
+    def of_winners(self, vector: Doubles) -> Doubles:
+        """Their counts."""
+        return self._counts[self._first_best(weighted(self._features, vector))]
 
     def expected_errors(self, vector: Doubles, temperature: float) -> float:
         """If each list's winner were drawn from a softmax of its totals."""
-        return float((self._posteriors(vector, temperature) * self._errors).sum())
+        return float(self._loss(self._expected(self._posteriors(vector, temperature)))[0])
+
+    def _expected(self, posteriors: Doubles) -> Doubles:
+        return np.asarray(np.einsum("h,hc->c", posteriors, self._counts))[None]
 
     def natural_gradient(self, vector: Doubles, temperature: float, axes: Doubles) -> Doubles:
         """Of `expected_errors`, reversed so that it points down, within the span of the axes."""
         posteriors = self._posteriors(vector, temperature)
-        columns = np.array([*(weighted(self._features, axis) for axis in axes), self._errors])
+        totals = self._expected(posteriors)
+        slopes = self._loss(totals + np.eye(totals.size)) - self._loss(totals)
+        errors = weighted(self._counts, slopes)
+        columns = np.array([*(weighted(self._features, axis) for axis in axes), errors])
         means = np.add.reduceat(columns * posteriors, self._starts, axis=1)
         columns -= means.repeat(self._sizes, axis=1)
         covariance = np.einsum("ih,jh->ij", columns[:-1] * posteriors, columns)
@@ -88,8 +95,7 @@ class ErrorCount:
         """
         heights, slopes = weighted(self._features, vector), weighted(self._features, direction)
         winners = self._first_best(heights + low * slopes)
-        first = self._errors[winners].sum()
-        places, changes = [np.zeros(0)], [np.zeros(0)]
+        places, changes = [np.array([low])], [self._counts[winners].sum(axis=0, keepdims=True)]
         while True:
             winner = np.repeat(winners, self._sizes)
             gain = slopes - slopes[winner]
@@ -100,12 +106,13 @@ class ErrorCount:
             if not moves.any():
                 break
             places.append(np.maximum(crossings[following[moves]], low))
-            changes.append(self._errors[following[moves]] - self._errors[winners[moves]])
+            changes.append(self._counts[following[moves]] - self._counts[winners[moves]])
             winners = np.where(moves, following, winners)
-        edges, which = np.unique(np.concatenate([[low], *places]), return_inverse=True)
-        steps = np.bincount(which, np.concatenate([[first], *changes]))
-        changed = np.append(True, steps[1:] != 0)
-        return Steps(np.append(edges[changed], high), np.cumsum(steps[changed]))
+        edges, which = np.unique(np.concatenate(places), return_inverse=True)
+        steps = np.column_stack([np.bincount(which, each) for each in np.concatenate(changes).T])
+        errors = self._loss(np.cumsum(steps, axis=0))
+        changed = np.append(True, np.diff(errors) != 0)
+        return Steps(np.append(edges[changed], high), errors[changed])
 
     def _posteriors(self, vector: Doubles, temperature: float) -> Doubles:
         totals = weighted(self._features, vector) / temperature
@@ -127,7 +134,12 @@ class ErrorCount:
 
 
 def minimise_errors(
-    count: ErrorCount, given: Weights, start: Weights, seed: int, spelled: Sequence[bool] = ()
+    count: ErrorCount,
+    given: Weights,
+    start: Weights,
+    seed: int,
+    spelled: Sequence[bool] = (),
+    restarts: int = _RESTARTS,
 ) -> Weights:
     """Only the weights that were not given move. No language model's goes below 0."""
     search = _Minimiser(count, given, seed, spelled)
@@ -135,11 +147,13 @@ def minimise_errors(
         return start
     first_pass = given.with_defaults(0, spelled).vector
     starts = [start.vector, search.anneal(first_pass), first_pass]
-    starts += [search.random_start(first_pass) for _ in range(_RESTARTS)]
+    starts += [search.random_start(first_pass) for _ in range(restarts)]
     best = min(map(search.descend, starts), key=count.errors)
     fewest = count.errors(best)
     gain = count.errors(first_pass) - fewest
-    return Weights.of(search.smooth(best, fewest + min(math.sqrt(gain), _NOISE * fewest)))
+    return given.moved_to(
+        search.smooth(best, fewest + min(math.sqrt(max(0, gain)), _NOISE * fewest))
+    )
 
 
 class _Minimiser:
@@ -151,11 +165,11 @@ class _Minimiser:
         free, units = np.isnan(given.vector), count.units()
         axes = np.eye(len(free))
         # Where the data say nothing of unknown words, their penalty goes on following the weight.
-        axes[LOGPROBS] += axes[UNKNOWNS] * unknown_shares(spelled)[:, None] * free
+        axes[given.logprobs] += axes[given.unknowns] * unknown_shares(spelled)[:, None] * free
         self.axes = (axes * units[:, None])[free & (units > 0)]
-        self._units = units
+        self._units, self._logprobs = units, given.logprobs
         self._bounded = np.zeros(len(free), bool)
-        self._bounded[LOGPROBS] = self._bounded[OLD_LM] = True
+        self._bounded[given.logprobs] = self._bounded[OLD_LM] = True
 
     def random_start(self, vector: Doubles) -> Doubles:
         for axis in self.axes:
@@ -226,7 +240,7 @@ class _Minimiser:
 
     def _size(self, vector: Doubles) -> float:
         """How much the new models count beside the first pass."""
-        pairs = zip(vector[LOGPROBS], self._units[LOGPROBS], strict=True)
+        pairs = zip(vector[self._logprobs], self._units[self._logprobs], strict=True)
         return float(max(sum(abs(weight) / unit for weight, unit in pairs if unit), 0.1))
 
 

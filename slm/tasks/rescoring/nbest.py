@@ -1,10 +1,10 @@
 """An utterance's hypotheses, before and after rescoring. Scores are natural logarithms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from slm._core.arrays import Doubles
-from slm.tasks.rescoring.weights import DEFAULT_LM_SHARE, LOGPROBS
+from slm.tasks.rescoring.weights import DEFAULT_LM_SHARE, Weights, weighted
 
 
 class Hypothesis(NamedTuple):
@@ -12,6 +12,7 @@ class Hypothesis(NamedTuple):
     score: float  # the first pass, less `old_lm`
     old_lm: float = 0.0  # the part that the decoder's language model gave, if it is known
     row: Any = None  # what its format needs to write it back
+    columns: Mapping[str, float] = {}  # the decoder's other scores, if they are wanted
 
     @property
     def first_pass(self) -> float:
@@ -50,7 +51,11 @@ class NBest(NamedTuple):
 class Rescored(NamedTuple):
     nbest: NBest
     features: Doubles  # [hypothesis, feature], in the order of `Weights.vector`
-    totals: Doubles
+    weights: Weights
+
+    @property
+    def totals(self) -> Doubles:
+        return weighted(self.features, self.weights.vector)
 
     @property
     def winner(self) -> Hypothesis:
@@ -59,5 +64,5 @@ class Rescored(NamedTuple):
 
     def rows(self) -> Iterator[tuple[Hypothesis, float, list[float]]]:
         """Each hypothesis, with its total and each model's log probability."""
-        logprobs = self.features[:, LOGPROBS].tolist()
+        logprobs = self.features[:, self.weights.logprobs].tolist()
         return zip(self.nbest.hypotheses, self.totals.tolist(), logprobs, strict=True)

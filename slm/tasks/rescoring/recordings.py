@@ -6,46 +6,70 @@ from collections.abc import Sequence
 import numpy as np
 
 from slm._core.arrays import Doubles
-from slm.io.errors import warn
+from slm.io import display_name, read_lines
+from slm.io.errors import InputError, warn
+from slm.io.seen import Seen
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.documents import DocumentModel, following
 from slm.tasks.rescoring.lattice import Utterance
 from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.scorer import Scorer, own_features, sums
+from slm.tasks.wer.transcripts import plain_id
 
 _RECORDING = re.compile(r"(.*)[-_]", re.DOTALL)
-_IDS = "An id is its recording's, then - or _, and one more part"
+_IDS = "An id is its recording's, then - or _, and one more part, unless --recordings maps it"
+_SEPARATORS = re.compile(r"[\s,;]+")
+_MAP = "Give each utterance's id and then its recording's, on a line"
 
 
-def recording_of(utterance: str) -> str:
-    """All but the id's last part. Ids that have only one share the empty name."""
-    return found[1] if (found := _RECORDING.match(utterance)) else ""
+class Recordings:
+    """Which recording each utterance is from: by a map, or else its id less the last part."""
+
+    def __init__(self, path: str | None = None) -> None:
+        """The map has `utterance recording` on each line, as Kaldi's `segments` and `utt2spk` do."""
+        self._path = path and display_name(path)
+        self._map: dict[str, str] = {}
+        for number, line in enumerate(read_lines(path) if path else (), 1):
+            fields = [field.strip('" ') for field in _SEPARATORS.split(line.strip()) if field]
+            if len(fields) == 1 or (fields and self._add(*fields[:2]) != fields[1]):
+                cause = f"utterance {fields[0][:80]!r} has no recording, or has two"
+                raise InputError(cause, _MAP, self._path, number)
+
+    def _add(self, utterance: str, recording: str) -> str:
+        return self._map.setdefault(utterance, recording)
+
+    def of(self, utterance: str) -> str:
+        """Ids that have only one part share the empty name."""
+        if not self._path:
+            return found[1] if (found := _RECORDING.match(utterance)) else ""
+        if (name := self._map.get(plain_id(utterance))) is None:
+            raise InputError(f"utterance {utterance!r} has no recording", _MAP, self._path)
+        return name
 
 
 class OrderCheck:
     """Warns if the ids do not make documents."""
 
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
+    def __init__(self, recordings: Recordings) -> None:
+        self._recordings, self._seen, self._count = recordings, Seen(), 0
         self._last: str | None = None
         self._has_followed = self._has_returned = False
 
     def see(self, utterance: Utterance) -> None:
-        recording = recording_of(utterance.id)
+        recording = self._recordings.of(utterance.id)
         if recording == self._last:
             self._has_followed = True
-        elif recording in self._seen and not self._has_returned:
+        elif self._seen.add(recording) is not None and not self._has_returned:
             self._has_returned = True
             warn(
                 f"utterance {utterance.id!r} is apart from the others of its recording, so it "
                 f"starts a new document. Sort the input by recording and time. {_IDS}.",
                 utterance.path,
             )
-        self._seen.add(recording)
-        self._last = recording
+        self._count, self._last = self._count + 1, recording
 
     def finish(self) -> None:
-        if len(self._seen) > 1 and not (self._has_followed or self._has_returned):
+        if self._count > 1 and not (self._has_followed or self._has_returned):
             warn(f"No two utterances share a recording, so --documents changes nothing. {_IDS}.")
 
 
@@ -65,14 +89,14 @@ def token_rows(scorers: Sequence[Scorer], lists: Sequence[NBest], threads: int) 
 class Recording:
     """The models as they are after the winners so far."""
 
-    def __init__(self, scorers: Sequence[Scorer]) -> None:
-        self._scorers = scorers
+    def __init__(self, scorers: Sequence[Scorer], recordings: Recordings) -> None:
+        self._scorers, self._recordings = scorers, recordings
         self._name: str | None = None
         self._models: list[LanguageModel] = []
 
     def features(self, nbest: NBest, rows: Doubles) -> Doubles:
         """From the list's `token_rows`. A list of another recording starts afresh."""
-        if (name := recording_of(nbest.id)) != self._name:
+        if (name := self._recordings.of(nbest.id)) != self._name:
             self._name, self._models = name, [scorer.model for scorer in self._scorers]
         columns = [own_features(nbest.hypotheses)]
         for scorer, model in zip(self._scorers, self._models, strict=True):

@@ -1,8 +1,9 @@
 """Rescores a stream of lists or lattices, a piece at a time, wherever the runner works."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from slm.data.blocks import blocks
 from slm.io.errors import warn
 from slm.lm.container import Stored
 from slm.parallel.jobs import Job, Models, Workers, runner_of
+from slm.tasks.rescoring.causal import DEFAULT_DOUBT, CausalScorer
+from slm.tasks.rescoring.features import named_features
+from slm.tasks.rescoring.hotwords import Hotwords
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.lattice_search import Pruning, best_paths
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
-from slm.tasks.rescoring.recordings import OrderCheck, Recording, token_rows
+from slm.tasks.rescoring.recordings import OrderCheck, Recording, Recordings, token_rows
 from slm.tasks.rescoring.scorer import Scorer, list_features
-from slm.tasks.rescoring.weights import Weights, weighted
+from slm.tasks.rescoring.weights import AGREEMENT, FIRST_MODEL, HOTWORDS, Weights, weighted
 
 
 class Scored(NamedTuple):
@@ -26,17 +30,31 @@ class Scored(NamedTuple):
     nbest: NBest
     rows: Doubles  # the hypotheses' features, or for documents their `token_rows`
 
+    # By causal model, the texts that it has scored, which tuning would ask for again.
+    causal: defaultdict[str, dict[str, float]]
+
 
 @dataclass(frozen=True)
 class Rescorer:
-    scorers: Sequence[Scorer]
+    scorers: Sequence[Scorer | CausalScorer]
     workers: Workers = 1
     pruning: Pruning = field(default_factory=Pruning)
-    documents: bool = False
+    recordings: Recordings | None = None  # if utterances follow each other, as documents
+    hotwords: Hotwords | None = None
+    doubt: float = DEFAULT_DOUBT
 
     @property
     def spelled(self) -> list[bool]:
-        return [scorer.model.has_speller for scorer in self.scorers]
+        return [not isinstance(each, Scorer) or each.model.has_speller for each in self.scorers]
+
+    @property
+    def own(self) -> list[Scorer]:
+        """slm's models, which score every hypothesis."""
+        return [each for each in self.scorers if isinstance(each, Scorer)]
+
+    @property
+    def features_follow_weights(self) -> bool:
+        return bool(self.recordings) or len(self.own) < len(self.scorers)
 
     def rescore(
         self, utterances: Iterable[Utterance], weights: Weights, varied: bool = False
@@ -47,41 +65,67 @@ class Rescorer:
     def ranked(
         self, scored: Iterable[Scored], weights: Weights
     ) -> Iterator[tuple[Utterance, Rescored]]:
-        """What depends on the earlier winners is added here, so any runner gives one result."""
+        """What depends on the weights or on earlier winners is added here, in one process."""
+        recording = self.recordings and Recording(self.own, self.recordings)
+        causal = {
+            FIRST_MODEL + 2 * at: each
+            for at, each in enumerate(self.scorers)
+            if isinstance(each, CausalScorer)
+        }
         vector = weights.vector
-        recording = Recording(self.scorers) if self.documents else None
-        for utterance, nbest, rows in scored:
-            features = recording.features(nbest, rows) if recording else rows
-            rescored = Rescored(nbest, features, weighted(features, vector))
+        own = [at for at in range(weights.logprobs.stop) if not {at, at - 1} & causal.keys()]
+        for utterance, nbest, rows, known in scored:
+            features = np.zeros((len(nbest.hypotheses), len(vector)))
+            features[:, own] = recording.features(nbest, rows) if recording else rows
+            named = named_features(nbest, dict(weights.features), self.hotwords)
+            for at, column in enumerate(named, weights.logprobs.stop):
+                features[:, at] = column
+            for at in filter(vector.__getitem__, causal):
+                totals, scorer = weighted(features, vector), causal[at]
+                in_doubt = (totals >= totals.max() - self.doubt * nbest.lm_scale).tolist()
+                features[:, at] = scorer.settle(nbest.texts, in_doubt, known[scorer.name])
+            rescored = Rescored(nbest, features, weights)
             if recording:
                 recording.add(rescored.winner.text)
             yield utterance, rescored
+
+    def _lattice_search(self, weights: Weights, varied: bool) -> tuple[Any, ...]:
+        """As JSON, which part files hold."""
+        is_own = [isinstance(each, Scorer) for each in self.scorers]
+        by_model = (tuple(compress(each, is_own)) for each in weights[:2])  # type: ignore[arg-type]
+        own = *by_model, weights.word_penalty, weights.old_lm_weight
+        # The search does not see every feature, so it must leave a choice.
+        varied |= self.features_follow_weights or bool(dict(weights.features).get(AGREEMENT))
+        if not self.hotwords:
+            return own, self.pruning, varied
+        weight = dict(weights.features).get(HOTWORDS, 0.0)
+        return own, self.pruning, varied, [(x, weight * y) for x, y in self.hotwords.phrases]
 
     def scored(
         self, utterances: Iterable[Utterance], weights: Weights, varied: bool
     ) -> Iterator[Scored]:
         """Only a lattice's search needs the weights."""
-        varied |= self.documents  # the search does not see the document, so it must leave a choice
-        rest = iter(utterances)
+        rest, scorers = iter(utterances), self.own
         first = next(rest)
-        job = (DocumentsJob if self.documents else RescoringJob)(
-            [scorer.raw for scorer in self.scorers],
-            [scorer.case for scorer in self.scorers],
-            (weights, self.pruning, varied) if isinstance(first, Lattice) else None,
+        job = (DocumentsJob if self.recordings else RescoringJob)(
+            [scorer.raw for scorer in scorers],
+            [scorer.case for scorer in scorers],
+            self._lattice_search(weights, varied) if isinstance(first, Lattice) else None,
         )
-        runner, order = runner_of(self.workers), OrderCheck()
-        models = [scorer.model for scorer in self.scorers]
+        runner, order = runner_of(self.workers), self.recordings and OrderCheck(self.recordings)
+        models = [scorer.model for scorer in scorers]
         pieces = runner.cut(chain([first], rest), lambda each: each.size)
         for piece, answer in runner.map(job, models, ((piece, piece) for piece in pieces)):
-            for scorer, mismatch in zip(self.scorers, answer.mismatches, strict=True):
+            for scorer, mismatch in zip(scorers, answer.mismatches, strict=True):
                 if mismatch and not scorer.mismatch:
                     scorer.mismatch = mismatch
                     warn(f"{scorer.name} {mismatch}.")
             for utterance, paths, rows in zip(piece, answer.paths, answer.features, strict=True):
-                if self.documents:
+                if order:
                     order.see(utterance)
-                yield Scored(utterance, _as_list(utterance, paths), rows)
-        order.finish()
+                yield Scored(utterance, _as_list(utterance, paths), rows, defaultdict(dict))
+        if order:
+            order.finish()
 
 
 class Answer(NamedTuple):
@@ -99,20 +143,19 @@ class RescoringJob(Job[list[Utterance], Answer]):
 
     raw: Sequence[bool]  # by model
     case: Sequence[str | None]
-    lattice_search: tuple[Weights, Pruning, bool] | None  # the last arguments of `best_paths`
+    lattice_search: tuple[Any, ...] | None  # weights, pruning, `varied`, and any hot words
     with_features: bool = field(default=True, init=False)  # a setting that part files hold
 
     def run(self, models: Models, piece: list[Utterance], threads: int) -> Answer:
         settings = zip(models, self.raw, self.case, strict=True)
         scorers = [Scorer(model, "", raw, case) for model, raw, case in settings]
 
-        def paths_of(utterance: Utterance) -> list[Hypothesis]:
-            if isinstance(utterance, NBest):
-                return []
-            assert self.lattice_search
-            return best_paths(utterance, scorers, *self.lattice_search)
-
-        paths = map_in_threads(paths_of, piece, threads if self.lattice_search else 1)
+        paths: list[list[Hypothesis]] = [[] for _ in piece]
+        if self.lattice_search:
+            weights, pruning, varied, *phrases = self.lattice_search
+            search = scorers, Weights(*weights), pruning, varied, *map(Hotwords, phrases)
+            lattices = [each for each in piece if isinstance(each, Lattice)]
+            paths = map_in_threads(lambda each: best_paths(each, *search), lattices, threads)
         features = []
         for block in blocks(map(_as_list, piece, paths), lambda nbest: nbest.size):
             features += self._rows(scorers, block, threads)

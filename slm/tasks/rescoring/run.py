@@ -1,24 +1,33 @@
 """A whole run: a decoder's files in, and winners, lists and word errors out."""
 
+import math
+import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count, takewhile
+from pathlib import Path
 
+from slm._core.arrays import Doubles
 from slm.io import check_apart, check_writable, expand_paths
 from slm.io.errors import warn
 from slm.io.progress import inform, tick
 from slm.parallel.jobs import Runner
 from slm.tasks.rescoring import outputs
+from slm.tasks.rescoring.causal import DEFAULT_DOUBT, CausalScorer
 from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.hotwords import DEFAULT_WEIGHT, read_hotwords
 from slm.tasks.rescoring.inputs import Dataset
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.lattice_search import Pruning, first_pass_best
-from slm.tasks.rescoring.nbest import Hypothesis, Rescored
+from slm.tasks.rescoring.metrics import ErrorRate, Metric, error_counts, metric_named
+from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
+from slm.tasks.rescoring.recordings import Recordings
 from slm.tasks.rescoring.rescorer import Rescorer
 from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.tuning import Tuned, tune
-from slm.tasks.rescoring.weights import Weights, load_weights, save_weights
-from slm.tasks.wer.errors import Reference, WordErrors
+from slm.tasks.rescoring.weights import AGREEMENT, HOTWORDS, Weights, load_weights, save_weights
+from slm.tasks.wer.matching import AS_SCLITE, Matching
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,15 @@ class Request:
     given_weights: Weights  # NaN for those that get defaults, or are loaded or tuned
     read_options: ReadOptions = field(default_factory=ReadOptions)
     pruning: Pruning = field(default_factory=Pruning)
+    matching: Matching = AS_SCLITE
+    metric: str = "wer"
     documents: bool = False
-    ref: str | None = None
+    recordings: str | None = None
+    hotwords: str | None = None
+    doubt: float = DEFAULT_DOUBT
+    ref: Sequence[str] = ()
     manifest: str | None = None
-    tune: tuple[str, str] | None = None  # the development set's input and references
+    tune: Sequence[tuple[str, str]] = ()  # the development set's input, with each reference
     weights: str | None = None
     output: str | None = None
     write_list: str | None = None
@@ -43,36 +57,85 @@ class Request:
 class Result:
     weights: Weights
     tuned: Tuned | None
+    metric: Metric
     utterances: int = 0
     hypotheses: int = 0
     seconds: float = 0.0
-    # By utterance, if there are references.
-    errors: list[WordErrors] = field(default_factory=list)
-    first_pass_errors: list[WordErrors] = field(default_factory=list)
-    oracle_errors: list[WordErrors] = field(default_factory=list)
+    # The metric's counts by utterance, if there are references. Only error rates have an oracle.
+    winners: list[Doubles] = field(default_factory=list)
+    first_pass: list[Doubles] = field(default_factory=list)
+    oracle: list[Doubles] = field(default_factory=list)
 
-    def add_errors(self, utterance: Utterance, winner: Hypothesis, reference: Reference) -> None:
-        if isinstance(utterance, Lattice):
-            first, oracle = first_pass_best(utterance), reference.fewest_errors(utterance.graph)
-        else:
-            each = (reference.errors(hypothesis.text) for hypothesis in utterance.hypotheses)
-            first, oracle = utterance.first_pass_best, min(each, key=lambda found: found.errors)
-        self.errors.append(reference.errors(winner.text))
-        self.first_pass_errors.append(reference.errors(first.text))
-        self.oracle_errors.append(oracle)
+    def add_counts(self, utterance: Utterance, winner: Hypothesis, test: Dataset) -> None:
+        references = test.references_of(utterance)
+        first = (
+            first_pass_best(utterance)
+            if isinstance(utterance, Lattice)
+            else utterance.first_pass_best
+        )
+        before, after = self.metric.counts(references, [first.text, winner.text])
+        self.first_pass.append(before)
+        self.winners.append(after)
+        if isinstance(self.metric, ErrorRate):
+            test.references[0].note_errors(references[0], first.text)
+            if isinstance(utterance, Lattice):
+                self.oracle.append(error_counts(references[0].fewest_errors(utterance.graph)))
+            else:
+                self.oracle.append(
+                    min(self.metric.counts(references, utterance.texts), key=_errors)
+                )
+
+
+def _errors(counts: Doubles) -> float:
+    return float(counts[0])
+
+
+def _reference_files(paths: Sequence[str], metric: Metric) -> list[str]:
+    """As in Moses, `ref` may stand for `ref0`, `ref1` and so on, or for `ref.0`."""
+    files = []
+    for path in paths:
+        series = (
+            takewhile(os.path.isfile, (f"{path}{dot}{n}" for n in count())) for dot in ("", ".")
+        )
+        files += [path] if Path(path).exists() else list(chain(*series)) or [path]
+    if files[1:] and isinstance(metric, ErrorRate):
+        warn(f"Only BLEU and chrF use several references, so errors are against {files[-1]}.")
+        return files[-1:]
+    return files
 
 
 class Run:
     def __init__(self, request: Request, model_files: Sequence[str | None] = ()) -> None:
         """Opens the inputs and checks the outputs, so that a mistake costs no loading of models."""
         self._request = request
-        others = [request.ref, request.manifest, *(request.tune or ()), request.weights]
-        expand_paths([*request.inputs, *filter(None, others)])
-        self.test = Dataset(request.inputs, request.read_options, request.ref, request.manifest)
+        matching = request.matching._replace(characters=request.metric == "cer")
+        self._metric = metric_named(request.metric, matching)
+        dev_input = [path for path, _ in request.tune[-1:]]
+        references, dev_references = (
+            _reference_files(paths, self._metric)
+            for paths in (request.ref, [ref for path, ref in request.tune if path in dev_input])
+        )
+        lists = [request.manifest, request.weights, request.hotwords, request.recordings]
+        expand_paths(
+            [*request.inputs, *references, *dev_input, *dev_references, *filter(None, lists)]
+        )
+        self._weights = given = request.given_weights
+        if request.weights:
+            self._weights = given.filled_from(load_weights(request.weights, len(given.lm_weights)))
+        self._hotwords = None if request.hotwords is None else read_hotwords(request.hotwords)
+        self._recordings = Recordings(request.recordings) if request.documents else None
+
+        weighs_columns = bool(dict(self._weights.features).keys() - {HOTWORDS, AGREEMENT})
+        options = replace(request.read_options, columns=bool(request.tune) or weighs_columns)
+        self.test = Dataset(request.inputs, options, references, request.manifest, matching)
         self._dev = None
         if request.tune:
-            self._dev = Dataset(request.tune[:1], request.read_options, request.tune[1])
+            self._dev = Dataset(dev_input, options, dev_references, None, matching)
+        if self._hotwords:
+            usual = DEFAULT_WEIGHT * self.test.lm_scale
+            self._weights = self._weights.with_features({HOTWORDS: usual})
         self._files_read = [*self.test.files, *(self._dev.files if self._dev else ()), *model_files]
+        self._files_read += request.hotwords, request.recordings
 
         if request.write_list and self.test.needs_folder:
             outputs.check_folder(request.write_list)
@@ -82,25 +145,25 @@ class Run:
                 check_writable(path)
         self._check_apart([request.write_list])
 
-        given = request.given_weights
-        self._weights = given
-        if request.weights:
-            self._weights = given.filled_from(load_weights(request.weights, len(given.lm_weights)))
-
-    def rescore(self, scorers: Sequence[Scorer], runner: Runner, seed: int) -> Result:
+    def rescore(
+        self, scorers: Sequence[Scorer | CausalScorer], runner: Runner, seed: int
+    ) -> Result:
         """Tunes if there is a development set, and then streams the input to the outputs."""
         request, test = self._request, self.test
-        for scorer in scorers:
+        rescorer = Rescorer(
+            scorers, runner, request.pruning, self._recordings, self._hotwords, request.doubt
+        )
+        for scorer in rescorer.own:
             if test.has_lattices and scorer.joins_words():
                 warn(
                     "some of this model's words hold spaces. A lattice's search scores their parts "
                     "one by one, and may miss the best path. Give n-best lists instead.",
                     scorer.name,
                 )
-        rescorer = Rescorer(scorers, runner, request.pruning, request.documents)
         tuned = self._tune(replace(rescorer, workers=runner.live), seed)
         weights = tuned.weights if tuned else self._weights
-        result = Result(weights.with_defaults(test.default_lm_weight, rescorer.spelled), tuned)
+        weights = weights.with_defaults(test.default_lm_weight, rescorer.spelled)
+        result = Result(weights, tuned, self._metric)
 
         start = time.perf_counter()
         lists = self._rescored(rescorer, result)
@@ -122,29 +185,38 @@ class Run:
         return result
 
     def _tune(self, rescorer: Rescorer, seed: int) -> Tuned | None:
-        if not self._dev or not (references := self._dev.references):
+        if not self._dev:
             return None
-        dev = [(each, self._dev.reference(each)) for each in list(self._dev.utterances)]
-        references.finish()
-        given = self._request.given_weights
+        dev = [(each, self._dev.references_of(each)) for each in list(self._dev.utterances)]
+        if isinstance(self._metric, ErrorRate):
+            for utterance, (reference,) in dev:
+                if isinstance(utterance, NBest):
+                    self._dev.references[0].note_errors(reference, utterance.first_pass_best.text)
+        self._dev.finish()
+        names = [name for name in self._dev.columns if name in self.test.columns]
+        names += [] if self._dev.has_lattices or self.test.has_lattices else [AGREEMENT]
+        given = self._weights.with_features(dict.fromkeys(names, math.nan))
         start = given.with_defaults(self._dev.default_lm_weight, rescorer.spelled)
-        tuned = tune(rescorer, dev, given, start, seed)
-        rates = f"{tuned.wer:.2f}%, from {tuned.wer_first_pass:.2f}%"
-        inform(f"Tuned: dev WER {rates}, with {tuned.weights.as_flags()}")
-        return tuned
+        tuned = tune(rescorer, dev, self._metric, given, start, seed)
+        inform(
+            f"Tuned: dev {self._metric.name.upper()} {tuned.score:.2f}, from {tuned.first_pass:.2f} "
+            "(95% interval of the change {:+.2f} to {:+.2f}), ".format(*tuned.interval)
+            + f"with {tuned.weights.as_flags()}"
+        )
+        used = tuple(each for each in tuned.weights.features if each[1] or each[0] == HOTWORDS)
+        return tuned._replace(weights=tuned.weights._replace(features=used))
 
     def _rescored(self, rescorer: Rescorer, result: Result) -> Iterator[Rescored]:
         """Each is counted into `result` as it goes by."""
-        references, varied = self.test.references, bool(self._request.write_list)
+        varied = bool(self._request.write_list)
         for utterance, rescored in rescorer.rescore(self.test.utterances, result.weights, varied):
             result.utterances += 1
-            result.hypotheses += len(rescored.totals)
-            if references:
-                result.add_errors(utterance, rescored.winner, self.test.reference(utterance))
+            result.hypotheses += len(rescored.features)
+            if self.test.references:
+                result.add_counts(utterance, rescored.winner, self.test)
             tick(f"Rescored {result.utterances:,} utterances")
             yield rescored
-        if references:
-            references.finish()
+        self.test.finish()
 
     def _check_apart(self, list_files: Sequence[str | None]) -> None:
         """Only --save-weights may replace an input, and only the file of --weights."""

@@ -15,6 +15,7 @@ from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import SAMPLE_WORDS, mismatch
 from slm.lm.base import LanguageModel, Scores
 from slm.tasks.rescoring.nbest import Hypothesis, NBest
+from slm.tasks.wer.subwords import joined
 
 # ARPA files write "impossible" as -99 or -100, and KenLM gives that to `<unk>` if a file has none.
 _IMPOSSIBLE = -98 * math.log(10)
@@ -43,6 +44,7 @@ class Scorer:
     _words_checked: int = field(default=0, init=False)
 
     def tokens(self, text: str) -> list[str]:
+        text = joined(text)
         if self.raw and self.model.tokeniser and "&" in text:
             text = _MOSES_ESCAPE.sub(lambda found: html.unescape(found[1]), text)
         if self.case:
@@ -84,7 +86,8 @@ def sums(block: TextBlock, scores: Scores) -> Doubles:
 
 
 def own_features(hypotheses: Iterable[Hypothesis]) -> Doubles:
-    return np.array([(x.score, x.old_lm, len(split_at_spaces(x.text))) for x in hypotheses])
+    lengths = ((x, len(split_at_spaces(joined(x.text)))) for x in hypotheses)
+    return np.array([(x.score, x.old_lm, words) for x, words in lengths])
 
 
 def list_features(scorers: Sequence[Scorer], lists: Sequence[NBest], threads: int) -> list[Doubles]:

@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,9 @@ UNKNOWN_SHARE = -math.log(UNSEEN_WORDS)
 
 # The places of features and their weights. Each model has a log probability and an unknown count.
 FIXED, OLD_LM, WORDS = range(3)
-LOGPROBS, UNKNOWNS = slice(3, None, 2), slice(4, None, 2)
+FIRST_MODEL = 3
+# Named features follow: these two, and the decoder's own columns of scores.
+HOTWORDS, AGREEMENT = "hotwords", "agreement"
 
 
 class Weights(NamedTuple):
@@ -30,16 +34,32 @@ class Weights(NamedTuple):
     unknown_penalties: tuple[float, ...]
     word_penalty: float = 0.0
     old_lm_weight: float = 1.0
+    features: tuple[tuple[str, float], ...] = ()
 
-    @classmethod
-    def of(cls, vector: Doubles) -> "Weights":
+    @property
+    def logprobs(self) -> slice:
+        return slice(FIRST_MODEL, FIRST_MODEL + 2 * len(self.lm_weights), 2)
+
+    @property
+    def unknowns(self) -> slice:
+        return slice(FIRST_MODEL + 1, self.logprobs.stop, 2)
+
+    def moved_to(self, vector: Doubles) -> "Weights":
         values = (vector + 0.0).tolist()  # no negative zeros
-        return cls(tuple(values[LOGPROBS]), tuple(values[UNKNOWNS]), values[WORDS], values[OLD_LM])
+        named = zip(dict(self.features), values[self.logprobs.stop :], strict=True)
+        models = tuple(values[self.logprobs]), tuple(values[self.unknowns])
+        return Weights(*models, values[WORDS], values[OLD_LM], tuple(named))
+
+    def with_features(self, features: Mapping[str, float]) -> "Weights":
+        """Those that it has already keep their weights."""
+        own = dict(self.features)
+        return self._replace(features=tuple((own | dict(features) | own).items()))
 
     @property
     def vector(self) -> Doubles:
         pairs = zip(self.lm_weights, self.unknown_penalties, strict=True)
-        return np.array([1.0, self.old_lm_weight, self.word_penalty, *np.ravel(list(pairs))])
+        named = dict(self.features).values()
+        return np.array([1.0, self.old_lm_weight, self.word_penalty, *chain(*pairs), *named])
 
     def to_json(self) -> dict[str, Any]:
         first, *others = (
@@ -47,7 +67,8 @@ class Weights(NamedTuple):
             for weight, penalty in zip(self.lm_weights, self.unknown_penalties, strict=True)
         )
         shared = {"word_penalty": self.word_penalty, "old_lm_weight": self.old_lm_weight}
-        return {**first, **shared, "with": others}
+        named = {"features": dict(self.features)} if self.features else {}
+        return {**first, **shared, "with": others, **named}
 
     def as_flags(self) -> str:
         flags = [f"--lm-weight {weight:.4g}" for weight in self.lm_weights]
@@ -55,10 +76,16 @@ class Weights(NamedTuple):
         flags.append(f"--word-penalty {self.word_penalty:.4g}")
         if self.old_lm_weight != 1:
             flags.append(f"--old-lm-weight {self.old_lm_weight:.4g}")
+        for name, weight in self.features:
+            flags += [f"--feature-weight {shlex.quote(f'{name}={weight:.4g}')}"] * bool(weight)
         return " ".join(flags)
 
     def filled_from(self, other: "Weights") -> "Weights":
-        return Weights.of(np.where(np.isnan(self.vector), other.vector, self.vector))
+        """A named feature that neither weighs gets 0."""
+        theirs = dict(other.features)
+        own = self.with_features(theirs)
+        other = other._replace(features=tuple((x, theirs.get(x, 0.0)) for x, _ in own.features))
+        return own.moved_to(np.where(np.isnan(own.vector), other.vector, own.vector))
 
     def with_defaults(self, total_lm_weight: float, spelled: Sequence[bool] = ()) -> "Weights":
         """The models weigh alike, and each one's unknown penalty follows its weight."""
@@ -99,6 +126,7 @@ def load_weights(path: str, models: int) -> Weights:
             tuple(float(model["unknown_penalty"]) for model in each),
             float(saved["word_penalty"]),
             float(saved.get("old_lm_weight", 1)),
+            tuple((name, float(weight)) for name, weight in saved.get("features", {}).items()),
         )
         if not np.isfinite(weights.vector).all():
             raise ValueError

@@ -1,56 +1,26 @@
-"""Word errors, counted as sclite counts them."""
+"""Errors of words or characters, counted as sclite or as jiwer counts them."""
 
-import string
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
-from slm._core.arrays import Doubles
 from slm._core.text import Graph, align, align_in_band
-from slm.data.text.characters import lower_case, nfc, straight_quotes, unicode_pattern
+from slm.data.text.characters import split_at_spaces
 from slm.io.errors import InputError
-from slm.tasks.bootstrap import bootstrap_intervals
+from slm.tasks.wer.matching import AS_SCLITE, Matching
+from slm.tasks.wer.subwords import has_pieces
 from slm.tasks.wer.word_graph import WordGraph
 
-RESAMPLES = 2000
 # Of one utterance. Aligning takes time in the square of its length, and far more with alternatives.
 MAX_WORDS = 200_000
 MAX_WORDS_WITH_ALTERNATIVES = 30_000
 _FEWEST_WORDS_TO_BAND = 2000
 
 # For a substitution, a deletion or insertion, and an alternative with no word.
-_SCLITE_COSTS = 4, 3, 0.001
+SCLITE_COSTS = 4, 3, 0.001
 _UNIT_COSTS = 1, 1, 0
 _NO_WORD = -1
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-# Some marks are spoken, and one between digits is part of a number.
-_PUNCTUATION = r"(?!(?<=\d).\d)[\p{P}--[%‰&#@]]"
-# Those that Unicode allows inside a word, as in `don't` and `U.S`. Any other parts two words.
-_INNER_PUNCTUATION = r"(?=[\p{WB=MidLetter}\p{WB=MidNumLet}\p{WB=ALetter}'])" + _PUNCTUATION
-
-
-class Matching(NamedTuple):
-    """Which words are the same. By default only the case of ASCII is ignored, as in sclite."""
-
-    case_sensitive: bool = False
-    normalise: bool = False  # also ignores punctuation, and case in any script
-
-    def words(self, text: str) -> str:
-        """The text as it is counted."""
-        if not self.normalise:
-            return text
-        text = unicode_pattern(_INNER_PUNCTUATION).sub("", straight_quotes(text))
-        return str(unicode_pattern(_PUNCTUATION).sub(" ", text))
-
-    def key(self, word: str) -> str:
-        word = straight_quotes(nfc(word))
-        if self.case_sensitive:
-            return word
-        return nfc(lower_case(word).casefold()) if self.normalise else word.translate(_ASCII_LOWER)
-
-
-AS_SCLITE = Matching()
+SPACE = "␣"  # a character, where those are counted
 
 
 class WordErrors(NamedTuple):
@@ -90,33 +60,62 @@ class Reference:
         path: str | None = None,
         line: int | None = None,
     ) -> None:
-        self._matching, self._place = matching, (path, line)
+        self.matching, self.place, self.graph = matching, (path, line), graph
         self._graph = self._counted(graph)
         self._by_spelling = {"": _NO_WORD}
         self._by_folded: dict[str, int] = {}
         self._words = self._numbered(self._graph)
 
     def errors(self, hypothesis: str | WordGraph) -> WordErrors:
-        if isinstance(hypothesis, str):
-            hypothesis = WordGraph.of(hypothesis)
         hypothesis = self._counted(hypothesis)
         said, heard = self._words, self._numbered(hypothesis)
         is_plain = self._graph.is_sequence and hypothesis.is_sequence
         limit = MAX_WORDS if is_plain else MAX_WORDS_WITH_ALTERNATIVES
         if len(said) * len(heard) > limit**2:
-            raise too_long("this utterance or its hypothesis", *self._place)
-        if is_plain:
-            return WordErrors(
-                *align_in_band(said, heard, *_SCLITE_COSTS[:2], _most_gaps(said, heard))
-            )
-        return self._aligned(hypothesis, _SCLITE_COSTS)
+            raise too_long("this utterance or its hypothesis", *self.place)
+        if not is_plain:
+            costs = SCLITE_COSTS if self.matching.is_as_sclite else _UNIT_COSTS
+            return self._without_first_space(self._aligned(hypothesis, costs))
+        if self.matching.is_as_sclite:
+            gaps = _most_gaps(said, heard)
+            return WordErrors(*align_in_band(said, heard, *SCLITE_COSTS[:2], gaps))
+        from rapidfuzz.distance import Levenshtein
+
+        edits = Counter(edit.tag for edit in Levenshtein.editops(said, heard))
+        wrong = edits["replace"], edits["delete"]
+        return self._without_first_space(
+            WordErrors(len(said) - sum(wrong), *wrong, edits["insert"])
+        )
 
     def fewest_errors(self, lattice: WordGraph) -> WordErrors:
         """Those of the path at the least edit distance."""
-        return self._aligned(self._counted(lattice), _UNIT_COSTS)
+        return self._without_first_space(self._aligned(self._counted(lattice), _UNIT_COSTS))
 
-    def _counted(self, graph: WordGraph) -> WordGraph:
-        return graph.respelled(self._matching.words) if self._matching.normalise else graph
+    def as_counted(self, hypothesis: WordGraph) -> list[tuple[list[str], list[int]]]:
+        """The reference's words and then the hypothesis's, each with numbers that tell them apart."""
+        graphs, first = (self._graph, self._counted(hypothesis)), int(self.matching.characters)
+        if not all(graph.is_sequence for graph in graphs):
+            raise InputError("--align cannot show alternatives", "Leave it out", *self.place)
+        return [(list(graph.words[first:]), self._numbered(graph)[first:]) for graph in graphs]
+
+    def _counted(self, text: str | WordGraph) -> WordGraph:
+        if isinstance(text, str):
+            return WordGraph.of(self._spelled(text))
+        is_changed = not self.matching.is_as_sclite or has_pieces(" ".join(text.words))
+        return text.respelled(self._spelled) if is_changed else text
+
+    def _spelled(self, text: str) -> str:
+        """Every word gets a space before it, since any of a lattice's may follow another."""
+        text = self.matching.words(text)
+        if not self.matching.characters:
+            return text
+        return " ".join("".join(SPACE + self.matching.key(word) for word in split_at_spaces(text)))
+
+    def _without_first_space(self, errors: WordErrors) -> WordErrors:
+        if not self.matching.characters or not any(errors):
+            return errors
+        name = "correct" if errors.correct else "deletions" if errors.deletions else "insertions"
+        return errors._replace(**{name: getattr(errors, name) - 1})
 
     def _aligned(self, other: WordGraph, costs: tuple[float, float, float]) -> WordErrors:
         said = Graph(self._graph.sources, self._graph.targets, self._words)
@@ -126,7 +125,7 @@ class Reference:
     def _numbered(self, graph: WordGraph) -> list[int]:
         for word in dict.fromkeys(graph.words):
             if word not in self._by_spelling:
-                folded = self._matching.key(word)
+                folded = self.matching.key(word)
                 self._by_spelling[word] = self._by_folded.setdefault(folded, len(self._by_folded))
         return list(map(self._by_spelling.__getitem__, graph.words))
 
@@ -153,16 +152,3 @@ def _most_gaps(said: list[int], heard: list[int]) -> int:
 
     edits = Levenshtein.distance(said, heard, score_hint=64)  # a hint makes it try narrow bands
     return int(4 * edits - 2 * Indel.distance(said, heard, score_cutoff=2 * edits))
-
-
-def change_interval(
-    before: Sequence[WordErrors], after: Sequence[WordErrors], seed: int
-) -> tuple[float, float]:
-    """The 95% interval of the change in WER, by a paired bootstrap over utterances."""
-
-    def change(totals: Doubles) -> Doubles:
-        rates = 100 * totals[:, :2] / np.maximum(totals[:, 2:], 1)
-        return rates[:, 1:] - rates[:, :1]
-
-    counts = [(a.errors, b.errors, a.words, b.words) for a, b in zip(before, after, strict=True)]
-    return bootstrap_intervals(counts, change, RESAMPLES, seed)[0]

@@ -1,14 +1,15 @@
 """Pairs hypotheses with their references."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import regex
 
 from slm.data.text.characters import split_at_spaces
 from slm.io import display_name
 from slm.io.errors import InputError, warn
-from slm.tasks.wer.errors import AS_SCLITE, Matching, Reference, WordErrors
+from slm.tasks.wer.errors import Reference, WordErrors
+from slm.tasks.wer.matching import AS_SCLITE, Matching
 from slm.tasks.wer.transcripts import (
     HYPOTHESIS_FIELDS,
     Transcript,
@@ -16,6 +17,7 @@ from slm.tasks.wer.transcripts import (
     plain_id,
     read_transcripts,
 )
+from slm.tasks.wer.word_graph import WordGraph
 
 _SAME_IDS = "Give both files the same ids, each once"
 # What both sides should have, or neither: its pattern, and the remedy.
@@ -26,13 +28,14 @@ _MARKS = {
         "Pass --normalise to ignore it",
     ),
     "times, scores or markers": (
-        regex.compile(r"\d[.,:]\d|[(\[\p{Sm}\p{So}]|@@|##"),
+        regex.compile(r"\d[.,:]\d|[(\[\p{Sm}\p{So}]"),
         "If they were not spoken, remove them",
     ),
 }
 # Joiners and variation selectors spell words.
 _UNSEEN = regex.compile(r"(?! )\p{Zs}|(?![\p{Join_Control}\p{VS}])\p{Default_Ignorable_Code_Point}")
 _FEWEST_MARKS = 0.01  # a word; references that spell `mr.` have fewer
+_WORDS_COUNTED_TWICE = 20_000
 
 
 class References:
@@ -58,6 +61,7 @@ class References:
         self._words: Counter[str] = Counter()  # by side
         self._marks: Counter[tuple[str, str]] = Counter()  # by kind and side
         self._warned: set[str] = set()
+        self._as_typed = self._normalised = WordErrors()  # of the first utterances
 
     def check_distinct(
         self, ids_have_spaces: bool = False, if_no_ids: str = "start each line with one"
@@ -109,6 +113,14 @@ class References:
                 )
         return Reference(graph, self._matching, transcript.path, transcript.line)
 
+    def note_errors(self, reference: Reference, hypothesis: str | WordGraph) -> None:
+        """To tell at the end how many of them --normalise would forgive."""
+        if not self._matching.is_normalised and self._as_typed.words < _WORDS_COUNTED_TWICE:
+            lenient = self._matching._replace(normalise=True)
+            rest = Reference(reference.graph, lenient, *reference.place).errors(hypothesis)
+            self._as_typed = WordErrors.total([self._as_typed, reference.errors(hypothesis)])
+            self._normalised = WordErrors.total([self._normalised, rest])
+
     def left(self) -> list[Transcript]:
         return list(self._unused)
 
@@ -118,6 +130,13 @@ class References:
             others = f", and {len(left) - 1:,} more are unmatched" if left[1:] else ""
             cause = f"utterance {left[0].id!r} has no hypothesis{others}"
             raise InputError(cause, _SAME_IDS, left[0].path, left[0].line)
+        forgiven = 1 - self._normalised.errors / max(1, self._as_typed.errors)
+        if self._as_typed.errors and forgiven > 0.5:
+            warn(
+                f"{forgiven:.0%} of the errors are only of case or punctuation. Pass --normalise "
+                "to ignore those.",
+                self.transcripts[0].path,
+            )
         for kind, (_, remedy) in _MARKS.items():
             rates = sorted((self._marks[kind, x] / n, x) for x, n in self._words.items() if n)
             if rates and rates[-1][0] > max(10 * rates[0][0], _FEWEST_MARKS):
@@ -192,8 +211,8 @@ def compare_files(
     reference_path: str,
     hypothesis_path: str,
     file_format: str | None,
-    case_sensitive: bool,
-    normalise: bool = False,
+    matching: Matching = AS_SCLITE,
+    observe: Callable[[str, Reference, WordGraph], None] = lambda *_: None,
 ) -> dict[str, WordErrors]:
     """Each utterance's errors, in the order of the hypotheses."""
     hypotheses = read_transcripts(hypothesis_path, file_format, fields=HYPOTHESIS_FIELDS)
@@ -204,12 +223,17 @@ def compare_files(
             hypotheses[0].path,
         )
     numbered = all(each.id == str(number) for number, each in enumerate(hypotheses))
-    references = References(
-        read_transcripts(reference_path, file_format, numbered=numbered),
-        Matching(case_sensitive, normalise),
-    )
+    transcripts = read_transcripts(reference_path, file_format, numbered=numbered)
+    references = References(transcripts, matching)
     references.check_distinct(if_no_ids="pass --format lines")
-    errors = {}
+    errors: dict[str, WordErrors] = {}
+
+    def count(utterance: str, graph: WordGraph, named: Transcript | None) -> None:
+        reference = references.take(utterance, graph.words, named)
+        errors[utterance] = reference.errors(graph)
+        references.note_errors(reference, graph)
+        observe(utterance, reference, graph)
+
     for each in hypotheses:
         if each.id in errors:
             raise InputError(
@@ -218,8 +242,7 @@ def compare_files(
                 each.path,
                 each.line,
             )
-        graph = each.graph()
-        errors[each.id] = references.take(each.id, graph.words, each).errors(graph)
+        count(each.id, each.graph(), each)
     if hypotheses[0].is_ctm and (silent := references.left()):
         more = f", as do {len(silent) - 1:,} more" if silent[1:] else ""
         warn(
@@ -227,6 +250,7 @@ def compare_files(
             f"empty{more}.",
             hypotheses[0].path,
         )
-        errors |= {each.id: references.take(each.id).errors("") for each in silent}
+        for each in silent:
+            count(each.id, WordGraph.of(""), None)
     references.finish()
     return errors

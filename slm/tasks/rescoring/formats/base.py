@@ -42,13 +42,12 @@ class ReadOptions:
     """What the files do not say for themselves."""
 
     format: str | None = None  # None to detect it
-    case_sensitive: bool = False  # of the references
     acoustic_scale: float | None = None
     decoder_lm_scale: float | None = None
     symbols: str | None = None  # Kaldi's words.txt
     beam_size: int | None = None
     ids: Sequence[str] | None = None  # for rows that have none
-    normalise: bool = False  # in counting errors
+    columns: bool = False  # whether the decoder's other scores are wanted
     unused_scores: set[str] = field(default_factory=set)  # those that have had their warning
 
     def warn_of_unused(self, names: Iterable[str], at: "Location", reason: str) -> None:

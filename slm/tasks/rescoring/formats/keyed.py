@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from slm.io.errors import InputError
+from slm.io.seen import Seen
 from slm.tasks.rescoring.formats.base import Location, Source
 
 _KEY_AND_VALUE = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII | re.DOTALL)
@@ -44,13 +45,12 @@ class KeyedFile:
             raise _unmatched(at, by)
 
     def _read(self) -> Iterator[Entry]:
-        seen = set()
+        seen = Seen()
         for number, line in enumerate(self.source.lines(), 1):
             if found := _KEY_AND_VALUE.fullmatch(line):
                 at = Location(found[1], self.path, number)
-                if at.utterance in seen:
+                if seen.add(at.utterance) is not None:
                     raise at.error(f"{at} occurs twice", "Remove one")
-                seen.add(at.utterance)
                 yield at, found[2].rstrip()
 
 

@@ -1,6 +1,7 @@
 """Moses's lists: `id ||| words ||| features ||| total`, and perhaps alignments after that."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -10,6 +11,7 @@ from slm.tasks.rescoring.formats.base import (
     Location,
     ReadOptions,
     Source,
+    as_number,
     grouped,
     most,
     show_score,
@@ -25,7 +27,7 @@ def recognises(head: Sequence[str]) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[NBest]:
-    return grouped(_rows(source), source)
+    return grouped(_rows(source, options), source)
 
 
 def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
@@ -41,7 +43,7 @@ def write(lists: Iterable[Rescored]) -> Iterator[tuple[str, str]]:
             yield "", _SEPARATOR.join([utterance, text, *scores, *others])
 
 
-def _rows(source: Source) -> Iterator[tuple[Location, Hypothesis]]:
+def _rows(source: Source, options: ReadOptions) -> Iterator[tuple[Location, Hypothesis]]:
     for number, line in source.filled_lines():
         fields = line.split(_SEPARATOR)
         at = Location(fields[0].strip(), source.name, number)
@@ -52,7 +54,20 @@ def _rows(source: Source) -> Iterator[tuple[Location, Hypothesis]]:
             )
         words = [word for word in split_at_spaces(fields[1]) if not _SOURCE_SPAN.fullmatch(word)]
         score = at.score(fields[3].strip())
-        yield at, Hypothesis(" ".join(_surface_forms(words)), score, row=fields)
+        columns = _features(fields[2], at) if options.columns else {}
+        yield at, Hypothesis(" ".join(_surface_forms(words)), score, row=fields, columns=columns)
+
+
+def _features(text: str, at: Location) -> dict[str, float]:
+    """`tm: -1 -2` gives tm_1 and tm_2. Sparse ones have `_` in their names, and are left out."""
+    features, name, counts = {}, "feature", Counter[str]()
+    for token in text.split():
+        if as_number(token) is None:
+            name = token.rstrip(":=")
+        elif "_" not in name:
+            counts[name] += 1
+            features[f"{name}_{counts[name]}"] = at.score(token)
+    return features
 
 
 def _surface_forms(words: list[str]) -> list[str]:

@@ -27,6 +27,8 @@ _NO_SCORE = re.compile(
     "|".join([".*id", "rank", "", "first_pass", f"{_LOGPROB_FIELD}.*", *REFERENCE_FIELDS]),
     re.IGNORECASE,
 )
+# Only these are tuned, since another column may have come from the reference, as `wer` does.
+_SCORE = re.compile(r"score|cost|prob|(?<![a-z])(am|ac|i?lm|nnlm|ctc|att|acoustic)(?![a-z])", re.I)
 
 
 def roles(names: Iterable[str]) -> dict[str, str]:
@@ -83,8 +85,10 @@ def read_hypothesis(record: Any, at: Location, options: ReadOptions) -> Hypothes
         )
 
     unused, reason = _unused_fields(tuple(record))
-    scores_left = (x for x in unused if "score" in x.lower() or as_number(record[x]) is not None)
-    options.warn_of_unused(scores_left, at, reason)
+    numbers = [x for x in unused if "score" in x.lower() or as_number(record[x]) is not None]
+    usable = (x for x in numbers if _SCORE.search(x) and as_number(record[x]) is not None)
+    columns = {x: at.score(record[x], -1 if "cost" in x else 1) for x in usable if options.columns}
+    options.warn_of_unused((x for x in numbers if x not in columns), at, reason)
 
     def value(role: str, factor: float = 1.0) -> float:
         return at.score(record[found[role]], factor)
@@ -94,7 +98,7 @@ def read_hypothesis(record: Any, at: Location, options: ReadOptions) -> Hypothes
     else:
         old_lm = value("lm", options.decoder_lm_scale or 1.0) if "lm" in found else 0.0
         scores = value("acoustic", options.acoustic_scale or 1.0), old_lm
-    return Hypothesis(json_text(text).strip(), *scores, record)
+    return Hypothesis(json_text(text).strip(), *scores, record, columns)
 
 
 def with_scores(
