@@ -30,7 +30,9 @@ extensions = [
         f"slm._core.{name}",
         [str(SOURCES / name / f"{name}.pyx")],
         include_dirs=[str(SOURCES / "kernels"), str(SOURCES / name)],
-        depends=[str(header) for header in sorted(SOURCES.glob("*/*.hpp"))],
+        depends=[
+            str(header) for each in ("kernels", name) for header in SOURCES.glob(f"{each}/*.hpp")
+        ],
         language="c++",
         extra_compile_args=FLAGS,
         extra_link_args=["-pthread", *SANITISER],

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 import slm
+from slm import kenlm
 from slm.cli.main import slm as root_command
 
 PINS = Path(__file__).parent / "fixtures/interface.txt"
@@ -50,6 +51,15 @@ def python_lines():
                 yield f"slm.{name}.{member}"
 
 
+def kenlm_lines():
+    for name in kenlm.__all__:
+        yield f"slm.kenlm.{name}"
+    for name in ("Model", "Config"):
+        thing = getattr(kenlm, name)
+        members = dir(thing() if name == "Config" else thing)
+        yield from (f"slm.kenlm.{name}.{each}" for each in members if each[0] != "_")
+
+
 def command_lines(name, command):
     yield name
     arguments = [each for each in command.params if isinstance(each, click.Argument)]
@@ -76,7 +86,7 @@ def command_lines(name, command):
 
 
 def interface():
-    return {*python_lines(), *command_lines("slm", root_command)}
+    return {*python_lines(), *kenlm_lines(), *command_lines("slm", root_command)}
 
 
 def pinned():

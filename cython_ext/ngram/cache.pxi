@@ -5,7 +5,6 @@
 #     P(w) = (the base model's P(w) + the mass of w's entries) / (1 + the mass of all entries)
 
 cdef enum:
-    UNKNOWN_WORD = 3
     WINDOW = 64
     LEAD = 2  # the tokens before an entry that its features read
     FEATURES = 13

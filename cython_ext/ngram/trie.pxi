@@ -1,189 +1,236 @@
-# A word n-gram model's back-off table, arranged for running text.
-#
-# Time goes in trips to memory. An n-gram that ends at one word is the next word's context, so one
-# cell serves as both, and a word takes about two trips.
+# The trie of trie.hpp, for Python. Its scores are natural logarithms.
+
+cdef extern from "trie.hpp" namespace "slm" nogil:
+    enum: NO_WORD, UNKNOWN_WORD, HIGHEST_ORDER, BLOCK_BYTES, OVERLAP_BYTES, SAMPLE_EVERY
+
+    uint64_t block_sum(const unsigned char* block, uint64_t number)
+    uint32_t first_slot(const char* word, size_t length, uint32_t slots)
+
+    cppclass TrieLevel:
+        uint32_t count
+        int word_bits, logprob_bits, backoff_bits, pointer_bits
+        size_t records, unary, unary_words, samples
+        const float* logprobs
+        const float* backoffs
+        size_t bits()
+
+    struct TrieNode "slm::Node":
+        uint32_t begin, end
+        float backoff
+
+    cppclass Trie:
+        vector[TrieLevel] levels
+        size_t slots, word_starts, spellings
+        uint32_t slot_count, spelling_bytes
+        bint is_damaged
+        void attach(const unsigned char* table, const uint64_t* sums, size_t blocks) except +
+        void check(size_t place, size_t size)
+        const char* spelling(uint32_t word, size_t* length)
+        uint32_t word_id(const char* word, size_t length)
+        int width()
+        void start(bint after_start_word, TrieNode* context)
+        double step(const TrieNode* before, uint32_t word, TrieNode* after, int* order)
+        void score(const uint32_t* words, size_t count, double* logprobs, int* orders)
+        void distribution(const TrieNode* context, double* logprobs)
+        void list(int level, uint32_t first, uint32_t rows, uint32_t*, float*, float*) except +
+
+TABLE_BLOCK, TABLE_OVERLAP, UNARY_SAMPLE = BLOCK_BYTES, OVERLAP_BYTES, SAMPLE_EVERY
 
 cdef enum:
-    BUCKET = 4  # cells in a cache line; they are filled in order
-    BUCKETS_AHEAD = 32  # buckets are fetched this many rows before they are needed
-    TRIE_ROWS = 8192  # go through each order together
-
-cdef float UNLISTED = 1  # the log probability of an n-gram that only starts longer ones
-cdef double FULLEST_TRIE = 0.8
-
-cdef struct Cell:
-    uint64_t key  # 0 if the cell is empty
-    float logprob, backoff
-
-# The n-grams of one order, keyed by their context's cell and their last word.
-cdef struct Table:
-    Cell* cells
-    size_t buckets, used
-
-cdef struct Query:
-    int row, context
-    float backoff
+    INLINE_NODES = 6
 
 
-class _TableFull(Exception):
-    pass
+cdef class NgramState:
+    """What a trie knows of the last words. Two are equal if no later score could differ."""
+
+    cdef NgramTrie owner
+    cdef TrieNode few[INLINE_NODES]
+    cdef vector[TrieNode] many
+
+    cdef inline TrieNode* nodes(self) noexcept:
+        return &self.few[0] if self.many.empty() else self.many.data()
+
+    cdef inline TrieNode* nodes_for(self, NgramTrie owner) except NULL:
+        """To be written."""
+        if self.owner is not owner:
+            self.owner = owner
+            self.many.resize(owner.width if owner.width > INLINE_NODES else 0)
+        return self.nodes()
+
+    cdef object key(self):
+        cdef TrieNode node
+        return tuple([
+            (node.begin if node.begin < node.end else -1, node.backoff)
+            for node in self.nodes()[:0 if self.owner is None else self.owner.width]
+        ])
+
+    def __eq__(self, other):
+        return isinstance(other, NgramState) and self.key() == (<NgramState>other).key()
+
+    def __hash__(self):
+        return hash(self.key())
 
 
-cdef inline uint64_t key_of(int context, int word) noexcept nogil:
-    return 1ULL << 63 | <uint64_t>context << 32 | <unsigned>word
+cdef const float* codebook_of(values, int bits) except? NULL:
+    if not 0 <= bits <= 16 and bits != 32:
+        raise ValueError("a value has too many bits")
+    if bits == 32:
+        return NULL
+    return floats_of(values, 1 << bits)
 
 
-cdef inline Cell* bucket_of(const Table* table, int context, int word) noexcept nogil:
-    return table.cells + BUCKET * place_of(context, word, table.buckets)
-
-
-cdef inline Cell* cell_of(const Table* table, int context, int word) noexcept nogil:
-    """The n-gram's cell, or the empty last one of a bucket. It seldom takes a branch."""
-    cdef uint64_t key = key_of(context, word)
-    cdef Cell* at = bucket_of(table, context, word)
-    cdef Cell* cell
-    while True:
-        cell = at + 3 - (3 * (at[0].key == key) + 2 * (at[1].key == key) + (at[2].key == key))
-        if min(cell.key, cell.key ^ key) == 0:
-            return cell
-        at += BUCKET
-        if at == table.cells + BUCKET * table.buckets:
-            at = table.cells
-
-
-cdef object cells_of(Table* table, contexts, words, logprobs=None):
-    """Each n-gram's cell, which is made if need be."""
-    cdef Py_ssize_t rows = len(words), row
-    cdef const int* context = ids_of(contexts, rows, 0, INT_MAX)
-    cdef const int* word = ids_of(words, rows, 0, INT_MAX)
-    cdef const float* logprob = NULL
-    cdef Cell* cell
-    if logprobs is not None:
-        logprob = floats_of(logprobs, rows)
-    places = np.empty(rows, np.int32)
-    cdef int* place = ints_of(places, rows)
-    for row in range(rows):
-        if row + BUCKETS_AHEAD < rows:
-            prefetch(bucket_of(table, context[row + BUCKETS_AHEAD], word[row + BUCKETS_AHEAD]))
-        cell = cell_of(table, context[row], word[row])
-        if not cell.key:
-            table.used += 1
-            if table.used > FULLEST_TRIE * BUCKET * table.buckets:
-                raise _TableFull
-            cell -= BUCKET - 1
-            cell += (cell[0].key != 0) + (cell[1].key != 0) + (cell[2].key != 0)
-            cell[0] = Cell(key_of(context[row], word[row]), UNLISTED, 0)
-        elif logprob:
-            raise ValueError("the table lists something twice")
-        if logprob:
-            cell.logprob = min(logprob[row], 0)
-        place[row] = cell - table.cells
-    return places
-
-
+@cython.final
 cdef class NgramTrie:
-    """`levels` are as for BackoffTable, over word ids. A word is its own unigram's cell."""
+    """`layout` is that of slm.lm.ngram.table. `damaged` makes the error for a damaged block."""
 
-    cdef list memory
-    cdef vector[Table] tables  # from the bigrams up
-    cdef vector[Cell] unigrams
+    cdef Trie trie
+    cdef object arrays, damaged
+    cdef size_t size
+    cdef readonly int width
 
-    def __cinit__(self, unigrams, levels):
-        cdef const float* logprob = floats_of(unigrams, len(unigrams))
-        cdef size_t word
-        self.unigrams.resize(END_WORD + len(unigrams))
-        for word in range(END_WORD, self.unigrams.size()):
-            self.unigrams[word].logprob = logprob[word - END_WORD]
-        # A pruned model may need any number of cells for the n-grams that it does not list.
-        sizes = [len(level.outcomes) for level in levels]
-        while not self.build(levels, sizes):
-            sizes = [max(size, 2 * self.tables[at].used) for at, size in enumerate(sizes)]
+    def __cinit__(self, table, sums, layout, codebooks, damaged):
+        if (
+            (table.dtype, sums.dtype) != (np.uint8, np.uint64)
+            or not table.flags.c_contiguous
+            or table.shape != (sums.size * BLOCK_BYTES + OVERLAP_BYTES,)
+            or not 1 <= len(layout.levels) <= HIGHEST_ORDER
+        ):
+            raise ValueError("the table does not fit its checksums or its layout")
+        sums = np.array(sums)
+        self.arrays, self.damaged = (table, sums, codebooks), damaged
+        self.size, self.width = sums.size * BLOCK_BYTES, len(layout.levels) - 1
+        self.trie.attach(
+            <const unsigned char*><size_t>table.ctypes.data,
+            <const uint64_t*><size_t>sums.ctypes.data, sums.size,
+        )
+        self.trie.levels.resize(len(layout.levels))
+        for at, level in enumerate(layout.levels):
+            self.set_level(&self.trie.levels[at], level, codebooks[at], at < self.width)
+            if at and level.count and not layout.levels[at - 1].count:
+                raise ValueError("some n-grams have no contexts")
+        words = layout.levels[0].count
+        if words <= UNKNOWN_WORD or not layout.slot_count:
+            raise ValueError("the table has no words")
+        self.trie.slot_count, self.trie.spelling_bytes = layout.slot_count, layout.spelling_bytes
+        self.trie.slots = self.within(layout.slots, 4 * layout.slot_count)
+        self.trie.word_starts = self.within(layout.word_starts, 4 * (words + 1))
+        self.trie.spellings = self.within(layout.spellings, layout.spelling_bytes)
 
-    cdef bint build(self, levels, sizes) except -1:
-        self.memory = []
-        self.tables.clear()
-        for size in sizes:
-            buckets = 2 * size // BUCKET + 1
-            if BUCKET * buckets > INT_MAX:
-                raise MemoryError
-            floats = buckets * BUCKET * sizeof(Cell) // sizeof(float)
-            self.tables.push_back(Table(<Cell*>allocate(self.memory, floats), buckets, 0))
-        try:
-            for length in range(1, len(levels) + 1):
-                self.add_level(levels[:length])
-        except _TableFull:
-            return False
-        return True
+    cdef size_t within(self, place, size) except? 0:
+        if not 0 <= place <= place + size < self.size:
+            raise ValueError("a part lies outside the table")
+        return place
 
-    cdef int add_level(self, levels) except -1:
-        """Adds the last of them."""
-        cdef Py_ssize_t length = len(levels), at
-        level = levels[length - 1]
-        cdef Py_ssize_t count = len(level.parents), size = len(level.outcomes)
-        ids_of(level.parents, count, 0, len(levels[length - 2].parents) if length > 1 else 1)
-        ids_of(level.symbols, count, START, self.unigrams.size())
-        ids_of(level.starts, count + 1, 0, size + 1)
-        ids_of(level.outcomes, size, 0, self.unigrams.size() - END_WORD)
-        contexts, rest = level.symbols, level.parents
-        for at in range(length - 1):
-            shorter = levels[length - 2 - at]
-            contexts = cells_of(&self.tables[at], contexts, shorter.symbols.take(rest))
-            rest = shorter.parents.take(rest)
-        cdef Cell* cells = self.tables[length - 2].cells if length > 1 else self.unigrams.data()
-        cdef const float* backoff = floats_of(level.backoffs, count)
-        cdef const int* context = ints_of(contexts, count)
-        for at in range(count):
-            cells[context[at]].backoff = backoff[at]
-        is_context = np.zeros(contexts.max(initial=0) + 1, bool)
-        is_context[contexts] = True
-        if np.count_nonzero(is_context) < count:
-            raise ValueError("the table lists something twice")
-        owners = np.repeat(contexts, np.diff(level.starts))
-        cells_of(&self.tables[length - 1], owners, level.outcomes + <int>END_WORD, level.logprobs)
+    cdef int set_level(self, TrieLevel* own, level, codebooks, bint has_children) except -1:
+        if not (
+            0 <= level.count < INT_MAX and 0 <= level.word_bits < 32
+            and 0 <= level.pointer_bits < 32
+        ):
+            raise ValueError("a level is too large")
+        own.count, own.word_bits, own.pointer_bits = level.count, level.word_bits, level.pointer_bits
+        own.logprob_bits, own.backoff_bits = level.logprob_bits, level.backoff_bits
+        own.logprobs = codebook_of(codebooks[0], own.logprob_bits)
+        own.backoffs = codebook_of(codebooks[1], own.backoff_bits)
+        own.records = self.within(level.records, (level.count + 1) * own.bits() // 8)
+        if has_children and not own.pointer_bits:
+            own.unary_words = max(1, level.unary_words)
+            own.unary = self.within(level.unary, 8 * max(1, level.unary_words))
+            own.samples = self.within(level.samples, 4 * (level.count // SAMPLE_EVERY + 1))
         return 0
 
+    cdef inline double sound(self, double total) except? 1:
+        """Every result passes through here."""
+        if self.trie.is_damaged or not isfinite(total):
+            raise self.damaged()
+        return total
+
+    def check(self):
+        """All blocks, now."""
+        with nogil:
+            self.trie.check(0, self.size)
+        self.sound(0)
+
+    def words(self):
+        """The ordinary ones."""
+        cdef size_t length
+        cdef const char* spelled
+        words = []
+        for word in range(UNKNOWN_WORD + 1, self.trie.levels[0].count):
+            spelled = self.trie.spelling(word, &length)
+            words.append(PyUnicode_DecodeUTF8(spelled, length, "replace"))
+        self.sound(0)
+        return words
+
+    cdef uint32_t id_of(self, str word) except 0:
+        """As `Vocabulary.ids`."""
+        cdef Py_ssize_t length
+        cdef const char* spelled = PyUnicode_AsUTF8AndSize(word, &length)
+        cdef uint32_t number = self.trie.word_id(spelled, length)
+        if number == UNKNOWN_WORD and length != len(word) and not is_normalized("NFC", word):
+            return self.id_of(normalize("NFC", word))
+        return number
+
+    def word_id(self, str word not None):
+        number = self.id_of(word)
+        self.sound(0)
+        return number
+
+    def ids(self, list words not None):
+        numbers = np.empty(len(words), np.int32)
+        cdef int* out = ints_of(numbers, len(words))
+        for at in range(len(words)):
+            out[at] = self.id_of(<str?>words[at])
+        self.sound(0)
+        return numbers
+
+    def start(self, bint bos=True):
+        cdef NgramState state = NgramState.__new__(NgramState)
+        self.trie.start(bos, state.nodes_for(self))
+        self.sound(0)
+        return state
+
+    cdef inline const TrieNode* nodes_of(self, NgramState state) except NULL:
+        if state.owner is not self:
+            raise ValueError("this state belongs to another model")
+        return state.nodes()
+
+    def advance(self, NgramState state not None, word):
+        """The next state, and the log probability. None ends the sentence."""
+        cdef NgramState after = NgramState.__new__(NgramState)
+        cdef uint32_t number = END_WORD if word is None else self.id_of(<str?>word)
+        cdef int order
+        cdef double logprob = self.trie.step(
+            self.nodes_of(state), number, after.nodes_for(self), &order
+        )
+        return after, self.sound(logprob)
+
+    def distribution(self, NgramState state not None):
+        """Log probabilities, by word id."""
+        logprobs = np.empty(self.trie.levels[0].count)
+        self.trie.distribution(self.nodes_of(state), doubles_of(logprobs, len(logprobs)))
+        self.sound(logprobs.sum())
+        return logprobs
+
     def score(self, words):
-        """For running text with </s> after each sentence: log probabilities, and their orders."""
-        cdef Py_ssize_t rows = len(words), first = 0, end
-        cdef const int* word = ids_of(words, rows, END_WORD, self.unigrams.size())
+        """Log probabilities and orders, of running text. After the id 0 there is no context."""
+        cdef Py_ssize_t rows = len(words)
+        cdef const int* word = ids_of(words, rows, 0, self.trie.levels[0].count)
         logprobs, orders = np.empty(rows), np.empty(rows, np.int32)
         cdef double* out = doubles_of(logprobs, rows)
         cdef int* order = ints_of(orders, rows)
-        cdef vector[Query] queries
-        while first < rows:
-            end = min(first + TRIE_ROWS, rows)
-            while end < rows and word[end - 1] != END_WORD:
-                end += 1
-            queries.resize(max(queries.size(), <size_t>(end - first)))
-            with nogil:
-                self.look_up(word + first, end - first, queries.data(), &out[first], &order[first])
-            first = end
+        with nogil:
+            self.trie.score(<const uint32_t*>word, rows, out, order)
+        self.sound(logprobs.sum())
         return logprobs, orders
 
-    cdef void look_up(
-        self, const int* word, int rows, Query* queries, double* out, int* orders
-    ) noexcept nogil:
-        """From the shortest contexts up: a listed n-gram replaces the score so far."""
-        cdef int count = rows, kept, at, row, before, order
-        cdef const Table* table
-        cdef const Cell* cell
-        cdef Query query
-        cdef bint is_listed
-        for row in range(rows):
-            before = word[row - 1] if row and word[row - 1] != END_WORD else START
-            queries[row] = Query(row, before, self.unigrams[before].backoff)
-            out[row], orders[row] = self.unigrams[word[row]].logprob, 1
-        for order in range(2, self.tables.size() + 2):
-            table, kept = &self.tables[order - 2], 0
-            for at in range(count):
-                query = queries[min(at + BUCKETS_AHEAD, count - 1)]
-                prefetch(bucket_of(table, query.context, word[query.row]))
-                query = queries[at]
-                row = query.row
-                cell = cell_of(table, query.context, word[row])
-                is_listed = (cell.key != 0) & (cell.logprob != UNLISTED)
-                out[row] = is_listed * cell.logprob + (1 - is_listed) * (out[row] + query.backoff)
-                orders[row] = max(orders[row], is_listed * order)
-                queries[kept] = Query(row + 1, cell - table.cells, cell.backoff)
-                kept += (cell.key != 0) & (word[row] != END_WORD) & (row + 1 < rows)
-            count = kept
+    def ngrams(self, size_t level, uint32_t first, uint32_t rows):
+        """Some of a level's words, (rows, level + 1), with their log probabilities and backoffs."""
+        if <size_t>first + rows > self.trie.levels.at(level).count:
+            raise ValueError("the level has fewer n-grams")
+        words, values = np.empty((rows, level + 1), np.int32), np.empty((2, rows), np.float32)
+        cdef uint32_t* word = <uint32_t*>ints_of(words, words.size)
+        cdef float* value = floats_of(values, values.size)
+        with nogil:
+            self.trie.list(level, first, rows, word, value, value + rows)
+        self.sound(values.sum(dtype=np.float64))
+        return words, values[0], values[1]

@@ -132,21 +132,22 @@ cdef class LineWriter:
         cdef list memory = []
         cdef char* text = <char*>allocate(memory, room // sizeof(float) + 1)
         cdef char* out = text
-        for row in range(rows):
-            out = put_number(out, min(logprob10[row], 0))
-            for at in range(order):
-                out[0] = c" " if at else c"\t"
-                out = put_word(out + 1, spelled + start[word[0]], spelled + start[word[0] + 1])
-                word += 1
-            if order == 1 or backoff10[row]:
-                out[0] = c"\t"
-                out = put_number(out + 1, backoff10[row])
-            out[0] = c"\n"
-            out += 1
+        with nogil:
+            for row in range(rows):
+                out = put_number(out, min(logprob10[row], 0))
+                for at in range(order):
+                    out[0] = c" " if at else c"\t"
+                    out = put_word(out + 1, spelled + start[word[0]], spelled + start[word[0] + 1])
+                    word += 1
+                if order == 1 or backoff10[row]:
+                    out[0] = c"\t"
+                    out = put_number(out + 1, backoff10[row])
+                out[0] = c"\n"
+                out += 1
         return text[:out - text]
 
 
-cdef inline char* put_word(char* out, const char* start, const char* end) noexcept:
+cdef inline char* put_word(char* out, const char* start, const char* end) noexcept nogil:
     """Copies a whole STRIDE if that is enough, which is quicker than any exact length."""
     if end - start <= STRIDE:
         memcpy(out, start, STRIDE)
@@ -155,9 +156,10 @@ cdef inline char* put_word(char* out, const char* start, const char* end) noexce
     return out + (end - start)
 
 
-cdef inline char* put_number(char* out, double value) except NULL:
+cdef inline char* put_number(char* out, double value) except NULL nogil:
     if not fabs(value) <= LARGEST:
-        raise ValueError(f"{value} is not a logarithm")
+        with gil:
+            raise ValueError(f"{value} is not a logarithm")
     cdef unsigned long long scaled = <unsigned long long>(fabs(value) * SCALE + 0.5)
     cdef unsigned whole = scaled // SCALE, fraction = scaled % SCALE, power = 1
     cdef int place

@@ -1,7 +1,8 @@
-"""What this machine offers: cores and instruction sets."""
+"""What this machine offers: cores, memory and instruction sets."""
 
 import math
 import os
+import resource
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -33,6 +34,17 @@ def available_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)  # Linux only
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     return min([cores, *_quotas()])
+
+
+def available_memory() -> int:
+    """In bytes: the machine's, within a container's limit and the process's own."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    for mount, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        for group in _groups(_CGROUPS / mount, mount):
+            with suppress(OSError, ValueError):
+                limits.append(int((group / file).read_text()))
+    return min(limit for limit in limits if limit > 0)
 
 
 @cache

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -72,7 +71,7 @@ class PyctcdecodeModel:
         is_known = self._knows(word) if self._unigrams else word in self._model
         if self._hot:
             begun, boost = self._hotwords.advance(prev_state._begun, word)
-            state, logprob10 = replace(state, _begun=begun), logprob10 + boost / LN_10
+            state, logprob10 = state._having_begun(begun), logprob10 + boost / LN_10
             is_known |= self._starts_hot_word(word, whole=True)
         if self._normaliser.token(word) and not is_known:
             logprob10 += self.unk_score_offset

@@ -24,7 +24,7 @@ def flashlight_lm(
     class Adapter(LM):  # type: ignore[misc]
         def __init__(self) -> None:
             LM.__init__(self)
-            # For each of the decoder's states: ours, any hot phrase begun, and the last word's score.
+            # By the decoder's state: ours, any hot phrase begun, and the last word's score.
             self._states: dict[Any, tuple[State, Words, float]] = {}
 
         def start(self, start_with_nothing: bool) -> Any:

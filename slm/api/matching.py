@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slm._core.ngram import histories
 from slm.data.blocks import TextBlock
-from slm.data.text.vocabulary import END_ID, START_ID, UNKNOWN_ID
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.mixture import MixtureModel, simple_members
 from slm.lm.ngram.kenlm_binary import KenlmModel
@@ -33,13 +31,7 @@ def score_words(model: LanguageModel, words: Sequence[str], bos: bool) -> Scores
         members = [score_words(member, words, bos) for member in model.members]
         orders = np.max([np.asarray(member.orders) for member in members], axis=0)
         return model.combine(members)._replace(orders=orders)
-    if not bos and isinstance(model, NgramModel):
-        ids = block.ids(model.vocabulary)
-        contexts = histories(ids, model.order - 1)
-        contexts[contexts == START_ID] = -1
-        logprobs, matched = model.backoff.table.logprobs(contexts, ids - END_ID)
-        return Scores(logprobs.astype(np.float64), ids == UNKNOWN_ID, matched + 1)
-    if not bos and isinstance(model, KenlmModel):
+    if not bos and isinstance(model, NgramModel | KenlmModel):
         return model.score_block(block, 1, bos=False)
     scores = model.score_block(block, 1)
     if scores.orders is None:

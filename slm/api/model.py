@@ -5,9 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from slm._core.machine import available_cores, obey_forced_instruction_set
+from slm._core.machine import available_cores, map_in_threads, obey_forced_instruction_set
+from slm._core.ngram import LineScorer
 from slm.api.matching import UNBOUNDED_ORDER, order_of, score_words
 from slm.api.parses import Parses, parse_of
 from slm.data.blocks import text_blocks
@@ -27,7 +27,7 @@ from slm.io.errors import SettingError
 from slm.lm.base import LanguageModel
 from slm.lm.container import Stored, check_destination
 from slm.lm.documents import DocumentReader, following
-from slm.lm.ngram.arpa import ArpaModel, arpa_ending, save_arpa
+from slm.lm.ngram.arpa import arpa_ending, save_arpa
 from slm.lm.ngram.backoff import LN_10
 from slm.lm.ngram.model import NgramModel
 from slm.lm.storage import load_model, restore, save_model, stored_form
@@ -40,20 +40,34 @@ File = str | PathLike[str]
 Sentence = TypeVar("Sentence")
 
 _CACHED_WORDS = 1 << 16
+_LINES_AT_ONCE, _BATCHES_AT_ONCE = 500, 16
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class State:
     """All that a model knows of a sentence so far. It never changes, and threads may share it.
 
-    An n-gram model's states are equal when their last words are. Others equal only themselves.
+    An n-gram model's states are equal when no later word's score could differ. Others equal only
+    themselves.
     """
 
-    _model: LanguageModel = field(repr=False)
-    _scorer: LanguageModel = field(repr=False)  # that model, after the document so far
-    _inner: Any = field(repr=False)
-    _words: Any = field(default=None, repr=False)  # the sentence, as (earlier ones, last) pairs
-    _begun: tuple[str, ...] = field(default=(), repr=False)  # of a decoder's hot phrase
+    __slots__ = ("_begun", "_inner", "_model", "_scorer", "_words")
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        scorer: LanguageModel,  # that model, after the document so far
+        inner: Any,
+        words: Any = None,  # the sentence, as (earlier ones, last) pairs
+        begun: tuple[str, ...] = (),  # of a decoder's hot phrase
+    ) -> None:
+        self._model = model
+        self._scorer = scorer
+        self._inner = inner
+        self._words = words
+        self._begun = begun
+
+    def _having_begun(self, begun: tuple[str, ...]) -> "State":
+        return State(self._model, self._scorer, self._inner, self._words, begun)
 
     def _key(self) -> tuple[int, Any]:
         is_ngram = order_of(self._scorer) < UNBOUNDED_ORDER
@@ -69,7 +83,7 @@ class State:
         words, pair = [], self._words
         while pair:
             pair, word = pair
-            words.append(word)
+            words.append(word.decode() if isinstance(word, bytes) else word)
         return words[::-1]
 
     def __deepcopy__(self, memo: object) -> "State":
@@ -115,6 +129,9 @@ class Model:
     def _adopt(self, model: LanguageModel, raw: bool) -> None:
         self._model, self._raw = model, raw
         self._words_of = lru_cache(_CACHED_WORDS)(partial(_words, model, raw))
+        self._lines = None
+        if isinstance(model, NgramModel) and model.takes_plain_text:
+            self._lines = LineScorer(model.trie)
 
     @property
     def order(self) -> int:
@@ -137,6 +154,8 @@ class Model:
         self, sentence: str, bos: bool = True, eos: bool = True, *, closed: bool = False
     ) -> float:
         """log10 P(sentence). `bos` conditions on `<s>`, and `eos` includes `</s>`."""
+        if self._lines and (total := self._lines.score(sentence, bos, eos)) is not None:
+            return total
         chunks = _chunks(self._model, sentence)
         words = list(chain.from_iterable(_by_chunk(self._model, self._raw, chunks)))
         logprobs = score_words(self._scorer(closed), words, bos or _spells_start(chunks)).logprobs
@@ -186,12 +205,24 @@ class Model:
         """
         model, count, totals = self._scorer(closed), checked_threads(threads), list[float]()
         lines = checked_sentences(sentences)
+        if isinstance(model, NgramModel) and self._lines and not documents:
+            return self._score_plain(model, iter(lines), count)
         split = (_words(model, self._raw, line) if line.strip() else "" for line in lines)
         reader = DocumentReader(model)
         for block in text_blocks(split):
             scores = model.score_block(block, count)
             scores = reader.rescore(block, scores) if documents else scores
             totals += (math.fsum(each) / LN_10 for each in block.by_sentence(scores.logprobs))
+        return totals
+
+    def _score_plain(self, model: NgramModel, lines: Iterator[str], threads: int) -> list[float]:
+        def score(some: list[str]) -> list[float]:
+            pairs = zip(some, LineScorer(model.trie).score_many(some), strict=True)
+            return [self.score(line) if total is None else total for line, total in pairs]
+
+        batches, totals = iter(lambda: list(islice(lines, _LINES_AT_ONCE)), []), list[float]()
+        while some := list(islice(batches, _BATCHES_AT_ONCE * threads)):
+            totals += chain.from_iterable(map_in_threads(score, some, threads))
         return totals
 
     def surprisal(
@@ -238,10 +269,15 @@ class Model:
         scorer = self._model
         if after is not None:
             scorer = following(self._own(after)._scorer, [after._sentence()])
-        return self.advance(State(self._model, scorer, scorer.start()), prefix)[0]
+        state = State(self._model, scorer, scorer.start())
+        return state if prefix == "" else self.advance(state, prefix)[0]
 
     def advance(self, state: State, word: str) -> tuple[State, float]:
         """The state after the word, and the word's log10 probability."""
+        model = self._model
+        is_plain = self._lines and type(state) is State and state._scorer is model
+        if is_plain and (step := self._lines.advance(state._inner, word)):  # type: ignore[union-attr]
+            return State(model, model, step[0], (state._words, word)), step[1]
         if word == END:
             return state, self.finish(state)
         scorer, inner, words, total = self._own(state)._scorer, state._inner, state._words, 0.0
@@ -272,11 +308,11 @@ class Model:
         if not arpa_ending(path):
             check_destination(path)
             save_model(self._model, path)
-        elif isinstance(self._model, NgramModel) and not isinstance(self._model, ArpaModel):
+        elif isinstance(self._model, NgramModel):
             save_arpa(self._model, path)
         else:
             raise SettingError(
-                "only an n-gram model that slm estimated can be written as ARPA",
+                "only an n-gram model can be written as ARPA",
                 "End the name in .slm",
                 path,
             )

@@ -37,6 +37,8 @@ def command(model_path: str, words: str | None, common: Common) -> None:
     except ClassifierGivenError:
         _describe_classifier(model_path, common.as_json)
         return
+    for each in model.find(NgramModel):
+        each.trie.check()
     facts = _facts(model)
     if not isinstance(model, OutsideModel):
         version = format_version(model_file(model_path))
@@ -78,7 +80,7 @@ def _facts(model: LanguageModel) -> dict[str, Any]:
         "signature": model.signature,
         "normaliser": model.normaliser.name,
         "tokeniser": model.tokeniser is not None,
-        "vocab_size": None if is_unlisted else model.vocabulary.size,
+        "vocab_size": None if is_unlisted else model.vocabulary_size,
     }
     own = _own_facts(model)
     return {"kind": own["kind"], **shared, **own}
@@ -111,7 +113,8 @@ def _own_facts(model: LanguageModel) -> dict[str, Any]:
         return {
             "kind": "arpa" if isinstance(model, ArpaModel) else "ngram",
             "order": model.order,
-            "ngrams": model.backoff.entry_counts,
+            "ngrams": model.table.layout.ngrams,
+            "bits": model.table.bits,
             "training": model.training,
         }
     if isinstance(model, KenlmModel):

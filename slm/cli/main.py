@@ -23,6 +23,7 @@ COMMANDS = (
     "ppl",
     "score",
     "mix",
+    "convert",
     "next",
     "sample",
     "parse",
@@ -47,10 +48,10 @@ _MEMORY_REMEDIES = {
     "demo": "Use fewer --threads",
     "corpora": "Close other programs",
     "train": "Use a smaller --vocab-size or --depth, `--preset fast` or less text",
-    "ngram": "Use a lower --order, a --vocab of fewer words or less text",
+    "ngram": "Use a smaller --memory, or a --vocab of fewer words",
     "classify": "Use fewer --threads or fewer examples",
     "experiment": "Use fewer --threads",
-    "info": "Use a smaller model",
+    **dict.fromkeys(("info", "convert"), "Use a smaller model"),
     **dict.fromkeys(("text", "trees", "wer"), "Give it less input"),
 }
 _SEARCH_REMEDY = (

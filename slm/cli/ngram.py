@@ -1,34 +1,69 @@
 """`slm ngram`."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
+from slm._core.machine import available_memory
 from slm.cli import options
+from slm.cli.convert import check_output, quantise_option, save_ngram
 from slm.cli.facts import print_facts
 from slm.cli.options import Common
 from slm.cli.output import print_json
 from slm.data.blocks import TextBlock
 from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.normaliser import AS_TYPED
+from slm.data.text.pieces import PieceTokeniser
 from slm.data.text.tokeniser import Tokeniser, is_raw
 from slm.data.text.vocabulary import Vocabulary
-from slm.io import check_apart, check_writable, expand_paths
+from slm.io import check_apart, expand_paths
 from slm.io.errors import InputError
-from slm.io.progress import tick
-from slm.lm.container import check_destination
-from slm.lm.ngram.arpa import arpa_ending, save_arpa
-from slm.lm.storage import load_model, save_model
+from slm.lm.ngram.arpa import arpa_ending
+from slm.lm.storage import load_model
 from slm.tasks.perplexity import measure_perplexity
-from slm.training.ngrams import HIGHEST_ORDER, train_ngram
+from slm.training.ngrams import HIGHEST_ORDER, Resources, train_ngram
 from slm.training.settings import DISCOUNTS
 from slm.training.stages.speller import with_speller
 
+_UNITS = {"": 1 << 10, "B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+_LEAST_MEMORY = 1 << 20
 
-@click.command("ngram", epilog="Example: slm ngram train.txt --order 5 -o 5gram.arpa")
+
+def _thresholds(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[int]:
+    return [click.INT(each, param, ctx) for each in " ".join(values).replace(",", " ").split()]
+
+
+def _size(ctx: click.Context, param: click.Parameter, value: str | None) -> int | None:
+    """As lmplz reads it, so a bare number is of kilobytes."""
+    if value is None:
+        return None
+    if found := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])I?B?|([B%]?))", value.upper()):
+        unit = _UNITS.get(found[2] or found[3]) or available_memory() / 100
+        if (size := int(float(found[1]) * unit)) >= _LEAST_MEMORY:
+            return size
+    raise click.BadParameter("give a size of 1M or more, such as 500M, 4G or 30%.")
+
+
+class _NgramCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--prune 0 1 1` is read as lmplz reads it."""
+        joined: list[str] = []
+        for each in args:
+            if joined[-2:-1] == ["--prune"] and each.isdigit():
+                joined[-1] += f",{each}"
+            else:
+                joined.append(each)
+        return super().parse_args(ctx, joined)
+
+
+@click.command(
+    "ngram", cls=_NgramCommand, epilog="Example: slm ngram train.txt --order 5 -o 5gram.arpa"
+)
 @options.corpus_options()
 @click.option(
     "--output", "-o", required=True, metavar="OUT", help="ARPA if it ends in .arpa or .arpa.gz."
@@ -47,6 +82,28 @@ from slm.training.stages.speller import with_speller
 @click.option("--own-vocab", is_flag=True, help="With --like: keep every word of the text.")
 @click.option("--vocab", metavar="FILE", help="The words to keep, one a line; others are <unk>.")
 @click.option("--speller", is_flag=True, help="Give each unknown word its spelling's probability.")
+@click.option(
+    "--prune",
+    multiple=True,
+    callback=_thresholds,
+    metavar="N,...",
+    help="For each order, drop the n-grams that occur no more often, as in 0,1,1.",
+)
+@quantise_option
+@click.option(
+    "--memory",
+    callback=_size,
+    metavar="SIZE",
+    help="Such as 500M, 4G or 30%. Default: half of what there is.",
+)
+@click.option("--temp", metavar="DIR", help="For scratch files. Default: the output's folder.")
+@click.option("--pieces", metavar="FILE", help="A SentencePiece model, which splits all its text.")
+@click.option(
+    "--piece-offset",
+    type=int,
+    metavar="N",
+    help="Write a piece as the character of its id plus N. NeMo needs 100.",
+)
 @options.words_option
 @options.raw_option(default=None)
 @options.common_options
@@ -60,6 +117,12 @@ def command(
     own_vocab: bool,
     vocab: str | None,
     speller: bool,
+    prune: list[int],
+    quantise: int | None,
+    memory: int | None,
+    temp: str | None,
+    pieces: str | None,
+    piece_offset: int | None,
     words: str | None,
     raw: bool | None,
     common: Common,
@@ -67,14 +130,20 @@ def command(
     """Estimate a Kneser-Ney n-gram model."""
     if own_vocab and vocab:
         raise click.UsageError("Give --own-vocab or --vocab, not both.")
+    if (pieces and like) or (piece_offset is not None and not pieces):
+        raise click.UsageError("--pieces excludes --like, and --piece-offset needs --pieces.")
+    if memory and discounts == "heldout":
+        raise click.UsageError("--discounts heldout counts in memory, so --memory cannot hold.")
     started = time.perf_counter()
     texts = expand_paths([*corpus.paths, *filter(None, [dev, vocab])])
-    check_apart([output], [*texts, like, words])
-    is_arpa = arpa_ending(output) is not None
-    if is_arpa and speller:
+    check_apart([output], [*texts, like, words, pieces])
+    if arpa_ending(output) and speller:
         raise click.UsageError("An ARPA file cannot hold a speller: end the name in .slm.")
-    (check_writable if is_arpa else check_destination)(output)
-    normaliser, tokeniser, vocabulary = AS_TYPED, None, None
+    check_output(output, quantise)
+    if temp is None and (Path(output).is_file() or not Path(output).exists()):
+        temp = str(Path(output).resolve().parent)
+    normaliser, vocabulary = AS_TYPED, None
+    tokeniser: Tokeniser | None = PieceTokeniser.read(pieces, piece_offset) if pieces else None
     if like is not None:
         lender = load_model(like, words)
         normaliser, tokeniser = lender.normaliser, lender.tokeniser
@@ -105,18 +174,17 @@ def command(
         normaliser=normaliser,
         tokeniser=splitter if raw else tokeniser,
         name=corpus.name,
-        after_block=lambda count: tick(f"Counted {count:,} words."),
+        prune=prune,
+        bits=quantise,
+        resources=Resources(memory, common.threads, temp),
     )
     whole = with_speller(model, counts) if speller else model
-    if is_arpa:
-        save_arpa(model, output)
-    else:
-        save_model(whole, output)
+    save_ngram(whole, output, common.threads)
     facts = {
         "model": output,
         "order": order,
-        "vocab_size": model.vocabulary.size,
-        "ngrams": model.backoff.entry_counts,
+        "vocab_size": model.vocabulary_size,
+        "ngrams": model.table.layout.ngrams,
         **model.training,
     }
     if held_out:

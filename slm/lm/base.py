@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from slm._core.arrays import Doubles, Ids
 from slm.data.blocks import TextBlock
 from slm.data.text.normaliser import Normaliser
+from slm.data.text.pieces import restore_tokeniser
 from slm.data.text.tokeniser import Tokeniser
 from slm.data.text.vocabulary import END_ID, Vocabulary
 from slm.lm.container import Stored, checked_words
@@ -59,8 +60,17 @@ class LanguageModel(ABC):
     @property
     def signature(self) -> str:
         """What a score depends on, besides the tokens and the trained weights."""
-        vocabulary = f"{self.vocabulary.size}-{self.vocabulary.digest}"
+        vocabulary = f"{self.vocabulary_size}-{self.vocabulary_digest}"
         return f"vocab:{vocabulary}|norm:{self.normaliser.name}|{self.method}|eos:yes"
+
+    @property
+    def vocabulary_size(self) -> int:
+        """This and the digest need no list of the words, which a large n-gram is slow to give."""
+        return self.vocabulary.size
+
+    @property
+    def vocabulary_digest(self) -> str:
+        return self.vocabulary.digest
 
     @property
     @abstractmethod
@@ -208,11 +218,15 @@ def restore_text_rules(
     fields: Mapping[str, Any],
 ) -> tuple[Normaliser, Tokeniser | None, Vocabulary]:
     """The three things that turn text into a stored model's word ids."""
-    tokeniser = None if fields["tokeniser"] is None else Tokeniser.from_json(fields["tokeniser"])
     vocabulary = Vocabulary(
         checked_words(fields["vocabulary"]), checked_words(fields.get("signatures", []))
     )
-    return Normaliser.from_json(fields["normaliser"]), tokeniser, vocabulary
+    return *restore_reading(fields), vocabulary
+
+
+def restore_reading(fields: Mapping[str, Any]) -> tuple[Normaliser, Tokeniser | None]:
+    tokeniser = None if fields["tokeniser"] is None else restore_tokeniser(fields["tokeniser"])
+    return Normaliser.from_json(fields["normaliser"]), tokeniser
 
 
 def stored_vocabulary(vocabulary: Vocabulary) -> dict[str, Any]:

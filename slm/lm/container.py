@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import mmap
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from slm.io import atomic_output, check_writable, is_stream
 from slm.io.errors import ModelFileError, OutputError
@@ -36,6 +37,12 @@ _DAMAGE = (
 )
 
 _ID_ARRAYS = ("class_of", "parents", "symbols", "starts", "outcomes")
+# An n-gram table is mapped, and has a checksum for each block in place of the file's one.
+TABLE, SUMS = "table", "table_sums"
+_TYPES = {**dict.fromkeys(_ID_ARRAYS, np.int32), TABLE: np.uint8, SUMS: np.uint64}
+_LEAST_MAPPED = 1 << 20  # bytes; each mapping holds a file open
+_PAGE = 4096
+_BYTES_AT_ONCE = 1 << 22
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -62,10 +69,8 @@ def unprefixed(arrays: Arrays, part: str) -> Arrays:
 
 def check_array_types(arrays: Arrays) -> None:
     for name, array in arrays.items():
-        holds_ids = name.rpartition(".")[2] in _ID_ARRAYS
-        if array.dtype != (np.int32 if holds_ids else np.float32) or (
-            holds_ids and array.ndim != 1
-        ):
+        kind = _TYPES.get(name.rpartition(".")[2])
+        if array.dtype != (kind or np.float32) or (kind and array.ndim != 1):
             raise TypeError(f"{name} is the wrong kind of array")
 
 
@@ -92,9 +97,55 @@ def write_container(path: str | PathLike[str], model: Mapping[str, Any], arrays:
             "Write an n-gram model as MODEL.arpa, or list fewer words with --vocab",
             path,
         )
-    content = save(dict(arrays), {_KEY: text})
     with atomic_output(path) as stream:
-        stream.write(content)
+        stream.writelines(_as_safetensors(text, arrays))
+
+
+def _is_table(name: str) -> bool:
+    return name.rpartition(".")[2] == TABLE
+
+
+def _as_safetensors(metadata: str, arrays: Arrays) -> Iterator[Any]:
+    """The library would hold the whole file in memory, twice. Tables come first, on a page."""
+    names = sorted(arrays, key=lambda name: (not _is_table(name), -arrays[name].itemsize, name))
+    index: dict[str, Any] = {"__metadata__": {_KEY: metadata}}
+    end = 0
+    for name in names:
+        array, start, end = arrays[name], end, end + arrays[name].nbytes
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        index[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [start, end]}
+    header = json.dumps(index, separators=(",", ":")).encode()
+    header += b" " * (-(len(header) + _LENGTH_BYTES) % (_PAGE if end > _LEAST_MAPPED else 8))
+    yield len(header).to_bytes(_LENGTH_BYTES, "little") + header
+    for name in names:
+        data = arrays[name].ravel().view(np.uint8)
+        for start in range(0, len(data), _BYTES_AT_ONCE):
+            yield data[start : start + _BYTES_AT_ONCE].data
+            release(arrays[name])
+
+
+def mapped(file: IO[bytes], start: int, size: int) -> NDArray[np.uint8]:
+    """It outlasts the open file, and processes that map one file share its memory."""
+    if size >= _LEAST_MAPPED:
+        return np.memmap(file, np.uint8, "r", start, size)  # type: ignore[call-overload, no-any-return]
+    file.seek(start)
+    return np.frombuffer(file.read(size), np.uint8)
+
+
+def release(array: NDArray[Any]) -> None:
+    """So that a pass over a mapped array does not leave it all in this process's memory."""
+    if isinstance(array.base, mmap.mmap):
+        array.base.madvise(mmap.MADV_DONTNEED)
+
+
+def _tables(path: str | PathLike[str], names: Sequence[str]) -> Arrays:
+    """The library has checked that they lie within the file."""
+    with Path(path).open("rb") as file:
+        length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+        index = json.loads(file.read(length)) if names else {}
+        places = {name: index[name]["data_offsets"] for name in names}
+        first = _LENGTH_BYTES + length
+        return {name: mapped(file, first + at, end - at) for name, (at, end) in places.items()}
 
 
 def read_container(path: str | PathLike[str]) -> Stored:
@@ -117,7 +168,9 @@ def read_container(path: str | PathLike[str]) -> Stored:
                 )
             if _is_too_deep(header["model"]):
                 raise ValueError("its header is nested too deeply")
-            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+            names = stored.keys()
+            arrays = {name: stored.get_tensor(name) for name in names if not _is_table(name)}
+        arrays |= _tables(path, list(filter(_is_table, names)))
         intact = header["checksum"] == checksum(header["model"], arrays)
     except _DAMAGE as error:
         raise ModelFileError(
@@ -177,6 +230,6 @@ def first_bytes(path: str | PathLike[str], count: int) -> bytes:
 def checksum(model: Mapping[str, Any], arrays: Arrays) -> str:
     layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
     digest = hashlib.sha256(json.dumps([model, layout], sort_keys=True).encode())
-    for name in sorted(arrays):
+    for name in filterfalse(_is_table, sorted(arrays)):
         digest.update(arrays[name].ravel().data)
     return digest.hexdigest()

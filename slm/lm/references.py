@@ -25,7 +25,7 @@ class MemberError(ModelFileError):
 
 def referenced_path(model: LanguageModel) -> str | None:
     """None for a model that is stored whole."""
-    if isinstance(model, ArpaModel) and sum(model.backoff.entry_counts) > MOST_NGRAMS_INSIDE:
+    if isinstance(model, ArpaModel) and sum(model.table.layout.ngrams) > MOST_NGRAMS_INSIDE:
         return model.path
     return model.path if isinstance(model, KenlmModel) else None
 
@@ -58,7 +58,7 @@ def store_outside(model: OutsideModel, folder: Path) -> Stored:
 
 def restore_arpa(stored: Stored, members: Sequence[LanguageModel]) -> ArpaModel:
     model = NgramModel.restore(stored, members)
-    parts = model.normaliser, model.tokeniser, model.vocabulary, model.backoff
+    parts = model.normaliser, model.tokeniser, model.table
     return ArpaModel(*parts, {}, None, bool(stored.fields["has_unknown"]))
 
 

@@ -49,6 +49,7 @@ File = str | PathLike[str]
 KINDS: dict[str, Callable[[Stored, Sequence[LanguageModel]], LanguageModel]] = {
     "structured": StructuredModel.restore,
     "lstm": LstmModel.restore,
+    "trie": NgramModel.restore,
     "ngram": NgramModel.restore,
     "arpa": restore_arpa,
     "ensemble": Ensemble.restore,

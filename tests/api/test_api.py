@@ -49,7 +49,9 @@ def public(thing):
 
 
 def test_the_public_names_are_these():
-    assert public(slm) == "Model PyctcdecodeModel SlmError State load train train_ngram"
+    assert public(slm) == (
+        "Model PyctcdecodeModel SlmError State flashlight_lm load train train_ngram"
+    )
     assert all(callable(getattr(slm, name)) for name in slm.__all__)
     assert public(slm.Model) == (
         "advance distribution finish full_scores next_words order perplexity save score "
@@ -209,7 +211,7 @@ def test_the_adapter_lets_capitals_and_contractions_grow(folder):
 
 def test_typed_sentence_marks_stand_for_bos_and_eos(model):
     typed = "<s> w1 w0 </s>", False, False
-    assert model.score(*typed) == model.score("w1 w0")
+    assert model.score(*typed) == pytest.approx(model.score("w1 w0"), abs=1e-12)
     assert list(model.full_scores(*typed)) == [(0, 0, False), *model.full_scores("w1 w0")]
 
 

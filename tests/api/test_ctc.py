@@ -79,3 +79,12 @@ def test_the_offset_stands_in_for_a_speller(tmp_path):
     for word in ("the", "zebra", "", "</s>"):
         ours, expected = (slm.PyctcdecodeModel(x).score(x.start(), word) for x in (whole, closed))
         assert ours[0] == pytest.approx(expected[0])
+
+
+def test_a_hot_phrase_gains_its_weight_and_has_no_unknown_offset(arpa):
+    model = slm.load(arpa)
+    plain = slm.PyctcdecodeModel(model, unk_score_offset=0)
+    hot = slm.PyctcdecodeModel(model, hotwords=["the Zebra"], hotword_weight=4)
+    ours, expected = (x.score(x.score(model.start(), "the")[1], "zebra")[0] for x in (hot, plain))
+    assert ours == pytest.approx(expected + hot.alpha * 2 * 4)
+    assert (hot.score_partial_token("zeb"), hot.score_partial_token("zex")) == (0, -10)

@@ -33,11 +33,11 @@ def test_a_loaded_model_scores_and_saves_the_same(tmp_path, kind):
     "name",
     [
         *("structured-v1", "encoder-v1", "counts-v1", "interpolated-v1", "second-stage-v1"),
-        *("ensemble-v1", "cache-v2", "speller-v2", "wider-contexts-v2"),
+        *("ensemble-v1", "cache-v2", "speller-v2", "wider-contexts-v2", "quantised-v2"),
     ],
 )
 def test_a_stored_file_still_gives_its_scores(name):
-    """The first two and the last have the exhaustive oracle's scores; the rest, their first."""
+    """The first two and `wider-contexts` have the exhaustive oracle's; the rest, their first."""
     model = load_model(FIXTURES / f"{name}.slm").with_search(10**5, float("inf"))
     for sentence, logprobs in json.loads((FIXTURES / f"{name}.json").read_text()).items():
         np.testing.assert_allclose(model.score([sentence.split()], 1)[0], logprobs, atol=1e-4)

@@ -16,8 +16,10 @@ from slm.lm.ngram.arpa_reader import read_arpa
 from slm.tasks.classify.reading import ExampleReader
 from slm.tasks.classify.vectors import read_vectors
 from slm.tasks.rescoring.formats.base import ReadOptions
+from slm.tasks.rescoring.hotwords import read_hotwords
 from slm.tasks.rescoring.inputs import Dataset
 from slm.tasks.rescoring.nbest import NBest
+from slm.tasks.rescoring.recordings import Recordings
 from slm.tasks.rescoring.weights import load_weights
 from slm.tasks.surprisal.pairs import read_pairs
 from slm.tasks.surprisal.stimuli import Layout, read_stimuli
@@ -47,12 +49,8 @@ def trees(folder):
 
 def arpa(folder):
     with closing(read_lines(folder / "f")) as lines:
-        vocabulary, backoff, _ = read_arpa(lines, "f")
-    return (
-        vocabulary.words,
-        backoff.unigrams.tolist(),
-        [x.logprobs.tolist() for x in backoff.levels],
-    )
+        table, _ = read_arpa(lines, "f")
+    return table.trie.words(), [[x.tolist() for x in table.section(n, 0)] for n in (1, 2)]
 
 
 def decoded(folder):
@@ -196,6 +194,15 @@ READERS = {
         "# café\nepochs = 3\n[predictor]\nactivation = 'relu'\n",
         "loose",
         "curls",
+    ),
+    "hot words": _one(
+        lambda folder: [(x.split(), y) for x, y in read_hotwords(str(folder / "f")).phrases],
+        "café noir\nO'Hara\t2.5\ngo\n",
+    ),
+    "recordings": _one(
+        lambda folder: list(map(Recordings(str(folder / "f")).of, ["u1", "u2"])),
+        "u1 café\nu2 call\n",
+        "loose",
     ),
     "weights": _one(
         lambda folder: load_weights(str(folder / "f"), 1),

@@ -88,8 +88,7 @@ class Vocabulary:
 
     @cached_property
     def digest(self) -> str:
-        """Four hex digits that depend on the set of words, as a perplexity does, not on ids."""
-        return hashlib.sha256("\n".join(sorted(self.words)).encode()).hexdigest()[:4]
+        return digest_of(self.words)
 
     def ids(self, tokens: Iterable[str]) -> list[int]:
         """Each is sought as spelled, then with accents composed. A reserved one is unknown."""
@@ -119,6 +118,11 @@ class Vocabulary:
     def __contains__(self, word: object) -> bool:
         """Whether this is an ordinary word; `<unk>` is not."""
         return word in self._ids or (isinstance(word, str) and nfc(word) in self._ids)
+
+
+def digest_of(words: Iterable[str]) -> str:
+    """Four hex digits that depend on the set of words, as a perplexity does, not on ids."""
+    return hashlib.sha256("\n".join(sorted(words)).encode()).hexdigest()[:4]
 
 
 def closed_ids(inputs: Ids, symbols: int) -> Ids:

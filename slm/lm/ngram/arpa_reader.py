@@ -7,10 +7,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slm._core.arrays import Floats, Ids
-from slm._core.ngram import PairIndex
 from slm._core.text import LineError, SectionReader
 from slm.data.text.vocabulary import (
     END,
@@ -23,8 +21,9 @@ from slm.data.text.vocabulary import (
 )
 from slm.io import composed
 from slm.io.errors import ModelFileError, warn
-from slm.lm.ngram.backoff import LN_10, Backoff, Level
-from slm.lm.ngram.counts import ContextTree
+from slm.lm.ngram.backoff import LN_10
+from slm.lm.ngram.levels import Collector, table_of
+from slm.lm.ngram.table import Table
 
 # What KenLM gives an unknown word when the model lists no `<unk>`.
 UNLISTED_UNKNOWN_LOGPROB10 = -100.0
@@ -50,20 +49,15 @@ class _Count(NamedTuple):
     line: int
 
 
-class _Entries(NamedTuple):
-    contexts: Ids
-    outcomes: Ids
-    logprobs: Floats
-
-
-def read_arpa(lines: Iterator[str], name: str) -> tuple[Vocabulary, Backoff, bool]:
+def read_arpa(lines: Iterator[str], name: str) -> tuple[Table, bool]:
     """The last result is whether the file lists `<unk>`."""
     sections = _Sections(lines, name)
-    builder = _Builder(sections.order)
+    repeats = 0
     for section in sections:
         if section.words.shape[1] == 1:
             vocabulary, ids = _numbered(_composed_apart(sections.words, name))
-        builder.add(section._replace(words=ids[section.words]))
+            collector = Collector(len(vocabulary.symbols), sections.order)
+        repeats += _collect(section._replace(words=ids[section.words]), collector)
     if END_ID not in ids:
         raise ModelFileError(
             f"the 1-grams lack {END}, so no sentence can end",
@@ -75,9 +69,27 @@ def read_arpa(lines: Iterator[str], name: str) -> tuple[Vocabulary, Backoff, boo
             f"{name} has no {UNKNOWN}, so an unknown word gets a log10 probability of "
             f"{UNLISTED_UNKNOWN_LOGPROB10:g}, as in KenLM."
         )
-    if builder.repeats:
-        warn(f"{name} repeats {builder.repeats:,} of its n-grams. The likeliest is kept.")
-    return vocabulary, builder.backoff(len(vocabulary.symbols) - END_ID), UNKNOWN_ID in ids
+    if repeats:
+        warn(f"{name} repeats {repeats:,} of its n-grams. The likeliest is kept.")
+    levels = collector.levels()
+    if UNKNOWN_ID not in ids:
+        levels[0].logprobs[UNKNOWN_ID] = LN_10 * UNLISTED_UNKNOWN_LOGPROB10
+    while levels[1:] and not (len(levels[-1].words) or levels[-2].backoffs.any()):
+        levels.pop()
+    return table_of(vocabulary.words, levels), UNKNOWN_ID in ids
+
+
+def _collect(section: _Section, collector: Collector) -> int:
+    """Gives the number of repeats."""
+    order, numbers = section.words.shape[1], collector.numbers(section.words)
+    kept = np.arange(len(numbers))
+    if np.bincount(numbers).max(initial=0) > 1:
+        ranking = np.argsort(-section.logprobs10, kind="stable")
+        kept = ranking[np.unique(numbers[ranking], return_index=True)[1]]
+    collector.set(order, numbers[kept], backoffs=np.float32(LN_10) * section.backoffs10[kept])
+    listed = kept[section.words[kept, -1] != START_ID]  # `<s>` is never predicted
+    collector.set(order, numbers[listed], logprobs=np.float32(LN_10) * section.logprobs10[listed])
+    return len(numbers) - len(kept)
 
 
 def _composed_apart(words: list[str], name: str) -> list[str]:
@@ -228,55 +240,3 @@ class _Sections:
 
     def _error(self, cause: str, remedy: str) -> ModelFileError:
         return ModelFileError(cause, remedy, self._name, self._reader.line)
-
-
-class _Builder:
-    """A context that the file does not list has the backoff 0, so pruning may leave any gaps."""
-
-    def __init__(self, order: int) -> None:
-        self.repeats = 0
-        self._tree = ContextTree(order - 1)
-        ids, floats = np.zeros(0, np.int32), np.zeros(0, np.float32)
-        self._entries = [_Entries(ids, ids, floats)] * order  # by the length of the context
-        self._backoffs = [(ids, floats)] * order
-
-    def add(self, section: _Section) -> None:
-        order = section.words.shape[1]
-        contexts = self._contexts(section.words[:, :-1])
-        last = np.ascontiguousarray(section.words[:, -1])
-        kept = self._without_repeats(contexts, last, section.logprobs10)
-        # `<s>` is never predicted, though it has a backoff.
-        rows = kept & (last != START_ID)
-        logprobs = np.float32(LN_10) * section.logprobs10[rows]
-        self._entries[order - 1] = _Entries(contexts[rows], last[rows] - END_ID, logprobs)
-        if order < len(self._backoffs):
-            rows = kept & (section.backoffs10 != 0)
-            backoffs = np.float32(LN_10) * section.backoffs10[rows]
-            self._backoffs[order] = self._contexts(section.words[rows]), backoffs
-
-    def _contexts(self, words: Ids) -> Ids:
-        *_, contexts = self._tree.walk(words[:, ::-1], adding=True)
-        return contexts
-
-    def _without_repeats(self, contexts: Ids, last: Ids, logprobs10: Floats) -> NDArray[np.bool_]:
-        distinct = PairIndex(len(last))
-        numbers = distinct.insert(contexts, last)
-        kept = np.full(len(last), len(distinct) == len(last))
-        if len(distinct) < len(last):
-            self.repeats += len(last) - len(distinct)
-            ranking = np.argsort(-logprobs10, kind="stable")
-            kept[ranking[np.unique(numbers[ranking], return_index=True)[1]]] = True
-        return kept
-
-    def backoff(self, outcomes: int) -> Backoff:
-        unigrams = np.full(outcomes, LN_10 * UNLISTED_UNKNOWN_LOGPROB10, np.float32)
-        unigrams[self._entries[0].outcomes] = self._entries[0].logprobs
-        levels = []
-        for length, index in enumerate(self._tree.levels, 1):
-            if not len(index):
-                break
-            backoffs = np.zeros(len(index), np.float32)
-            np.put(backoffs, *self._backoffs[length])
-            parents, symbols = index.pairs()
-            levels.append(Level.of_entries(parents, symbols, backoffs, *self._entries[length]))
-        return Backoff(unigrams, levels)

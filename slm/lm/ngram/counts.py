@@ -72,18 +72,13 @@ class EventCounts:
                 entries = occurrences.pairs()[1]
             self._counts[level].add(entries, totals)
 
-    def levels(self, continuation: bool, last_use: bool = False) -> list[CountLevel]:
-        """From level 0 up. Below, an entry counts once if `continuation`, and else in full.
-
-        On its `last_use`, it frees each level's hash tables, which are most of the memory.
-        """
+    def levels(self, continuation: bool) -> list[CountLevel]:
+        """From level 0 up. Below, an entry counts once if `continuation`, and else in full."""
         levels: list[CountLevel] = []
         counts = self._counts[-1]
         for level in range(self.width, 0, -1):
             parents, symbols = self._tree.levels[level - 1].pairs()
             contexts, outcomes = self._entries[level].pairs()
-            if last_use:
-                del self._tree.levels[level - 1], self._entries[level], self._counts[level]
             lower = self._entries[level - 1].insert(parents[contexts], outcomes)
             levels.append(CountLevel(parents, symbols, contexts, outcomes, lower, counts))
             shares = counts.discounted(1, 1, 1) if continuation else counts.means()

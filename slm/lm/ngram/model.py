@@ -5,90 +5,109 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from slm._core.arrays import Doubles, Ids
-from slm._core.ngram import NgramTrie
+from slm._core.machine import map_in_threads
+from slm._core.ngram import NgramState, NgramTrie
 from slm.data.blocks import TextBlock
 from slm.data.contexts import MAX_ITEMS
 from slm.data.text.normaliser import Normaliser
 from slm.data.text.tokeniser import Tokeniser
-from slm.data.text.vocabulary import END_ID, START_ID, UNKNOWN_ID, Vocabulary
-from slm.lm.base import LanguageModel, Scores, restore_text_rules
+from slm.data.text.vocabulary import END_ID, NONE_ID, UNKNOWN_ID, Vocabulary
+from slm.lm.base import LanguageModel, Scores, restore_reading, restore_text_rules
 from slm.lm.container import Stored
 from slm.lm.ngram.backoff import Backoff
+from slm.lm.ngram.levels import migrated
+from slm.lm.ngram.table import Table
 
-History = tuple[int, ...]  # word ids, latest first, padded with -1 before `<s>`
+_LEAST_FOR_A_THREAD = 10_000  # tokens
 
 
 @dataclass(eq=False)
 class NgramModel(LanguageModel):
-    KIND = "ngram"
+    """Scoring reads only the table, so a large model opens at once."""
+
+    KIND = "trie"
 
     normaliser: Normaliser
     tokeniser: Tokeniser | None
-    vocabulary: Vocabulary
-    backoff: Backoff  # its symbols are word ids, and its outcomes start at `</s>`
+    table: Table
     training: Mapping[str, Any]  # a record of how it was made, which no score depends on
 
     def __post_init__(self) -> None:
-        if len(self.backoff.unigrams) != len(self.vocabulary.symbols) - END_ID:
-            raise ValueError("the table was made for other words")
+        self.trie: NgramTrie = self.table.trie
+        self.keeps_spellings = not self.table.layout.is_composed
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        return Vocabulary(self.trie.words())
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.table.layout.levels[0].count - UNKNOWN_ID
+
+    @property
+    def vocabulary_digest(self) -> str:
+        return self.table.layout.digest
 
     @property
     def order(self) -> int:
-        return len(self.backoff.levels) + 1
+        return self.table.order
 
     @property
     def method(self) -> str:
         return f"order:{self.order}"
 
-    @cached_property
-    def _trie(self) -> NgramTrie:
-        """Making it checks the table's ids and shapes."""
-        return NgramTrie(self.backoff.unigrams, self.backoff.levels)
+    @property
+    def takes_plain_text(self) -> bool:
+        """Whether splitting at spaces is all that its text needs."""
+        return self.normaliser.as_typed and not self.tokeniser
+
+    def knows(self, word: str) -> bool:
+        return self.trie.word_id(word) != UNKNOWN_ID
 
     def prepare(self, threads: int) -> None:
-        self._trie  # noqa: B018
+        """There is nothing to do."""
 
-    def start(self) -> History:
-        return (START_ID, *[-1] * self.order)[: self.order - 1]
+    def start(self) -> NgramState:
+        return self.trie.start()
 
-    def advance(self, state: History, word: str) -> tuple[History, float]:
-        (word_id,) = self.vocabulary.ids([word])
-        return (word_id, *state)[:-1], self._logprob(state, word_id)
+    def advance(self, state: NgramState, word: str) -> tuple[NgramState, float]:
+        return self.trie.advance(state, word)
 
-    def finish(self, state: History) -> float:
-        return self._logprob(state, END_ID)
+    def finish(self, state: NgramState) -> float:
+        return self.trie.advance(state, None)[1]
 
-    def distribution(self, state: History) -> Doubles:
-        return np.exp(self.backoff.table.distribution(_ids(*state)), dtype=np.float64)
+    def distribution(self, state: NgramState) -> Doubles:
+        return np.exp(self.trie.distribution(state)[END_ID:])
 
-    def score_block(self, block: TextBlock, threads: int) -> Scores:
-        """On one thread: looking a word up takes less time than reading it."""
-        words = block.ids(self.vocabulary)
-        logprobs, orders = self._trie.score(words)
+    def score_block(self, block: TextBlock, threads: int, bos: bool = True) -> Scores:
+        """Without `bos`, its first sentence has no `<s>`."""
+        by_word = self.trie.ids(block.words)
+        by_word[0] = END_ID
+        words = by_word.take(block.tokens)
+        count = min(threads, 1 + len(words) // _LEAST_FOR_A_THREAD)
+        parts: list[Ids] = np.split(words, block.ends[len(block) * np.arange(1, count) // count])
+        if not bos:
+            parts[0] = np.insert(parts[0], 0, NONE_ID)
+        scored = zip(*map_in_threads(self.trie.score, parts, count), strict=True)
+        logprobs, orders = (np.concatenate(each)[not bos :] for each in scored)
         return Scores(logprobs, words == UNKNOWN_ID, orders)
 
     def store(self) -> Stored:
-        fields = {"vocabulary": self.vocabulary.words, "order": self.order}
-        return Stored({**fields, "training": self.training}, self.backoff.arrays())
+        fields = {"layout": msgspec.to_builtins(self.table.layout), "training": self.training}
+        return Stored(fields, self.table.arrays)
 
     @staticmethod
     def restore(stored: Stored, members: Sequence[LanguageModel]) -> "NgramModel":
-        backoff = Backoff.restore(stored.arrays, int(stored.fields["order"]) - 1)
-        if len(backoff.levels) > MAX_ITEMS:
-            raise ValueError("the table has too many levels")
-        record = dict(stored.fields["training"])
-        model = NgramModel(*restore_text_rules(stored.fields), backoff, record)
-        model.prepare(1)  # which checks the table
-        return model
-
-    def _logprob(self, state: History, word_id: int) -> float:
-        # The trie puts <s> first, where it is out of reach unless the history has it too.
-        before = (word for word in reversed(state) if word > START_ID)
-        return float(self._trie.score(_ids(*before, word_id))[0][-1])
-
-
-def _ids(*values: int) -> Ids:
-    return np.array(values, np.int32)
+        fields, arrays = stored
+        if "layout" in fields:
+            table = Table.restore(fields["layout"], arrays)
+        else:
+            backoff = Backoff.restore(arrays, int(fields["order"]) - 1)
+            if len(backoff.levels) > MAX_ITEMS:
+                raise ValueError("the table has too many levels")
+            table = migrated(restore_text_rules(fields)[2].words, backoff)
+        return NgramModel(*restore_reading(fields), table, dict(fields["training"]))

@@ -74,12 +74,12 @@ def _discounted_shares(level: CountLevel, discounts: Discounts) -> Shares:
 
 def modified_discounts(levels: Sequence[CountLevel]) -> tuple[list[Discounts], list[int]]:
     """Chen and Goodman's, as KenLM has them; and the levels that had to take SAFE_DISCOUNTS."""
-    found = [_from_counts_of_counts(level.counts.counts_of_counts()) for level in levels]
+    found = [from_counts_of_counts(level.counts.counts_of_counts()) for level in levels]
     unsafe = [at for at, level in enumerate(levels) if len(level.outcomes) and not found[at]]
     return [discounts or SAFE_DISCOUNTS for discounts in found], unsafe
 
 
-def _from_counts_of_counts(t: Sequence[float]) -> Discounts | None:
+def from_counts_of_counts(t: Sequence[float]) -> Discounts | None:
     if min(t[:3]) <= 0:
         return None
     y = t[0] / (t[0] + 2 * t[1])

@@ -28,7 +28,7 @@ def named_features(
             return [each.columns[name] for each in nbest.hypotheses]
         except KeyError:
             raise InputError(
-                f"a hypothesis of utterance {nbest.id!r} lacks the score {name!r}, which has a weight",
+                f"a hypothesis of {nbest.id!r} lacks the score {name!r}, which has a weight",
                 "Give lists with the scores that the weights were made for",
                 nbest.path,
                 nbest.line,

@@ -26,7 +26,7 @@ class Recordings:
     """Which recording each utterance is from: by a map, or else its id less the last part."""
 
     def __init__(self, path: str | None = None) -> None:
-        """The map has `utterance recording` on each line, as Kaldi's `segments` and `utt2spk` do."""
+        """The map has `utterance recording` on each line, as in Kaldi's `segments`."""
         self._path = path and display_name(path)
         self._map: dict[str, str] = {}
         for number, line in enumerate(read_lines(path) if path else (), 1):

@@ -154,8 +154,11 @@ class RescoringJob(Job[list[Utterance], Answer]):
         if self.lattice_search:
             weights, pruning, varied, *phrases = self.lattice_search
             search = scorers, Weights(*weights), pruning, varied, *map(Hotwords, phrases)
-            lattices = [each for each in piece if isinstance(each, Lattice)]
-            paths = map_in_threads(lambda each: best_paths(each, *search), lattices, threads)
+            paths = map_in_threads(
+                lambda each: best_paths(each, *search) if isinstance(each, Lattice) else [],
+                piece,
+                threads,
+            )
         features = []
         for block in blocks(map(_as_list, piece, paths), lambda nbest: nbest.size):
             features += self._rows(scorers, block, threads)

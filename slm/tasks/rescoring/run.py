@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count, takewhile
+from itertools import count, takewhile
 from pathlib import Path
 
 from slm._core.arrays import Doubles
@@ -92,12 +92,13 @@ def _errors(counts: Doubles) -> float:
 
 def _reference_files(paths: Sequence[str], metric: Metric) -> list[str]:
     """As in Moses, `ref` may stand for `ref0`, `ref1` and so on, or for `ref.0`."""
+
+    def series(stem: str) -> list[str]:
+        return list(takewhile(os.path.isfile, (f"{stem}{n}" for n in count())))
+
     files = []
     for path in paths:
-        series = (
-            takewhile(os.path.isfile, (f"{path}{dot}{n}" for n in count())) for dot in ("", ".")
-        )
-        files += [path] if Path(path).exists() else list(chain(*series)) or [path]
+        files += [path] if Path(path).exists() else series(path) or series(f"{path}.") or [path]
     if files[1:] and isinstance(metric, ErrorRate):
         warn(f"Only BLEU and chrF use several references, so errors are against {files[-1]}.")
         return files[-1:]
@@ -199,8 +200,9 @@ class Run:
         start = given.with_defaults(self._dev.default_lm_weight, rescorer.spelled)
         tuned = tune(rescorer, dev, self._metric, given, start, seed)
         inform(
-            f"Tuned: dev {self._metric.name.upper()} {tuned.score:.2f}, from {tuned.first_pass:.2f} "
-            "(95% interval of the change {:+.2f} to {:+.2f}), ".format(*tuned.interval)
+            f"Tuned: dev {self._metric.name.upper()} {tuned.score:.2f}, "
+            f"from {tuned.first_pass:.2f} "
+            + "(95% interval of the change {:+.2f} to {:+.2f}), ".format(*tuned.interval)
             + f"with {tuned.weights.as_flags()}"
         )
         used = tuple(each for each in tuned.weights.features if each[1] or each[0] == HOTWORDS)

@@ -92,7 +92,7 @@ class Reference:
         return self._without_first_space(self._aligned(self._counted(lattice), _UNIT_COSTS))
 
     def as_counted(self, hypothesis: WordGraph) -> list[tuple[list[str], list[int]]]:
-        """The reference's words and then the hypothesis's, each with numbers that tell them apart."""
+        """The reference's words and the hypothesis's, each with numbers that tell them apart."""
         graphs, first = (self._graph, self._counted(hypothesis)), int(self.matching.characters)
         if not all(graph.is_sequence for graph in graphs):
             raise InputError("--align cannot show alternatives", "Leave it out", *self.place)

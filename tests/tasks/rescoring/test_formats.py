@@ -219,7 +219,7 @@ def test_an_endless_list_is_refused_as_it_is_read(tmp_path, monkeypatch, row):
     monkeypatch.setattr("slm.tasks.rescoring.formats.base.read_lines", lambda path: lines)
     write(tmp_path, {"list": "", "ref": "u w"})
     with pytest.raises(InputError, match=r"list:1: the list .* 20,000 characters"):
-        Dataset([str(tmp_path / "list")], ReadOptions(), str(tmp_path / "ref"))
+        Dataset([str(tmp_path / "list")], ReadOptions(), [str(tmp_path / "ref")])
     assert len(list(lines)) > 1000
 
 

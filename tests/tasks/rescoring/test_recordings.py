@@ -13,10 +13,10 @@ from slm.lm.storage import save_model
 from slm.tasks.rescoring.lattice import END, START, Arc, Lattice
 from slm.tasks.rescoring.lattice_search import Pruning, best_paths
 from slm.tasks.rescoring.nbest import Hypothesis, NBest
-from slm.tasks.rescoring.recordings import recording_of
+from slm.tasks.rescoring.recordings import Recordings
 from slm.tasks.rescoring.rescorer import Rescorer
 from slm.tasks.rescoring.scorer import Scorer
-from slm.tasks.rescoring.weights import LOGPROBS, Weights
+from slm.tasks.rescoring.weights import Weights
 from slm.training.stages.speller import with_speller
 from tests.parallel.commands import run
 from tests.tasks.rescoring.models import WORDS, random_trigram
@@ -73,11 +73,13 @@ def test_each_hypothesis_has_its_score_after_its_recordings_winners():
     )
     lists = [NBest(u, [Hypothesis(next(texts), -rng.random()) for _ in "xyz"], "") for u in ids]
     scorers = [Scorer(SPELLED, ""), Scorer(random_model(), "")]
-    rescorer = Rescorer(scorers, 2, documents=True)
+    rescorer = Rescorer(scorers, 2, recordings=Recordings())
     past = []
     for nbest, rescored in rescorer.rescore(lists, Weights((1.0, 0.5), (0.0, -2.0))):
         past = [] if nbest.id in ("b-1-1", "b-2-1", "7", "a-4") else past
-        for scorer, logprobs in zip(scorers, rescored.features[:, LOGPROBS].T, strict=True):
+        for scorer, logprobs in zip(
+            scorers, rescored.features[:, rescored.weights.logprobs].T, strict=True
+        ):
             for text, logprob in zip(nbest.texts, logprobs, strict=True):
                 block = TextBlock.of(map(scorer.tokens, [*past, text]))
                 own = scorer.model.score_block(block, 1)
@@ -120,4 +122,12 @@ def test_ids_that_make_no_documents_get_a_warning(tmp_path, ids, warning):
 
 
 def test_a_recording_is_an_id_without_its_last_part():
-    assert list(map(recording_of, ["116-288045-0003", "a-b_1", "u1"])) == ["116-288045", "a-b", ""]
+    ids = ["116-288045-0003", "a-b_1", "u1"]
+    assert list(map(Recordings().of, ids)) == ["116-288045", "a-b", ""]
+
+
+def test_a_map_overrules_the_ids(tmp_path):
+    write(tmp_path, {"same": "r-1 x 0.0 1.5\nr-2 x 1.5 3", "apart": "r-1,x\nr-2,y", "few": "r-1 x"})
+    assert run("rescore m.slm lists --recordings same").stdout.endswith("quagga\n")
+    assert run("rescore m.slm lists --recordings apart").stdout.endswith("cobra\n")
+    assert "few: utterance 'r-2' has no" in run("rescore m.slm lists --recordings few", 1).stderr

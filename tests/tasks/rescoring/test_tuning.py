@@ -8,6 +8,7 @@ import pytest
 
 from slm.tasks.rescoring.lattice import Lattice
 from slm.tasks.rescoring.mert import ErrorCount, minimise_errors
+from slm.tasks.rescoring.metrics import ErrorRate
 from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.rescorer import Rescorer
 from slm.tasks.rescoring.scorer import Scorer
@@ -90,8 +91,8 @@ def test_tuning_scores_a_list_once_and_reports_what_rescoring_gives(as_lattices,
     scored, score = [], Scorer.score
     monkeypatch.setattr(Scorer, "score", lambda *all: scored.extend(all[1]) or score(*all))
     utterances = lattices if as_lattices else lists
-    dev = [(u, Reference(WordGraph.of(text))) for u, text in zip(utterances, said, strict=True)]
-    tuned = tune(rescorer, dev, FREE, FREE.with_defaults(0.3), seed=1)
+    dev = [(u, [Reference(WordGraph.of(text))]) for u, text in zip(utterances, said, strict=True)]
+    tuned = tune(rescorer, dev, ErrorRate(), FREE, FREE.with_defaults(0.3), seed=1)
     assert as_lattices or len(scored) == sum(len(nbest.hypotheses) for nbest in lists)
-    assert tuned.wer == 0 < tuned.wer_first_pass
+    assert tuned.score == 0 < tuned.first_pass
     assert [each.winner.text for _, each in rescorer.rescore(utterances, tuned.weights)] == said

@@ -9,7 +9,9 @@ import pytest
 
 from slm._core.text import Graph, align
 from slm.io.errors import InputError
-from slm.tasks.wer.errors import Matching, Reference, WordErrors, change_interval
+from slm.tasks.rescoring.metrics import ErrorRate
+from slm.tasks.wer.errors import Reference, WordErrors
+from slm.tasks.wer.matching import Matching
 from slm.tasks.wer.references import compare_files
 from slm.tasks.wer.word_graph import WordGraph
 
@@ -19,7 +21,9 @@ WORDS = ["a", "A", "b", "c", "d", "é", "É", "and/or", "(uh)"]
 def compare(folder, reference, hypothesis, file_format=None, case_sensitive=False):
     (folder / "ref").write_text(reference, "utf-8")
     (folder / "hyp").write_text(hypothesis, "utf-8")
-    return compare_files(str(folder / "ref"), str(folder / "hyp"), file_format, case_sensitive)
+    return compare_files(
+        str(folder / "ref"), str(folder / "hyp"), file_format, Matching(case_sensitive)
+    )
 
 
 def random_text(rng, braces, depth=0):
@@ -129,9 +133,10 @@ def test_faults_are_named(tmp_path, reference, hypothesis, message):
 
 def test_the_bootstrap_interval_is_paired_and_near_the_normal_one():
     rng = random.Random(3)
-    before = [WordErrors(10 - wrong, wrong) for wrong in rng.choices(range(1, 9), k=400)]
+    change_interval = ErrorRate().change_interval
+    before = [(wrong, 10) for wrong in rng.choices(range(1, 9), k=400)]
     assert change_interval(before, before, 1) == (0, 0)
-    after = [WordErrors(e.correct + n % 2, e.substitutions - n % 2) for n, e in enumerate(before)]
+    after = [(wrong - n % 2, 10) for n, (wrong, _) in enumerate(before)]
     margin = 1.96 * 5 / 400**0.5  # each utterance changes by 0 or -10 points
     assert change_interval(before, after, 1) == pytest.approx((-5 - margin, -5 + margin), abs=0.06)
     assert change_interval(before, after, 1) == change_interval(before, after, 1)
