@@ -1,149 +1,203 @@
-"""N-gram speed beside the kenlm package and IRSTLM, and how estimation scales. Needs idle cores.
+"""N-grams beside KenLM's package and its programs, which must be on the path. Needs idle cores.
 
-python -m benchmarks.ngrams TRAIN TEST [--large TEXT]
+python -m benchmarks.ngrams TRAIN TEST FOLDER [--large TEXT]
+
+FOLDER keeps the models. TEXT is for estimation, and should have about 30 million words.
 """
 
-import os
-import random
-import shutil
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
+import kenlm
+import numpy as np
 
 import slm
-from benchmarks.timing import best_seconds, print_rates, seconds_of
-from slm.data.corpus import Corpus, read_blocks
+import slm.kenlm
+from benchmarks.commands import output_of, peak_bytes, report
+from benchmarks.timing import best_seconds, print_rates
 from slm.io import read_lines
-from slm.lm.storage import load_model
-from slm.tasks.perplexity import measure_perplexity
 
-ORDER = 4
-
-
-def run(*command: object) -> int:
-    """The command's peak memory in bytes."""
-    process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise click.ClickException(f"this failed: {' '.join(map(str, command))}")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+PARTS = ("scoring", "pruning", "estimation", "memory")
+SLM = sys.executable, "-m", "slm"
+_OPENING = """
+import re, sys, time, slm.kenlm
+private = lambda: int(re.search(r"RssAnon:\\s*(\\d+)", open("/proc/self/status").read())[1])
+before, start = private(), time.perf_counter()
+model = slm.kenlm.Model(sys.argv[1])
+model.score("THE FIRST SCORE")
+seconds = time.perf_counter() - start
+sum(map(model.score, open(sys.argv[2])))
+print(f"The first score comes after {seconds:.3f} s. After the whole test, the model has",
+      f"{(private() - before) / 1000:.1f} MB of private memory.")
+"""
 
 
-def estimate(text: Path, order: int, output: Path) -> int:
-    return run(sys.executable, "-m", "slm", "ngram", text, "--order", order, "-o", output)
-
-
-def write_lines(path: Path, lines: list[str]) -> Path:
-    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+def plain(source: str, path: Path) -> Path:
+    """Without blank lines, and with `<unk>` as an ordinary word, so that all tools read alike."""
+    if not path.exists():
+        lines = (x.strip().replace("<unk>", "UNKNOWNWORD") for x in read_lines(source))
+        with path.open("w", encoding="utf-8") as stream:
+            stream.writelines(f"{line}\n" for line in lines if line)
     return path
 
 
-def compare_scoring(arpa: Path, test: Path, rounds: int) -> None:
-    """Each side reads the file inside the timing, and loads the model outside it."""
-    import kenlm
-
-    config = kenlm.Config()
-    config.show_progress = False
-    ours, theirs = load_model(arpa), kenlm.Model(str(arpa), config)  # its fastest form: probing
-    ours.prepare(1)
-    public = slm.load(arpa)
-
-    def score_ours():
-        return measure_perplexity(ours, read_blocks(Corpus((str(test),)), ours.normaliser), 1)
-
-    def score_theirs() -> float:
-        with test.open("rb") as lines:
-            return sum(map(theirs.score, lines))
-
-    def score_lines() -> float:
-        with test.open(encoding="utf-8") as lines:
-            return sum(map(public.score, lines))
-
-    total = score_ours()
-    if abs(total.logprob10 / score_theirs() - 1) > 1e-5:
-        raise click.ClickException("the two sides' scores differ")
-    for call, work in {"the whole file": score_ours, "`score(line)`": score_lines}.items():
-        rivals = {f"slm, {call}": work, "kenlm, probing, `score(line)`": score_theirs}
-        title = f"scoring with a {ORDER}-gram on one thread, words/s"
-        print_rates(title, total.words, best_seconds(rivals, 5 * rounds))
+def made(path: Path, *command: object) -> Path:
+    if not path.exists():
+        output_of(*command, path)
+    return path
 
 
-def compare_estimation(train: Path, lines: list[str], rounds: int) -> None:
-    """Whole commands, from uncompressed text to an unpruned model on disk."""
-    marked = write_lines(train.with_name("marked.txt"), [f"<s> {line} </s>" for line in lines])
-    tlm = "irstlm", "tlm", f"-tr={marked}", f"-n={ORDER}", "-ps=no", f"-o={marked}.arpa"
-    rivals = {
-        "slm ngram, to ARPA": partial(estimate, train, ORDER, train.with_name("ours.arpa")),
-        "slm ngram, to a model file": partial(estimate, train, ORDER, train.with_name("ours.slm")),
+def step_through(module, model, sentences: list[list[str]]) -> float:
+    state, after, total = module.State(), module.State(), 0.0
+    for words in sentences:
+        model.BeginSentenceWrite(state)
+        for word in words:
+            total += model.BaseScore(state, word, after)
+            state, after = after, state
+    return total
+
+
+def two_queries(binary: Path, halves: list[Path]) -> None:
+    command = ["query", "-v", "summary", "-l", "populate", binary]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    processes = [subprocess.Popen(command, stdin=each.open(), **quiet) for each in halves]
+    if any([each.wait() for each in processes]):  # noqa: C419
+        raise SystemExit("query failed.")
+
+
+def scoring(train: Path, test: Path, rounds: int) -> None:
+    folder, lines = train.parent, test.read_text("utf-8").splitlines()
+    arpa = made(folder / "4gram.arpa", *SLM, "ngram", train, "--order", 4, "-o")
+    small_trie = "-q", 8, "-b", 8, "-a", 255, "trie"
+    pairs = {
+        "probing": (
+            made(folder / "fast.slm", *SLM, "ngram", train, "--order", 4, "-o"),
+            made(folder / "probing.bin", "build_binary", arpa),
+        ),
+        "8-bit trie": (
+            made(folder / "small.slm", *SLM, "ngram", train, "--order", 4, "--quantise", 8, "-o"),
+            made(folder / "trie.bin", "build_binary", *small_trie, arpa),
+        ),
     }
-    # IRSTLM writes ARPA faster than its binary form, and Witten-Bell is its quickest smoothing.
-    for smoothing, name in {"ikn": "modified Kneser-Ney", "wb": "Witten-Bell"}.items():
-        work = partial(run, *tlm, f"-lm={smoothing}")
-        try:
-            work()
-        except click.ClickException:
-            print(f"\nIRSTLM's {name} aborts on this text, as it does if rare words were cut.")
-        else:
-            rivals[f"irstlm tlm, {name}, to ARPA"] = work
-    words = sum(len(line.split()) for line in lines)
-    print_rates(f"estimating a {ORDER}-gram, words/s", words, best_seconds(rivals, rounds))
+    sentences = [line.split() for line in lines]
+    words = sum(map(len, sentences))
+    for name, paths in pairs.items():
+        modules = {"slm": slm.kenlm, f"kenlm, {name}": kenlm}
+        models = {
+            x: y.Model(str(path)) for (x, y), path in zip(modules.items(), paths, strict=True)
+        }
+        print(f"\n| {name} | MB | perplexity |\n|---|---|---|")
+        for (tool, model), path in zip(models.items(), paths, strict=True):
+            ppl = 10 ** (-sum(map(model.score, lines)) / (words + len(lines)))
+            print(f"| {tool} | {path.stat().st_size / 1e6:.1f} | {ppl:.2f} |")
+        calls = {x: partial(lambda y: sum(map(y.score, lines)), y) for x, y in models.items()}
+        print_rates("`score`, words/s", words, best_seconds(calls, rounds))
+        calls = {x: partial(step_through, modules[x], y, sentences) for x, y in models.items()}
+        print_rates("`BaseScore`, words/s", words, best_seconds(calls, rounds))
+        print(f"\n{output_of(sys.executable, '-c', _OPENING, paths[0], test).decode()}", end="")
+
+    ours, theirs = pairs["probing"]
+    bulk = train.read_text("utf-8").splitlines()
+    halves = [folder / "half0.txt", folder / "half1.txt"]
+    for at, half in enumerate(halves):
+        half.write_text("".join(f"{line}\n" for line in bulk[at::2]), "utf-8")
+    words, queries = sum(len(x.split()) for x in bulk), partial(two_queries, theirs, halves)
+    rivals = {
+        "`slm ppl`": partial(output_of, *SLM, "ppl", ours, train, "--threads", 2),
+        "`score_many`": lambda: slm.load(ours).score_many(train.open(encoding="utf-8"), 2),
+        "two `query` processes": queries,
+    }
+    print_rates("TRAIN in bulk on two threads, words/s", words, best_seconds(rivals, rounds))
 
 
-def measure_scaling(large: str, folder: Path, rounds: int) -> None:
-    print(f"\n| {ORDER}-gram | words | seconds | peak memory, MB |\n|---|---|---|---|")
-    whole, tenth = folder / "whole.txt", folder / "tenth.txt"
-    words, chooser = dict.fromkeys((tenth, whole), 0), random.Random(1)
-    with whole.open("w", encoding="utf-8") as all_, tenth.open("w", encoding="utf-8") as some:
-        for line in read_lines(large):
-            for path, stream in [(whole, all_), (tenth, some)][: 1 + (chooser.random() < 0.1)]:
-                print(line, file=stream)
-                words[path] += len(line.split())
-    seconds = {}
-    for path, name in ((tenth, "a random tenth of the lines"), (whole, "the whole text")):
-        peaks = []
-
-        def work(path: Path = path, peaks: list[int] = peaks) -> None:
-            peaks.append(estimate(path, ORDER, folder / "large.slm"))
-
-        seconds[path] = min(seconds_of(work) for _ in range(rounds))
-        print(f"| {name} | {words[path]:,} | {seconds[path]:.2f} | {max(peaks) / 1e6:,.0f} |")
-    print(f"\nThe whole takes {seconds[whole] / seconds[tenth]:.1f}× as long.", flush=True)
+def pruning(train: Path, test: Path) -> None:
+    folder, estimate = train.parent, (*SLM, "ngram", train, "--order", 4)
+    ours = made(folder / "counts.slm", *estimate, "--prune", "0,1,1", "-o")
+    lmplz = "lmplz", "-o", 4, "-S", "500M", "--prune", 0, 1, 1, "--text", train, "--arpa"
+    theirs = kenlm.Model(str(made(folder / "counts.arpa", *lmplz)))
+    model, lines = slm.kenlm.Model(ours), test.read_text("utf-8").splitlines()
+    pairs = (zip(model.full_scores(x), theirs.full_scores(x), strict=True) for x in lines)
+    gap = max(abs(one[0] - other[0]) for each in pairs for one, other in each)
+    print(f"\nWith --prune 0,1,1, no word's log10 probability is over {gap:.1g} from lmplz's.")
+    size, whole = sum(report("info", ours)["ngrams"]), made(folder / "fast.slm", *estimate, "-o")
+    entropy = made(folder / "entropy.slm", *SLM, "convert", whole, "--max-ngrams", size, "-o")
+    print("\n| pruned | n-grams | perplexity |\n|---|---|---|")
+    for name, path in {"not": whole, "by counts": ours, "by entropy": entropy}.items():
+        count, ppl = sum(report("info", path)["ngrams"]), report("ppl", path, test)["ppl"]
+        print(f"| {name} | {count:,} | {ppl:.1f} |")
 
 
-def plain_lines(path: str) -> list[str]:
-    """Without blank lines, and with `<unk>` as an ordinary word, so that all tools read alike."""
-    return [
-        line.strip().replace("<unk>", "UNKNOWNWORD") for line in read_lines(path) if line.strip()
-    ]
+def estimation(large: Path, rounds: int) -> None:
+    arpa, model = large.with_name("large.arpa"), large.with_name("large.slm")
+    ours = *SLM, "ngram", large, "--order", 5, "--memory", "500M", "-o"
+    lmplz = "lmplz", "-o", 5, "-S", "500M", "-T", large.parent, "--text", large, "--arpa", arpa
+    commands = {
+        "slm, to ARPA": (*ours, arpa),
+        "slm, to its own file": (*ours, model),
+        "lmplz": lmplz,
+    }
+    peaks = {}
+    rivals = {
+        x: partial(lambda x: peaks.update({x: peak_bytes(*commands[x])}), x) for x in commands
+    }
+    with large.open("rb") as lines:
+        words = sum(len(line.split()) for line in lines)
+    print_rates(f"a 5-gram of {words:,} words, words/s", words, best_seconds(rivals, rounds))
+    print("\nPeak MB:", ", ".join(f"{name} {size / 1e6:.0f}" for name, size in peaks.items()))
+    arpa.unlink(), model.unlink()
+
+
+def memory(folder: Path, most_words: int) -> None:
+    """Zipf's law over 100,000 synthetic words, each drawn alone, so that few n-grams repeat."""
+    text, model, random = (
+        folder / "synthetic.txt",
+        folder / "synthetic.slm",
+        np.random.default_rng(0),
+    )
+    names = np.array([f"w{rank}" for rank in range(100_000)], object)
+    print(f"\nThe interpreter takes {peak_bytes(*SLM, 'ngram', '--help') / 1e6:.0f} MB.")
+    for words in (most_words // 10, most_words):
+        with text.open("w") as stream:
+            for _ in range(words // 1_000_000):
+                ranks = (len(names) ** random.random((50_000, 20))).astype(int) - 1
+                stream.writelines(" ".join(row) + "\n" for row in names[ranks].tolist())
+        peak = peak_bytes(*SLM, "ngram", text, "--order", 3, "--memory", "200M", "-o", model)
+        print(f"A trigram of {words:,} words, with --memory 200M, peaks at {peak / 1e6:.0f} MB.")
+    text.unlink(), model.unlink()
 
 
 @click.command(help=__doc__)
 @click.argument("train")
 @click.argument("test")
-@click.option("--large", metavar="TEXT", help="Also estimate on this text, and on a tenth of it.")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--large", metavar="TEXT", help="Default: TRAIN.")
+@click.option("--synthetic-words", default=200_000_000, show_default=True)
+@click.option("--only", multiple=True, type=click.Choice(PARTS))
 @click.option("--rounds", default=3, show_default=True, help="Each figure is the best of these.")
-def main(train: str, test: str, large: str | None, rounds: int) -> None:
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # First, since a child's peak memory starts from its parent's.
-        if large:
-            measure_scaling(large, folder, rounds)
-        lines = plain_lines(train)
-        text = write_lines(folder / "train.txt", lines)
-        if shutil.which("irstlm"):
-            compare_estimation(text, lines, rounds)
-        else:
-            print("\nIRSTLM is not installed, so estimation is not compared.")
-        estimate(text, ORDER, folder / "ours.arpa")
-        scored = write_lines(folder / "test.txt", plain_lines(test))
-        compare_scoring(folder / "ours.arpa", scored, rounds)
+def main(
+    train: str,
+    test: str,
+    folder: Path,
+    large: str | None,
+    synthetic_words: int,
+    only: tuple[str, ...],
+    rounds: int,
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    texts = plain(train, folder / "train.txt"), plain(test, folder / "test.txt")
+    parts = (
+        partial(scoring, *texts, rounds),
+        partial(pruning, *texts),
+        lambda: estimation(plain(large, folder / "large.txt") if large else texts[0], rounds),
+        partial(memory, folder, synthetic_words),
+    )
+    for name, part in zip(PARTS, parts, strict=True):
+        if name in (only or PARTS):
+            part()
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":

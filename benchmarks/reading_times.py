@@ -1,64 +1,96 @@
-"""How well each model's surprisal correlates with the Natural Stories mean reading times.
+"""What surprisal and each measure add to predicting the Natural Stories mean reading times.
 
-python benchmarks/reading_times.py MODEL... --table naturalstories/processed_wordinfo.tsv
+python -m benchmarks.reading_times CORPORA FOLDER
 
-`partial` holds constant a word's length and its log frequency in the stories. `spillover` is the
-same for the time on the word after. All models are compared on the same words.
+CORPORA has the folders naturalstories and english. FOLDER keeps the peer's results. Each regression
+is linear, and has every predictor for a word and for the one before. Unknown words are included.
 """
 
-import argparse
+import json
 import logging
 from collections import Counter
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
 
+import click
 import numpy as np
 
-from slm._core.machine import available_cores
-from slm.data.corpus import Corpus
-from slm.lm.storage import load_model
-from slm.tasks.surprisal.measures import surprisal_table
-from slm.tasks.surprisal.stimuli import Layout
+from benchmarks.commands import report
+from benchmarks.english import peer
+from slm.experiments.cells import kept_result
+from slm.io import read_lines
+from slm.tasks.surprisal.measures import MEASURES
 
 
-def surprisal_columns(path, table_path, threads):
-    corpus, layout = Corpus((table_path,)), Layout(word_per_row=True)
-    columns, rows = surprisal_table(load_model(path), corpus, layout, True, False, threads)
-    return dict(zip(columns, zip(*rows, strict=True), strict=True))
+def letters(word: str) -> str:
+    return "".join(filter(str.isalnum, word.lower()))
 
 
-def correlation(x, y, controls=()):
-    design = np.column_stack([np.ones(len(x)), *controls])
-    residuals = [v - design @ np.linalg.lstsq(design, v, rcond=None)[0] for v in (x, y)]
-    return np.corrcoef(*residuals)[0, 1]
+def word_counts(corpora: Path) -> dict[str, int]:
+    typed, counts = Counter(), Counter()
+    for path in corpora.glob("english/*.jsonl.gz"):
+        for line in read_lines(path):
+            typed.update(json.loads(line)["text"].split())
+    for word, count in typed.items():
+        counts[letters(word)] += count
+    return counts
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", metavar="MODEL")
-    parser.add_argument("--table", required=True)
-    parser.add_argument("--times", default="meanItemRT", help="the column of reading times")
-    parser.add_argument("--threads", type=int, default=available_cores())
-    arguments = parser.parse_args()
+def log_likelihood(
+    times: np.ndarray, columns: list[np.ndarray], stories: np.ndarray | None
+) -> float:
+    """With `stories`, each is predicted by a fit to the others."""
+    design = np.column_stack([np.ones(len(times)), *columns, *np.roll(columns, 1, axis=1)])[1:]
+    times, total = times[1:], 0.0
+    groups = np.zeros(len(times)) if stories is None else stories[1:]
+    for tested in (groups == each for each in np.unique(groups)):
+        fitted = tested if stories is None else ~tested
+        errors = times - design @ np.linalg.lstsq(design[fitted], times[fitted], rcond=None)[0]
+        variance = errors[fitted].var()
+        total -= np.sum(np.log(2 * np.pi * variance) + errors[tested] ** 2 / variance) / 2
+    return float(total)
+
+
+@click.command(help=__doc__)
+@click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--model", default="english", show_default=True)
+@click.option("--threads", default=2, show_default=True)
+def main(corpora: Path, folder: Path, model: str, threads: int) -> None:
     logging.getLogger("slm").setLevel(logging.ERROR)
-    results = [
-        surprisal_columns(path, arguments.table, arguments.threads) for path in arguments.models
-    ]
-    words = ["".join(filter(str.isalnum, token.lower())) for token in results[0]["token"]]
-    counts = Counter(words)
-    controls = np.array([[len(word), np.log(counts[word])] for word in words]).T
-    times = np.array(results[0][arguments.times], float)
-    goes_on = np.append(np.diff(results[0]["sentence_id"]) == 0, False)
-    bits = np.array([result["surprisal"] for result in results], float)
-    scored = np.isfinite(bits).all(axis=0)
-    known = scored & ~np.any([result["unknown"] for result in results], axis=0)
-    for title, chosen in (("known to every model", known), ("in all, with unknown ones", scored)):
-        at, before = np.flatnonzero(chosen), np.flatnonzero(chosen & goes_on)
-        print(f"{len(at):,} words {title}\n{'r':>7} {'partial':>8} {'spillover':>10}  model")
-        for path, surprisal in zip(arguments.models, bits, strict=True):
-            plain = correlation(surprisal[at], times[at])
-            partial = correlation(surprisal[at], times[at], controls[:, at])
-            both = [*controls[:, before], *controls[:, before + 1]]
-            spillover = correlation(surprisal[before], times[before + 1], both)
-            print(f"{plain:7.3f} {partial:8.3f} {spillover:10.3f}  {path}")
+    table = corpora / "naturalstories/processed_wordinfo.tsv"
+    flags = "--word-per-row", "--measures", "all", "--threads", threads
+    rows = report("surprisal", model, table, *flags)["tokens"]
+
+    def column(name: str) -> np.ndarray:
+        return np.array([row[name] or 0 for row in rows], float)
+
+    def of_peer() -> dict[str, list[float]]:
+        sentences = groupby(rows, itemgetter("sentence_id"))
+        text = [" ".join(row["token"] for row in each) for _, each in sentences]
+        return {"bits": np.concatenate(peer(threads)(text)).tolist()}
+
+    counts = kept_result(folder / "counts.json", lambda: word_counts(corpora))
+    words, times, stories = (
+        [letters(row["token"]) for row in rows],
+        column("meanItemRT"),
+        column("item"),
+    )
+    usual = list(np.array([(len(word), np.log1p(counts.get(word, 0))) for word in words]).T)
+    ours, theirs = (
+        log_likelihood(times, [*usual, np.array(bits)], None) - log_likelihood(times, usual, None)
+        for bits in (column("surprisal"), kept_result(folder / "stories.json", of_peer)["bits"])
+    )
+    print(f"Over {len(rows):,} words, surprisal adds a log-likelihood of {ours:.1f} to length and")
+    print(f"frequency, and distilgpt2's {theirs:.1f}: a ratio of {ours / theirs:.2f}.\n")
+    print("| added to those and surprisal | log-likelihood of held-out stories |\n|---|---|")
+    usual.append(column("surprisal"))
+    before = log_likelihood(times, usual, stories)
+    for name in (*MEASURES, "parse_entropy", "syntactic_surprisal"):
+        print(
+            f"| `{name}` | {log_likelihood(times, [*usual, column(name)], stories) - before:+.1f} |"
+        )
 
 
 if __name__ == "__main__":

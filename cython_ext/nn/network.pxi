@@ -1,29 +1,40 @@
 # A trained network, arranged for search: its first layer is tables and its weights are packed.
 
 cdef enum:
-    CACHED_ROWS = 64  # for each input whose table is partial
+    CACHED_ROWS = 64  # for each input whose table is full
     TABLED_AT_ONCE = 240
+
+cdef extern from * nogil:
+    enum: ACQUIRE "__ATOMIC_ACQUIRE", RELEASE "__ATOMIC_RELEASE", RELAXED "__ATOMIC_RELAXED"
+    int atomic_load "__atomic_load_n"(int* place, int order)
+    void atomic_store "__atomic_store_n"(int* place, int value, int order)
+    int atomic_add "__atomic_fetch_add"(int* place, int value, int order)
 
 
 # One context item's share of the first layer.
 cdef struct Input:
     int item
     Matrix vectors  # (symbols, width)
-    Matrix table  # (the most frequent symbols, hidden): vectors times weights
+    Matrix table  # (rows, hidden): vectors times weights
     Layer layer  # the weights
+    # The first symbols have their rows from the start. Another gets one when a thread first reads
+    # it, so that a model opens quickly and a short text takes little memory.
+    int first_symbols
+    int* later_rows  # by symbol; 0 until then
+    int* rows_used
 
 
 cdef void fill_table(void* job, int task, int worker) noexcept nogil:
     cdef Input* entry = <Input*>job
-    cdef int first = task * TABLED_AT_ONCE, rows = min(TABLED_AT_ONCE, entry.table.rows - first)
+    cdef int first = task * TABLED_AT_ONCE, rows = min(TABLED_AT_ONCE, entry.first_symbols - first)
     forward(entry.layer, rows_from(entry.vectors, first, rows), rows_from(entry.table, first, rows))
 
 
 cdef class CompiledNetwork(Component):
     """hidden = f(Σ vector · weights + bias), which goes to the `outputs`.
 
-    `item_weights` has a (width, hidden) matrix for each context item. Only the first
-    `tabled_words` words are precomputed. A `composer` encodes phrases. The output of an `lstm`
+    `item_weights` has a (width, hidden) matrix for each context item. Its products with at most
+    `tabled_words` words are kept. A `composer` encodes phrases. The output of an `lstm`
     over the words so far is multiplied by `lstm_weights`.
     """
 
@@ -69,13 +80,16 @@ cdef class CompiledNetwork(Component):
     cdef int add_input(self, ThreadPool threads, int item, vectors, weights, int tabled) except -1:
         cdef Matrix symbols = matrix_of(vectors)
         matrix_of(weights, symbols.columns, self.hidden)
+        cdef Item read = self.reader.items[item]
         cdef int rows = max(0, min(tabled, symbols.rows))
+        cdef int first = min(rows, TABLED_AT_ONCE) if read.field == WORD else rows
+        cdef int* places = <int*>allocate(self.memory, 1 + symbols.rows)
+        places[0] = first
         cdef Input entry = Input(
             item, symbols, padded_matrix(self.memory, rows, self.hidden),
-            layer_of(self.memory, weights, None, symbols.columns),
+            layer_of(self.memory, weights, None, symbols.columns), first, places + 1, places,
         )
-        threads.run(fill_table, &entry, (rows + TABLED_AT_ONCE - 1) // TABLED_AT_ONCE)
-        cdef Item read = self.reader.items[item]
+        threads.run(fill_table, &entry, (first + TABLED_AT_ONCE - 1) // TABLED_AT_ONCE)
         if read.field == WORD and read.source in (RECENT_LEAF, NEW_WORD):
             self.by_position.push_back(entry)
         elif read.field == PHRASE:
@@ -136,8 +150,24 @@ cdef class NetworkScorer(Scorer):
 
     cdef inline const float* term(self, const Input* entry, const int* context) noexcept nogil:
         cdef int symbol = context[entry.item], slot
-        if symbol < entry.table.rows:
+        if symbol < entry.first_symbols:
             return row_of(entry.table, symbol)
+        slot = atomic_load(&entry.later_rows[symbol], ACQUIRE)
+        if slot:
+            return row_of(entry.table, slot)
+        return self.new_term(entry, symbol)
+
+    cdef const float* new_term(self, const Input* entry, int symbol) noexcept nogil:
+        """Two threads may each give one symbol a row. Both rows have the same bits."""
+        cdef int slot = entry.table.rows
+        if atomic_load(entry.rows_used, RELAXED) < entry.table.rows:
+            slot = atomic_add(entry.rows_used, 1, RELAXED)
+        if slot < entry.table.rows:
+            forward(
+                entry.layer, rows_from(entry.vectors, symbol, 1), rows_from(entry.table, slot, 1)
+            )
+            atomic_store(&entry.later_rows[symbol], slot, RELEASE)
+            return row_of(entry.table, slot)
         slot = entry.item * CACHED_ROWS + symbol % CACHED_ROWS
         if self.cached_symbols[slot] != symbol:
             self.cached_symbols[slot] = symbol

@@ -11,40 +11,54 @@ from slm.cli.options import Common, common_options
 from slm.cli.output import print_json
 from slm.cli.progress import training_progress
 from slm.experiments.demo import CONTROL_CONTEXT, PREFIXES, TREES, VERBS, Demo, run_demo
+from slm.experiments.english_demo import PAGE, EnglishDemo, run_english_demo
 from slm.io import make_folder
 
-_REAL_CORPUS = """\
-  slm corpora get craft
-  slm train data/craft/train.mrg --dev data/craft/dev.mrg -o craft.slm
-  slm ngram data/craft/train.mrg --like craft.slm --order 5 -o 5gram.slm
-  slm ppl craft.slm data/craft/test.mrg --mix 5gram.slm --tune data/craft/dev.mrg"""
+_NEXT = """\
+  slm surprisal english my.txt
+  slm parse english my.txt --html parses.html
+  slm train --text my.txt -o my.slm"""
 
 
 @click.command("demo", epilog="Example: slm demo --out demo")
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the trees and models here."
-)
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the files here.")
 @common_options
 def command(out: Path | None, common: Common) -> None:
-    """Train on a synthetic treebank, and show what syntax adds."""
+    """Show the english model. Then train on a synthetic treebank, to show what syntax adds."""
     if out:
         make_folder(out)
     seed = common.seed_or_default
-    with TemporaryDirectory() as scratch, training_progress(common.quiet) as progress:
-        demo = run_demo(out or Path(scratch), seed, common.threads, progress)
+    with TemporaryDirectory() as scratch:
+        english = run_english_demo(out or Path(scratch), common.threads)
+        if not common.as_json:
+            _print_english(english)
+        with training_progress(common.quiet) as progress:
+            demo = run_demo(out or Path(scratch), seed, common.threads, progress)
     if common.as_json:
-        print_json({"synthetic": True, **asdict(demo)})
+        print_json({"synthetic": True, **asdict(demo), "english": asdict(english)})
         return
     _print_demo(demo)
-    print(
-        f"\nThe trees and models are in {out}{os.sep}." if out else "\n--out DIR keeps the models."
-    )
-    print(f"For a real corpus (from a checkout, write bin/slm):\n{_REAL_CORPUS}")
+    kept = f"the trees, the models and {PAGE}, which steps through the garden path"
+    print(f"\n{out}{os.sep} has {kept}." if out else f"\n--out DIR keeps {kept}.")
+    print(f"For your own text (from a checkout, write bin/slm):\n{_NEXT}")
+
+
+def _print_english(demo: EnglishDemo) -> None:
+    print("The english model's surprisal in bits, on a garden path and with the comma it lacks")
+    for tokens in demo.surprisals:
+        print("  " + " ".join(f"{token:>5}" for token, _ in tokens))
+        print("  " + " ".join(f"{bits:>{max(5, len(token))}.1f}" for token, bits in tokens))
+    print(f"\nIts parse\n  {demo.parse}")
+    print(f"\nA made-up n-best list\n  {'':<38}first pass  rescored")
+    best = max(total for *_, total in demo.hypotheses)
+    for text, before, total in demo.hypotheses:
+        print(f"  {text:<38}{before:10.1f}{total:10.1f}{'  the winner' * (total == best)}")
+    print(flush=True)
 
 
 def _print_demo(demo: Demo) -> None:
-    print("The data is synthetic: trees from a small grammar in which a verb agrees with a distant")
-    print("subject. The figures show how the model works, not how well it does on real text.")
+    print("The rest is synthetic: trees from a small grammar in which a verb agrees with a distant")
+    print("subject. The figures show how training works, not how well it does on real text.")
     print(f"\nPerplexity on {TREES['test']:,} test sentences (lower is better)")
     showings = {
         "Kneser-Ney trigram": demo.trigram,

@@ -32,7 +32,7 @@ Size = Annotated[int, between(1, 1 << 30)]
 Count = Annotated[int, between(0, 1 << 30)]
 
 MAX_ENCODED_HEADS = 8
-# For one network's first-layer tables. Rarer words than fit are computed when they are read.
+# For one network's first-layer tables. Once they are full, other words are computed at each use.
 TABLE_BYTES = 256 << 20
 # A label's share of the first layer is always tabled, so a small file could ask for much.
 _MOST_LABEL_TABLE_BYTES = 1 << 31

@@ -194,6 +194,10 @@ def test_the_demo_shows_that_syntax_helps(tmp_path, monkeypatch):
     assert demo["parse"].endswith("(VP (VBZ ends))))")
     kept = fields("ppl", tmp_path / "demo/demo.slm", tmp_path / "demo/synthetic.test.mrg")
     assert kept["ppl"] == demo["slm"]["ppl"]
+    garden_path, with_comma = map(dict, demo["english"]["surprisals"])
+    assert garden_path["ran"] > with_comma["ran"]
+    assert max(demo["english"]["hypotheses"], key=lambda each: each[2])[1] == -4.6
+    assert '"hunted"' in (tmp_path / "demo/parses.html").read_text()
 
 
 @pytest.mark.parametrize("corpus", ["gum/dev.mrg.gz", "ud_english_ewt/dev.conllu.gz"])

@@ -150,9 +150,10 @@ def test_states_never_change_and_step_as_sentences_score():
         ].tolist()
 
 
-def test_words_beyond_the_tables_score_as_those_in_them():
-    model = random_model(words=300)
-    parts = [model.components[role].compile(ThreadPool(1), table_bytes=1000) for role in ROLES]
+@pytest.mark.parametrize("table_bytes", [0, 1000, 120_000])
+def test_words_beyond_the_tables_score_as_those_in_them(table_bytes):
+    model = random_model(words=600)
+    parts = [model.components[role].compile(ThreadPool(1), table_bytes) for role in ROLES]
     search = Search(model.inventory.table, *parts, 3, 6.91, model.pool_size)
     for words in random_sentences(model, 30, 20):
         found = search.score(np.array(model.vocabulary.ids(words), np.int32))

@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import math
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -20,8 +22,9 @@ from slm.lm.storage import load_model
 from slm.parallel import jobs
 from slm.tasks.perplexity import Scoring
 from slm.training.checkpoint import Checkpoint
+from slm.training.local_sgd import LocalSgd
 from tests.parallel import watch
-from tests.parallel.commands import LINES, in_one_process, outcome, run
+from tests.parallel.commands import LINES, SMALL, in_one_process, outcome, run
 from tests.parallel.pool import LOOPBACK, ROOT, wait_until
 from tests.tasks.rescoring.samples import SAMPLES, write
 
@@ -42,6 +45,7 @@ def flag(pool):
 @pytest.mark.parametrize("line", [*LINES, TUNING])
 def test_a_cluster_equals_one_process(line, flag, tmp_path, monkeypatch):
     monkeypatch.setattr(jobs, "PIECE_TOKENS", 25 if "lattices" in line else 800)
+    monkeypatch.setattr("slm.training.stage.FEWEST_SHARDS", math.inf)  # so only the E step is sent
     assert outcome(f"{line} {flag}", tmp_path) == in_one_process(line)
 
 
@@ -79,7 +83,32 @@ def test_the_pieces_after_the_first_hundred_are_five_times_as_large(pool):
     assert pieces == small + [list(range(first, first + 5)) for first in range(100, 400, 5)]
 
 
-def test_training_survives_a_killed_worker_and_uses_a_late_one(pool, flag, tmp_path, monkeypatch):
+def test_averaged_steps_learn_about_as_well_and_survive_a_killed_worker(
+    pool, flag, tmp_path, monkeypatch
+):
+    line = f"train --init m.slm --text text --dev dev --em 1 {SMALL} --epochs 3 --set batch=64"
+    line += " --set lstm.members=1 --json -o OUT"
+    alone, shared = (outcome(f"{line} {each}", tmp_path) for each in ("", flag))
+    ours, theirs = (float(re.search(r'"held_out_ppl": ([\d.]+)', x[0])[1]) for x in (shared, alone))
+    assert alone != shared and ours < 1.15 * theirs
+
+    steps, rounds = LocalSgd.steps, []
+
+    def steps_and_kill(self, *others):
+        if len(rounds) == 1:
+            threading.Timer(0.01, pool.kill, [next(iter(pool.workers))]).start()
+        rounds.append(self.name)
+        return steps(self, *others)
+
+    monkeypatch.setattr(LocalSgd, "steps", steps_and_kill)
+    monkeypatch.setattr(cluster.DaskRunner, "cores", lambda self: 2)
+    assert outcome(f"{line} {flag}", tmp_path) == shared
+    assert len(pool.workers) == 1
+    assert set(rounds) == {"predictor", "tagger", "constructor", "lstm"}
+
+
+def test_parsing_survives_a_killed_worker_and_uses_a_late_one(pool, flag, tmp_path, monkeypatch):
+    monkeypatch.setattr("slm.training.stage.FEWEST_SHARDS", math.inf)
     line, save = LINES[-1], Checkpoint.save
     expected = in_one_process(line)
     victim, other = pool.workers

@@ -127,19 +127,16 @@ def test_a_budget_shortens_the_whole_plan_and_the_plan_is_followed(
     )
 
 
-def test_without_trees_the_error_says_how_to_get_some(files):
-    for flags in ({"text": files.more_text}, {"trees": files.more_text}):
-        with pytest.raises(SettingError) as raised:
-            trained(**flags)
-        for part in ("slm corpora get ud_english_ewt", files.more_text[0], "CC BY-SA 4.0"):
-            assert part in str(raised.value)
+def test_text_in_place_of_trees_gets_the_right_command(files):
+    with pytest.raises(SettingError, match=r"more\.txt is plain text.*Put --text before it"):
+        trained(trees=files.more_text)
 
 
 def test_requests_that_make_no_sense_are_refused(files, start, tmp_path):
     (tmp_path / "one").write_text("the end\n...\n")
     text = {"init": start[0], "text": files.more_text}
     for flags, message in [
-        ({"init": start[0]}, "nothing for the --init model to learn"),
+        ({"init": start[0]}, "nothing to learn from"),
         ({**text, "em": 0}, "--em cannot be 0"),
         ({**text, "normaliser": Normaliser(keep_case=True)}, "its own normaliser"),
         ({**text, "components": "kn", "second_stage": True}, "needs neural"),
