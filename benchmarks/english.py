@@ -93,9 +93,8 @@ def blimp(model: str, corpora: Path, folder: Path, threads: int) -> None:
         )
         return {"accuracy": float(np.mean(np.less(bits[::2], bits[1::2])))}
 
-    print(
-        f"\nBLiMP: {report('pairs', model, corpora / 'blimp', '--threads', threads)['accuracy']:.3f}"
-    )
+    ours = report("pairs", model, corpora / "blimp", "--threads", threads)
+    print(f"\nBLiMP: {ours['accuracy']:.3f}", flush=True)
     print(f"distilgpt2: {kept_result(folder / 'blimp.json', of_peer)['accuracy']:.3f}")
 
 

@@ -14,7 +14,7 @@ from slm.training.stages.speller import TrainSpeller
 from slm.training.stages.supervised import Supervised
 
 _MOST_FOR_TREES = 0.6  # of the parser's time, if EM follows
-_MOST_FOR_PARSER = 0.5  # of all the time, if LSTMs follow
+_MOST_FOR_PARSER = 0.35  # of all the time, if LSTMs follow
 _SECOND_STAGE_OVER_EM = 0.6
 
 

@@ -124,7 +124,8 @@ class Run:
             f"schedule {stage.name}", lambda: Stored({"parts": list(make().items())}, {})
         )
         schedule = {name: Workload(*sizes) for name, sizes in stored.fields["parts"]}
-        self.progress.planned(schedule)
+        if schedule:
+            self.progress.planned(schedule)
         return schedule
 
     def _workers(self, shards: int) -> int:

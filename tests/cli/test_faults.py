@@ -98,7 +98,8 @@ def test_a_full_disk_leaves_the_old_output_and_says_where(name):
     with files_of_at_most(100):
         result = invoke(*WRITERS[name], "-o", "out.slm")
     assert result.exit_code == 1
-    assert "Error: out.slm" in result.stderr and "cannot be written" in result.stderr
+    place = Path.cwd() if name == "ngram" else "out.slm"  # its scratch files fill the disk first
+    assert f"Error: {place}" in result.stderr and "cannot be written" in result.stderr
     assert Path("out.slm").read_text() == "old"
     assert set(Path().iterdir()) == before
 
@@ -246,4 +247,4 @@ def test_advice_on_memory_names_only_the_command_s_own_flags(name, monkeypatch):
     advised = set(re.findall(r"--[a-z-]+", result.stderr))
     for each in getattr(command, "commands", {name: command}).values():
         assert advised <= {flag for parameter in each.params for flag in parameter.opts}
-    assert ("--order" in advised) == (name == "ngram")
+    assert ("--memory" in advised) == (name == "ngram")

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+from sentencepiece import SentencePieceTrainer
 
 import slm
 from slm.data.synthetic import generate_treebank
@@ -37,7 +38,7 @@ def corpora(trees):
         files[f"{name}.txt"] = [" ".join(words_of(tree)) for tree in part]
     files["my.txt"] = files["big.txt"] = [" ".join(words_of(tree)) for tree in trees[120:]]
     files["sample.txt"] = files["big.txt"][::2]
-    return files | {"words.txt": ["w0 w1 w2 w3"]}
+    return files | {"words.txt": ["w0 w1 w2 w3"], "names.txt": ["the contract"]}
 
 
 def decoded(sentences):
@@ -54,6 +55,25 @@ def decoded(sentences):
     return files
 
 
+def reading_times(sentences):
+    random = np.random.default_rng(0)
+    for item, words in enumerate(sentences):
+        for zone, word in enumerate(words, 1):
+            yield f"{item},{zone},{word},{random.normal(300 + 5 * len(word), 9):.0f}"
+
+
+def suite(pairs):
+    def item(number, pair):
+        conditions = [
+            {"condition_name": name, "regions": [{"region_number": 1, "content": text}]}
+            for name, text in zip(("good", "bad"), pair, strict=True)
+        ]
+        return {"item_number": number, "conditions": conditions}
+
+    items = [item(*each) for each in enumerate(pairs, 1)]
+    return {"meta": {"name": "order"}, "predictions": ["(1;%good%) < (1;%bad%)"], "items": items}
+
+
 def stimuli(sentences):
     pairs = [(" ".join(words), " ".join(words[::-1])) for words in sentences]
     return {
@@ -62,6 +82,8 @@ def stimuli(sentences):
         "sentences.csv": ["sentence,story", *(f"{good},1" for good, _ in pairs)],
         "items.csv": ["sentence,subject,verb,spillover", "The contract ends.,The contract,ends,."],
         "all_stories.tok": ["word\tzone\titem", "The\t1\t1", "contract\t2\t1", "ends.\t3\t1"],
+        "times.csv": ["item,zone,word,rt", *reading_times(sentences)],
+        "suites/order.json": [json.dumps(suite(pairs))],
         "pairs.csv": [
             "grammatical,ungrammatical,phenomenon",
             *(f"{a},{b},order" for a, b in pairs),
@@ -100,4 +122,7 @@ def write_files(folder: Path):
     trigram = slm.train_ngram(files["train.txt"], like=model)
     for name in ("my.arpa", "big.arpa.gz"):
         trigram.save(folder / name)
+    SentencePieceTrainer.train(
+        input=folder / "my.txt", model_prefix=folder / "pieces", vocab_size=70, minloglevel=2
+    )
     shutil.copy(FIXTURES / "synthetic.probing.bin", folder / "5gram.bin")

@@ -23,10 +23,13 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob
 GUIDES = sorted(set(PAGES) - {"results.md", "experiments.md", "architecture.md"})
 INDENTED = re.compile(r"^    ((?:slm |echo |run\.pl |sbatch |\w+=)(?:.*\\\n)*.*)", re.M)
 TASK = re.compile(r"^\| \[.*\) \| `(slm [^`]+)` \|$", re.M)  # a row of the README's table
+NUMBER = re.compile(r"\d+\.\d+")
 CAN_RUN = {
     "corpora get": False,  # it needs the network
     "--cluster": find_spec("distributed"),
     ".bin": find_spec("kenlm"),
+    "hf:": False,  # it downloads a model
+    "--normalise-english": find_spec("whisper_normalizer"),
 }
 ON_ONE_MACHINE = {
     "tcp://head:8786": "local --threads 1",
@@ -74,12 +77,21 @@ def transcript(page):
     return [tuple(each.split("\n", 1)) for each in re.split(r"^\$ ", text, flags=re.M)[1:]]
 
 
+def same_output(found, shown, is_neural):
+    """A network's last digits depend on the instruction set."""
+    if not is_neural:
+        return found == shown
+    ours, theirs = (list(map(float, NUMBER.findall(each))) for each in (found, shown))
+    same_words = NUMBER.sub("", found) == NUMBER.sub("", shown)
+    return same_words and ours == pytest.approx(theirs, rel=0.02, abs=0.002)
+
+
 def replay(page):
     for command, shown in transcript(page):
         if command.startswith("cat "):
             Path(command.removeprefix("cat ")).write_text(shown)
         else:
-            assert run(command) == shown, command
+            assert same_output(run(command), shown, "english" in command), command
 
 
 def commands_of(page):
@@ -113,29 +125,12 @@ def folder(files, tmp_path, monkeypatch):
     monkeypatch.setenv("SLM_CACHE", str(tmp_path / "cache"))
 
 
-@pytest.mark.parametrize("page", [p for p in GUIDES if transcript(p) and p != "README.md"])
+@pytest.mark.parametrize("page", [page for page in GUIDES if transcript(page)])
 def test_a_page_shows_the_real_output(page):
     replay(page)
 
 
-def test_the_readme_shows_the_real_layout():
-    """Its model takes minutes to train, so one of synthetic trees stands in, with other numbers."""
-
-    def layout(command, output):
-        if " parse " in command:
-            return re.findall(r"^\(TOP |[^\s()]+(?=\))", output)
-        return re.sub(
-            r"^.*\t\d\.[\de-]+$" if " next " in command else r"\d+", "#", output, flags=re.M
-        )
-
-    shutil.copy("my.slm", "craft.slm")
-    examples = transcript("README.md")
-    assert examples
-    for command, shown in examples:
-        assert layout(command, run(command)) == layout(command, shown), command
-
-
-@pytest.mark.parametrize("page", [page for page in GUIDES if commands_of(page)])
+@pytest.mark.parametrize("page", [p for p in GUIDES if commands_of(p) and p != "reading-lab.md"])
 def test_a_page_s_commands_give_a_result(page):
     variables = ""
     for command in commands_of(page):
@@ -151,6 +146,20 @@ def test_a_page_s_commands_give_a_result(page):
             assert all(Path(output).stat().st_size for output in outputs), command
         else:
             assert run(command).strip(), command
+
+
+def test_the_reading_guide_ends_in_a_garden_path_and_a_regression(monkeypatch):
+    for package in ("pandas", "matplotlib"):
+        pytest.importorskip(package)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    replay("reading-lab.md")
+    for command in commands_of("reading-lab.md"):
+        run(command)
+    exec("\n".join(blocks("reading-lab.md", "python")), names := {})
+    assert Path("garden.png").read_bytes().startswith(b"\x89PNG")
+    verb = names["means"].loc["verb"]
+    assert verb["surprisal", "ambiguous"] > verb["surprisal", "comma"]
+    assert names["full"] > names["baseline"]
 
 
 def test_the_python_page_shows_the_real_output():
@@ -173,6 +182,14 @@ def test_the_python_page_s_decoder_spells_a_word():
     labels = ["", " ", *"ceht"]
     spoken = np.eye(len(labels))[[labels.index(letter) for letter in "the "]]
     assert python_example("pyctcdecode", labels=labels, logits=10 * spoken - 10)["text"] == "the"
+
+
+def test_the_python_page_s_rows_and_trees_open_in_pandas_and_nltk():
+    for package in ("pandas", "nltk"):
+        pytest.importorskip(package)
+    names = python_example("pandas")
+    assert names["rows"].groupby("sentence_id")["depth"].count().tolist() == [3, 2]
+    assert names["tree"].leaves() == ["The", "dogs", "bark", "."]
 
 
 def test_the_python_page_s_training_saves_its_model():

@@ -48,7 +48,7 @@ def test_these_read_alike(read, typed, clean, tmp_path):
 
 def test_curly_quotes_are_no_word_errors(tmp_path):
     saved(tmp_path, {"ref": "u1 don’t go", "hyp": "u1 don't"})
-    errors = compare_files(str(tmp_path / "ref"), str(tmp_path / "hyp"), None, False)
+    errors = compare_files(str(tmp_path / "ref"), str(tmp_path / "hyp"), None)
     assert errors["u1"] == (1, 0, 1, 0)
 
 

@@ -137,6 +137,10 @@ def test_threads_and_a_stop_in_an_lstm_change_no_byte(files, tmp_path, monkeypat
 def test_a_budget_that_is_spent_still_gives_a_model(files):
     progress = Recorder()
     model = trained(*BEST, trees=files.trees, minutes=1e-9, progress=progress)
-    assert progress.steps == dict.fromkeys([*ROLES, *LOOKAHEAD, "lstm 1", "lstm 2"], 1)
-    assert [len(curve) for curve in record_of(model)["memory"]["epochs"].values()] == [1, 1]
+    assert progress.steps == dict.fromkeys([*ROLES, *LOOKAHEAD, "lstm 1"], 1)
+    assert [len(curve) for curve in record_of(model)["memory"]["epochs"].values()] == [1]
     assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_a_second_lstm_is_trained_if_there_is_time(files):
+    assert len(trained("epochs=1", "lstm.members=2", trees=files.trees, minutes=1e9).members) == 3

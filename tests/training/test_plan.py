@@ -72,4 +72,4 @@ def test_a_dry_run_says_how_large_each_stage_is_and_how_time_is_shared(files, tm
         for each in plan(resolve(request, read_inputs(request, None, tmp_path)))
     }
     assert 0.15 <= shares["supervised"] / (shares["supervised"] + shares["em"]) <= 0.6
-    assert shares["lstm 1"] == shares["lstm 2"] == pytest.approx(sum(shares.values()) / 4)
+    assert shares["lstm 1"] == shares["lstm 2"] == pytest.approx(sum(shares.values()) * 0.65 / 2)

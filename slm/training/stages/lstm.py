@@ -24,6 +24,8 @@ from slm.training.resolve import RunSettings
 from slm.training.shards import TextShard
 from slm.training.stage import Run, Stage, record_of
 
+_LEAST_SHARE = 0.6  # of its epochs, that an LSTM gets before there is time for another
+
 
 @dataclass(frozen=True)
 class TrainLstm(Stage[LanguageModel]):
@@ -47,9 +49,13 @@ class TrainLstm(Stage[LanguageModel]):
         def make_schedule() -> Schedule:
             probe = _Trainer(start, self.number, run)
             work = probed(probe, len(run.text.held_out), run.own_share(len(probe.shards)))
-            return shortened({self.name: work}, run.seconds_left())
+            seconds = self._seconds(work.seconds, run)
+            return {} if seconds == 0 and self.number else shortened({self.name: work}, seconds)
 
-        schedule, trainer = run.schedule(self, make_schedule), _Trainer(start, self.number, run)
+        if not (schedule := run.schedule(self, make_schedule)):
+            run.progress.note(f"There is no time for {self.name}.")
+            return model
+        trainer = _Trainer(start, self.number, run)
         to_beat = trainer.evaluate().loss if start and settings.em.keep_best else math.inf
         curve = run.fit(trainer, self.name, schedule)
         is_worse = min(epoch["held_out_loss"] for epoch in curve) > to_beat
@@ -61,6 +67,15 @@ class TrainLstm(Stage[LanguageModel]):
         record["memory"] = {"settings": asdict(settings.lstm), "epochs": curves}
         lstm = LstmModel(model.normaliser, model.tokeniser, model.vocabulary, network)
         return Ensemble([*(model.members or [model]), lstm])
+
+    def _seconds(self, needed: float, run: Run) -> float | None:
+        """One LSTM that learns well beats two that are cut short, so it may take their time."""
+        if (own := run.seconds_left()) is None:
+            return None
+        members = run.settings.on_text.lstm.members - self.number
+        if self.number and own * members < _LEAST_SHARE / 2 * needed:
+            return 0
+        return own * members / min(members, max(1, own * members // (_LEAST_SHARE * needed)))
 
     def _continued(self, run: Run) -> Lstm | None:
         settings, init = run.settings.on_text.lstm, run.inputs.init

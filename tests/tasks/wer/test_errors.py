@@ -277,7 +277,7 @@ def test_manifests_pair_by_audio_where_file_names_repeat(tmp_path, caplog, clips
         ("u1\tthe boat\t-4", "every column after the id"),
         ("u1 0.00 2.50 the boat", "markers"),
         ("u1 [00:00.000 --> 00:02.000] the boat", "markers"),
-        ("u1 ▁the ▁boat", "markers"),
+        ("u1 ▁the ▁boat", None),
         ("u1 1 0.1 0.2 the(2)\nu1 1 0.3 0.2 <sil>", "markers"),
         ("the { boat / goat } (u1)", None),
     ],
