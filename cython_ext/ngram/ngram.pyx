@@ -9,7 +9,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libcpp.memory cimport unique_ptr
 from libcpp.vector cimport vector
 
-from slm._core.kernels cimport active, allocate, doubles_of, floats_of, ids_from, ids_of, ints_of
+from slm._core.kernels cimport active, doubles_of, floats_of, ids_from, ids_of, ints_of
 from slm._core.search cimport END_WORD, START, Component, ContextReader, Legal, Scorer
 
 from unicodedata import is_normalized, normalize

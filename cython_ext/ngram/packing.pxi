@@ -27,6 +27,19 @@ def word_slots(list spellings not None):
     return slots
 
 
+def child_slots(sizes, words):
+    """Of some contexts, given how many children each has, and all those children's words."""
+    cdef const int* size = ids_of(sizes, len(sizes), 0, INT_MAX)
+    cdef const uint32_t* word = <const uint32_t*>ints_of(words, sizes.sum())
+    slots = np.zeros(len(words), np.int32)  # two in each
+    cdef int* slot = ints_of(slots, len(words))
+    cdef int children
+    for children in size[:len(sizes)]:
+        hash_children(word, children, <unsigned short*>slot)
+        word, slot = word + children, slot + children
+    return slots
+
+
 @cython.final
 cdef class BitWriter:
     """Each call gives the bytes that are finished."""

@@ -21,8 +21,9 @@ constexpr float UNLISTED = 1;  // the log probability of an n-gram that only sta
 constexpr std::size_t BLOCK_BYTES = 4096, OVERLAP_BYTES = 32;
 constexpr uint32_t SAMPLE_EVERY = 16;
 
-inline uint64_t load64(const unsigned char* at) {
-    uint64_t value;
+template <class Value>
+Value load(const unsigned char* at) {
+    Value value;
     std::memcpy(&value, at, sizeof value);
     return value;
 }
@@ -36,16 +37,41 @@ inline uint64_t mixed(uint64_t digest, uint64_t more) {
 inline uint64_t block_sum(const unsigned char* block, uint64_t number) {
     uint64_t lanes[4] = {number + 1, 2, 3, 4};
     for (std::size_t at = 0; at < BLOCK_BYTES + OVERLAP_BYTES; at += 32)
-        for (int i = 0; i < 4; ++i) lanes[i] = mixed(lanes[i], load64(block + at + 8 * i));
+        for (int i = 0; i < 4; ++i) lanes[i] = mixed(lanes[i], load<uint64_t>(block + at + 8 * i));
     return mixed(mixed(mixed(mixed(0, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
 }
 
 inline uint32_t first_slot(const char* word, std::size_t length, uint32_t slots) {
     uint64_t digest = length, rest = 0;
     for (; length >= 8; word += 8, length -= 8)
-        digest = mixed(digest, load64(reinterpret_cast<const unsigned char*>(word)));
+        digest = mixed(digest, load<uint64_t>(reinterpret_cast<const unsigned char*>(word)));
     while (length) rest = rest << 8 | static_cast<unsigned char>(word[--length]);
     return (mixed(mixed(digest, rest), 0) >> 32) * slots >> 32;
+}
+
+// The fast layout hashes the children of a context that has more than a few. The slots of records
+// `begin` to `end` are from 2 `begin` to 2 `end`, so a level's slots can be written in one pass.
+// A slot has a child's place among them, from 1, and in its spare bits more of the word's hash.
+constexpr uint32_t MOST_SCANNED = 4, MOST_IN_SLOT = 0xFFFF;
+
+struct ChildHash {
+    std::size_t slot;
+    uint32_t mark, mask;
+
+    ChildHash(uint32_t word, uint32_t children) {
+        const uint64_t digest = word * 0x9E3779B97F4A7C15ULL;
+        slot = (digest >> 32) * children >> 31;
+        mask = ~0u >> __builtin_clz(children) & MOST_IN_SLOT;
+        mark = digest >> 16 & MOST_IN_SLOT & ~mask;
+    }
+};
+
+inline void hash_children(const uint32_t* words, uint32_t children, std::uint16_t* slots) {
+    for (uint32_t at = 0; at < children && children > MOST_SCANNED; ++at) {
+        ChildHash hash(words[at], children);
+        while (slots[hash.slot]) hash.slot = hash.slot + 1 == 2 * std::size_t{children} ? 0 : hash.slot + 1;
+        slots[hash.slot] = hash.mark | (at % MOST_IN_SLOT + 1);
+    }
 }
 
 // The n-grams of one order, sorted. A record has a word, a log probability, a backoff and the place
@@ -54,11 +80,10 @@ inline uint32_t first_slot(const char* word, std::size_t length, uint32_t slots)
 struct TrieLevel {
     uint32_t count;
     int word_bits, logprob_bits, backoff_bits, pointer_bits;
-    std::size_t records, unary, unary_words, samples;  // places in the table, and one size
+    std::size_t bits;  // of a record
+    std::size_t records, slots, unary, unary_words, samples;  // places in the table, and one size
     const float* logprobs;
     const float* backoffs;
-
-    std::size_t bits() const { return word_bits + logprob_bits + backoff_bits + pointer_bits; }
 };
 
 // An n-gram as a context: its children, and its backoff. All zeros if the model lacks it.
@@ -80,6 +105,7 @@ class Trie {
     std::vector<TrieLevel> levels;
     std::size_t slots = 0, word_starts = 0, spellings = 0;  // places in the table
     uint32_t slot_count = 0, spelling_bytes = 0;
+    bool is_fast = false;  // whether every field has 32 bits, and the levels have slots
     mutable bool is_damaged = false;
 
     void attach(const unsigned char* table, const uint64_t* sums, std::size_t blocks) {
@@ -94,7 +120,7 @@ class Trie {
     }
 
     const char* spelling(uint32_t word, std::size_t* length) const {
-        const uint64_t both = load64(checked(word_starts + 4 * std::size_t{word}));
+        const uint64_t both = load<uint64_t>(checked(word_starts + 4 * std::size_t{word}));
         const uint32_t end = std::min<uint32_t>(both >> 32, spelling_bytes);
         const uint32_t start = std::min<uint32_t>(both, end);
         *length = end - start;
@@ -105,7 +131,7 @@ class Trie {
     uint32_t word_id(const char* word, std::size_t length) const {
         uint32_t slot = first_slot(word, length, slot_count);
         for (uint32_t tries = 0; tries < slot_count; ++tries) {
-            const uint32_t id = load64(checked(slots + 4 * std::size_t{slot}));
+            const uint32_t id = load<uint64_t>(checked(slots + 4 * std::size_t{slot}));
             if (id <= UNKNOWN_WORD || id >= levels[0].count) break;
             std::size_t own;
             const char* known = spelling(id, &own);
@@ -127,7 +153,7 @@ class Trie {
     double step(const Node* before, uint32_t word, Node* after, int* order) const {
         Query queries[HIGHEST_ORDER];
         const int count = width();
-        for (int k = 0; k < count; ++k) queries[k] = query(k + 1, before[k], word, 0);
+        for (int k = 0; k < count; ++k) ask(queries[k], k + 1, before[k], word, 0);
         Node own;
         double logprob = read(levels[0], word, &own);
         find(queries, count);
@@ -159,8 +185,7 @@ class Trie {
                 nodes[0] = context[k];
                 for (int row = 0; row < rows; ++row) {
                     if (words[row] == END_WORD) nodes[row + 1] = first[k];
-                    queries[asked] = query(k + 1, nodes[row], words[row], row);
-                    if (queries[asked].size) ++asked;
+                    if (nodes[row].begin < nodes[row].end) ask(queries[asked++], k + 1, nodes[row], words[row], row);
                     else logprobs[row] += nodes[row].backoff;
                 }
                 context[k] = nodes[rows];
@@ -220,11 +245,11 @@ class Trie {
     }
 
     static uint32_t field(const unsigned char* record, std::size_t bit, int bits) {
-        return load64(record + bit / 8) >> bit % 8 & ((uint64_t{1} << bits) - 1);
+        return load<uint64_t>(record + bit / 8) >> bit % 8 & ((uint64_t{1} << bits) - 1);
     }
 
     uint32_t field_at(const TrieLevel& level, uint32_t at, int skipped, int bits) const {
-        const std::size_t bit = at * level.bits() + skipped;
+        const std::size_t bit = at * level.bits + skipped;
         return field(checked(level.records + bit / 8), bit % 8, bits);
     }
 
@@ -241,7 +266,7 @@ class Trie {
 
     // Gives the log probability, and sets the backoff.
     float values(const TrieLevel& level, uint32_t at, Node* node) const {
-        const std::size_t start = at * level.bits(), bit = start % 8 + level.word_bits;
+        const std::size_t start = at * level.bits, bit = start % 8 + level.word_bits;
         const unsigned char* record = checked(level.records + start / 8);
         const uint32_t backoff = field(record, bit + level.logprob_bits, level.backoff_bits);
         node->backoff = value(backoff, level.backoff_bits, level.backoffs);
@@ -255,16 +280,16 @@ class Trie {
             return;
         }
         if (level.pointer_bits) {
-            const int skipped = level.bits() - level.pointer_bits;
+            const int skipped = level.bits - level.pointer_bits;
             begin = field_at(level, at, skipped, level.pointer_bits);
             end = field_at(level, at + 1, skipped, level.pointer_bits);
         } else {
-            const uint32_t sample = load64(checked(level.samples + at / SAMPLE_EVERY * std::size_t{4}));
+            const uint32_t sample = load<uint64_t>(checked(level.samples + at / SAMPLE_EVERY * std::size_t{4}));
             std::size_t word = std::min<std::size_t>(sample / 64, level.unary_words - 1);
-            uint64_t bits = load64(checked(level.unary + 8 * word)) >> sample % 64 << sample % 64;
+            uint64_t bits = load<uint64_t>(checked(level.unary + 8 * word)) >> sample % 64 << sample % 64;
             for (uint32_t one = at - at % SAMPLE_EVERY; one <= at + 1; ++one, bits &= bits - 1) {
                 while (!bits && word + 1 < level.unary_words)
-                    bits = load64(checked(level.unary + 8 * ++word));
+                    bits = load<uint64_t>(checked(level.unary + 8 * ++word));
                 begin = end;
                 end = 64 * word + __builtin_ctzll(bits | uint64_t{1} << 63) - one;
             }
@@ -274,25 +299,86 @@ class Trie {
     }
 
     float read(const TrieLevel& level, uint32_t at, Node* node) const {
-        children(level, at, node);
-        return values(level, at, node);
+        if (!is_fast) {
+            children(level, at, node);
+            return values(level, at, node);
+        }
+        const unsigned char* record = checked(place_of(level, at));
+        *node = {};
+        if (level.pointer_bits) {
+            node->end = std::min(load<uint32_t>(record + 28), (&level + 1)->count);
+            node->begin = std::min(load<uint32_t>(record + 12), node->end);
+            node->backoff = load<float>(record + 8);
+        }
+        return load<float>(record + 4);
     }
 
-    // Children are sorted and distinct, so a word is among the first `word` + 1. Common words have
-    // small ids, and so are soon found.
-    Query query(int k, Node context, uint32_t word, int row) const {
-        const uint32_t size = std::min(context.end - context.begin, word + 1);
-        Query asked{&levels[k], context.begin, size, word, row, UNLISTED, {}};
-        fetch(asked);
-        return asked;
+    static std::size_t place_of(const TrieLevel& level, uint32_t at) {
+        return level.records + at * level.bits / 8;
+    }
+
+    // Field by field, since copying a struct that was just written stalls the processor.
+    void ask(Query& q, int k, const Node& context, uint32_t word, int row) const {
+        q.level = &levels[k], q.first = context.begin, q.size = context.end - context.begin;
+        q.word = word, q.row = row, q.logprob = UNLISTED, q.node = {};
+        // Children are sorted and distinct, so a word is among the first `word` + 1. Common words
+        // have small ids, and so are soon found.
+        if (!is_fast) q.size = std::min(q.size, word + 1);
+        if (is_fast && q.size > MOST_SCANNED) __builtin_prefetch(table_ + slot_of(q, ChildHash(word, q.size)));
+        else fetch(q);
     }
 
     void fetch(const Query& q) const {
-        __builtin_prefetch(table_ + q.level->records + (q.first + q.size / 2) * q.level->bits() / 8);
+        __builtin_prefetch(table_ + place_of(*q.level, q.first + q.size / 2));
+    }
+
+    static std::size_t slot_of(const Query& q, const ChildHash& hash) {
+        return q.level->slots + 4 * std::size_t{q.first} + 2 * hash.slot;
+    }
+
+    // Offers each record that the slots suggest, until one is taken. Says whether one was.
+    template <class Take>
+    bool probe(const Query& q, Take take) const {
+        ChildHash hash(q.word, q.size);
+        const std::size_t slots = 2 * std::size_t{q.size};
+        for (std::size_t left = slots; left; --left) {
+            const uint32_t value = load<std::uint16_t>(checked(slot_of(q, hash)));
+            if (!value) break;
+            if ((value & ~hash.mask) == hash.mark)
+                for (uint32_t at = (value & hash.mask) - 1; at < q.size; at += MOST_IN_SLOT)
+                    if (take(q.first + at)) return true;
+            hash.slot = hash.slot + 1 == slots ? 0 : hash.slot + 1;
+        }
+        return false;
+    }
+
+    // All the records are fetched before any is read.
+    void find_by_hash(Query* queries, int count) const {
+        for (Query* q = queries; q < queries + count; ++q) {
+            const auto fetch_record = [&](uint32_t at) {
+                __builtin_prefetch(table_ + place_of(*q->level, at));
+                __builtin_prefetch(table_ + place_of(*q->level, at + 2) - 1);
+                return true;
+            };
+            if (q->size > MOST_SCANNED && !probe(*q, fetch_record)) q->size = 0;
+        }
+        for (Query* q = queries; q < queries + count; ++q) {
+            const auto take = [&](uint32_t at) {
+                if (load<uint32_t>(checked(place_of(*q->level, at))) != q->word) return false;
+                q->logprob = read(*q->level, at, &q->node);
+                return true;
+            };
+            if (q->size > MOST_SCANNED) probe(*q, take);
+            else for (uint32_t at = 0; at < q->size && !take(q->first + at);) ++at;
+        }
+    }
+
+    void find(Query* queries, int count) const {
+        is_fast ? find_by_hash(queries, count) : find_by_halving(queries, count);
     }
 
     // Binary searches, a step of each in turn.
-    void find(Query* queries, int count) const {
+    void find_by_halving(Query* queries, int count) const {
         Query* open[ROWS];
         int left = 0;
         for (Query* q = queries; q < queries + count; ++q) {

@@ -5,14 +5,14 @@ cdef extern from "trie.hpp" namespace "slm" nogil:
 
     uint64_t block_sum(const unsigned char* block, uint64_t number)
     uint32_t first_slot(const char* word, size_t length, uint32_t slots)
+    void hash_children(const uint32_t* words, uint32_t children, unsigned short* slots)
 
     cppclass TrieLevel:
         uint32_t count
         int word_bits, logprob_bits, backoff_bits, pointer_bits
-        size_t records, unary, unary_words, samples
+        size_t bits, records, slots, unary, unary_words, samples
         const float* logprobs
         const float* backoffs
-        size_t bits()
 
     struct TrieNode "slm::Node":
         uint32_t begin, end
@@ -22,7 +22,7 @@ cdef extern from "trie.hpp" namespace "slm" nogil:
         vector[TrieLevel] levels
         size_t slots, word_starts, spellings
         uint32_t slot_count, spelling_bytes
-        bint is_damaged
+        bint is_fast, is_damaged
         void attach(const unsigned char* table, const uint64_t* sums, size_t blocks) except +
         void check(size_t place, size_t size)
         const char* spelling(uint32_t word, size_t* length)
@@ -104,6 +104,7 @@ cdef class NgramTrie:
             <const uint64_t*><size_t>sums.ctypes.data, sums.size,
         )
         self.trie.levels.resize(len(layout.levels))
+        self.trie.is_fast = layout.levels[0].word_bits == 32
         for at, level in enumerate(layout.levels):
             self.set_level(&self.trie.levels[at], level, codebooks[at], at < self.width)
             if at and level.count and not layout.levels[at - 1].count:
@@ -123,15 +124,22 @@ cdef class NgramTrie:
 
     cdef int set_level(self, TrieLevel* own, level, codebooks, bint has_children) except -1:
         if not (
-            0 <= level.count < INT_MAX and 0 <= level.word_bits < 32
-            and 0 <= level.pointer_bits < 32
+            0 <= level.count < INT_MAX and 0 <= level.word_bits <= 32
+            and 0 <= level.pointer_bits <= 32
         ):
             raise ValueError("a level is too large")
-        own.count, own.word_bits, own.pointer_bits = level.count, level.word_bits, level.pointer_bits
+        own.count, own.word_bits = level.count, level.word_bits
+        own.pointer_bits = level.pointer_bits
         own.logprob_bits, own.backoff_bits = level.logprob_bits, level.backoff_bits
         own.logprobs = codebook_of(codebooks[0], own.logprob_bits)
         own.backoffs = codebook_of(codebooks[1], own.backoff_bits)
-        own.records = self.within(level.records, (level.count + 1) * own.bits() // 8)
+        own.bits = own.word_bits + own.logprob_bits + own.backoff_bits + own.pointer_bits
+        own.records = self.within(level.records, (level.count + 1) * own.bits // 8)
+        own.slots = self.within(level.slots, 4 * level.count * self.trie.is_fast)
+        if self.trie.is_fast and (own.bits, own.pointer_bits) != (
+            (128, 32) if has_children else (64, 0)
+        ):
+            raise ValueError("a level does not fit the fast layout")
         if has_children and not own.pointer_bits:
             own.unary_words = max(1, level.unary_words)
             own.unary = self.within(level.unary, 8 * max(1, level.unary_words))

@@ -109,7 +109,9 @@ cdef class InputLayer:
                 x, rows_from(weights, item.first_weight, x.columns), NULL, False,
                 rows_from(terms, item.first, x.rows),
             )
-        cdef Lookup job = Lookup(terms, sums, self.rows.data(), self.items.size(), self.threads.size)
+        cdef Lookup job = Lookup(
+            terms, sums, self.rows.data(), self.items.size(), self.threads.size
+        )
         self.threads.run(add_rows_task, &job, job.tasks)
 
     def backward(self, out_gradient, list table_gradients not None, weights_gradient):
@@ -127,7 +129,8 @@ cdef class InputLayer:
             item = self.items[at]
             table = matrix_of(table_gradients[at], item.table.rows, item.table.columns)
             x = self.of_item(item, self.vectors.data() + item.vectors)
-            of_x, own = self.of_item(item, self.gradients.data()), rows_from(terms, item.first, x.rows)
+            of_x = self.of_item(item, self.gradients.data())
+            own = rows_from(terms, item.first, x.rows)
             memset(own.data, 0, <size_t>own.rows * self.hidden * sizeof(float))
             job = Lookup(terms, back, self.rows.data() + at, self.items.size(), tasks)
             self.threads.run(sum_by_symbol_task, &job, tasks)
@@ -140,5 +143,6 @@ cdef class InputLayer:
             self.drop(item, of_x)
             for row in range(x.rows):
                 active().blend(
-                    row_of(table, self.symbols[item.first + row]), 1, row_of(of_x, row), 1, x.columns
+                    row_of(table, self.symbols[item.first + row]), 1, row_of(of_x, row), 1,
+                    x.columns,
                 )

@@ -127,7 +127,7 @@ def _as_safetensors(metadata: str, arrays: Arrays) -> Iterator[Any]:
 def mapped(file: IO[bytes], start: int, size: int) -> NDArray[np.uint8]:
     """It outlasts the open file, and processes that map one file share its memory."""
     if size >= _LEAST_MAPPED:
-        return np.memmap(file, np.uint8, "r", start, size)  # type: ignore[call-overload, no-any-return]
+        return np.memmap(file, np.uint8, "r", start, size)
     file.seek(start)
     return np.frombuffer(file.read(size), np.uint8)
 

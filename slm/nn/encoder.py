@@ -114,7 +114,7 @@ class PhraseInputs:
         nodes = np.where(is_word, leaves, len(words) - 1 - symbols)
         heads, children = nodes[: heads.size].reshape(heads.shape), nodes[heads.size :]
         vectors = self._encoder.forward(self._word_vectors[words], children.reshape(-1, 2))
-        end = heads.shape[1] * vectors.shape[1]
+        end = np.size(heads, 1) * vectors.shape[1]
         nn.embed_forward(self._thread_pool, vectors, heads, x[:, :end])
 
         def backward(back: Floats, gradients: Parameters) -> Floats:

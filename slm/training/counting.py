@@ -157,4 +157,4 @@ def _read(
         if (is_kept := rows[:, 1] >= 0).all():
             yield found
         elif is_kept.any():
-            yield Entries(*(each[is_kept] for each in found))
+            yield Entries._make(each[is_kept] for each in found)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import slm
-from slm.data.blocks import text_blocks
+from slm.data.blocks import TextBlock, text_blocks
 from slm.io.errors import ModelFileError
 from slm.lm.container import SUMS, TABLE
 from slm.lm.ngram.model import NgramModel
@@ -38,6 +38,12 @@ def test_eight_bits_make_a_smaller_file_of_about_the_same_perplexity():
     small = as_ngram(exact, bits=8)
     assert small.table.arrays[TABLE].size < 0.5 * exact.table.arrays[TABLE].size
     assert 0 < abs(scores(small).mean() - scores(exact).mean()) < 0.005
+
+
+def test_a_context_may_have_more_children_than_a_slot_can_number():
+    text = [[f"w{n}"] for n in range(70_000)]
+    model = train_ngram(text_blocks(text), 2, warns=False)
+    assert set(model.score_block(TextBlock.of(text), 1).orders.tolist()) == {2}
 
 
 def test_every_call_gives_a_line_the_same_score(tmp_path):
@@ -94,7 +100,7 @@ def test_random_bytes_under_valid_checksums_never_crash(bits):
     assert scored
 
 
-@pytest.mark.parametrize("name", ["trie-v2", "small-trie-v2"])
+@pytest.mark.parametrize("name", ["trie-v2", "small-trie-v2", "fast-trie-v2"])
 def test_a_stored_table_still_gives_its_scores(name):
     """Those of the kenlm package, on `synthetic.arpa`."""
     model = slm.load(FIXTURES / f"{name}.slm")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slm._core.arrays import Floats, Ids
 from slm._core.ngram import PairIndex
@@ -21,6 +22,9 @@ class Level(NamedTuple):
     words: Ids
     logprobs: Floats
     backoffs: Floats
+
+    def at(self, rows: NDArray[Any] | slice) -> "Level":
+        return Level._make(each[rows] for each in self)
 
 
 class Collector:
@@ -61,7 +65,7 @@ class Collector:
             ranking = np.argsort(level.parents.astype(np.int64) << 32 | words)
             ranks = np.empty_like(words)
             ranks[ranking] = np.arange(len(words), dtype=np.int32)
-            levels.append(Level(*(each[ranking] for each in level)))
+            levels.append(level.at(ranking))
         return levels
 
 
@@ -76,13 +80,12 @@ def ngrams_of(levels: Sequence[Level], rows: slice) -> Ids:
 
 def table_of(words: Sequence[str], levels: Sequence[Level], bits: int | None = None) -> Table:
     def read(at: int) -> Iterator[Entries]:
-        level, longer = levels[at], levels[at + 1].parents if levels[at + 1 :] else []
+        level = levels[at]
+        longer = levels[at + 1].parents if levels[at + 1 :] else np.zeros(0, np.int32)
         for first in range(0, len(level.words), ROWS_AT_ONCE):
-            own = [each[first : first + ROWS_AT_ONCE] for each in level[1:]]
-            starts = np.searchsorted(
-                longer, np.arange(first, first + len(own[0]) + 1, dtype=np.int32)
-            )
-            yield Entries(*own, np.diff(starts).astype(np.int32))  # type: ignore[arg-type, call-arg]
+            own = level.at(slice(first, first + ROWS_AT_ONCE))
+            numbers = np.arange(first, first + len(own.words) + 1, dtype=np.int32)
+            yield Entries(*own[1:], np.diff(np.searchsorted(longer, numbers)).astype(np.int32))
 
     sources = [Source(len(level.words), partial(read, at)) for at, level in enumerate(levels)]
     return packed(words, sources, bits)

@@ -16,12 +16,13 @@ from slm._core.ngram import (
     UNARY_SAMPLE,
     BitWriter,
     block_sums,
+    child_slots,
     word_slots,
 )
 from slm.data.text.vocabulary import END_ID, RESERVED, digest_of
 from slm.io.errors import SettingError
 from slm.lm.container import SUMS, TABLE, mapped
-from slm.lm.ngram.table import EXACT_BITS, UNLISTED, Layout, LevelLayout, Table
+from slm.lm.ngram.table import EXACT_BITS, ROWS_AT_ONCE, UNLISTED, Layout, LevelLayout, Table
 
 FEWEST_BITS, MOST_BITS = 2, 16
 _SAMPLE = 1 << 20  # values, from which a codebook is made
@@ -67,6 +68,9 @@ def packed(
             codebooks = _codebooks(level, source)
             arrays |= {f"{order}.{name}": each for name, each in codebooks.items()}
             listed.append(_put_level(file, level, source, codebooks) - END_ID * (order == 1))
+            if order > 1 and not bits:
+                level.slots = _put(file)
+                file.writelines(each.data for each in _slots(sources[order - 2], source))
             levels.append(level)
         is_composed = all(map(partial(unicodedata.is_normalized, "NFC"), words))
         layout = Layout(
@@ -97,9 +101,12 @@ def _level(
     order: int, size: int, words: int, children: int | None, bits: int | None
 ) -> LevelLayout:
     """The unigrams are few and often read, so they are never made small."""
-    own = bits if bits and order > 1 else EXACT_BITS
-    pointer_bits = max(1, (children or 0).bit_length()) if own == EXACT_BITS else 0
-    word_bits = (words - 1).bit_length() if order > 1 else 0
+    if not bits:
+        word_bits = own = pointer_bits = EXACT_BITS
+    elif order == 1:
+        word_bits, own, pointer_bits = 0, EXACT_BITS, max(1, (children or 0).bit_length())
+    else:
+        word_bits, own, pointer_bits = (words - 1).bit_length(), bits, 0
     if children is None:
         return LevelLayout(size, word_bits, own, 0, 0)
     return LevelLayout(size, word_bits, own, own, pointer_bits)
@@ -163,6 +170,18 @@ def _put_level(
     if level.backoff_bits and not level.pointer_bits:
         _put_unary(file, level, source)
     return listed
+
+
+def _slots(contexts: Source, children: Source) -> Iterator[Ids]:
+    words, chunks = np.zeros(0, np.int32), children.read()
+    for entries in contexts.read():
+        ends = np.cumsum(entries.children)
+        cuts = np.searchsorted(ends, np.arange(ROWS_AT_ONCE, ends[-1], ROWS_AT_ONCE))
+        for sizes in np.split(np.ascontiguousarray(entries.children), cuts):
+            while len(words) < (count := sizes.sum()):
+                words = np.concatenate([words, next(chunks).words])
+            yield child_slots(sizes, words[:count])
+            words = words[count:]
 
 
 def _last(codebook: Floats) -> int:

@@ -115,7 +115,7 @@ def _refitted(
 ) -> list[Level]:
     """By EM. A word that a longer context lists never comes down, so its count there is missing."""
     numbers = [np.cumsum(each, dtype=np.int32) - 1 for each in kept]
-    small = [Level(*(each[own] for each in level)) for level, own in zip(levels, kept, strict=True)]
+    small = list(map(Level.at, levels, kept))
     own_links = [links[0]]
     for at in range(1, len(levels)):
         small[at] = small[at]._replace(parents=numbers[at - 1][small[at].parents])

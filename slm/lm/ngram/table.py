@@ -32,6 +32,7 @@ class LevelLayout(msgspec.Struct):
     backoff_bits: Size
     pointer_bits: Size
     records: Size = 0
+    slots: Size = 0
     unary: Size = 0
     unary_words: Size = 0
     samples: Size = 0

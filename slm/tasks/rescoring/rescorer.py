@@ -92,7 +92,7 @@ class Rescorer:
     def _lattice_search(self, weights: Weights, varied: bool) -> tuple[Any, ...]:
         """As JSON, which part files hold."""
         is_own = [isinstance(each, Scorer) for each in self.scorers]
-        by_model = (tuple(compress(each, is_own)) for each in weights[:2])  # type: ignore[arg-type]
+        by_model = (tuple(compress(each, is_own)) for each in weights[:2])
         own = *by_model, weights.word_penalty, weights.old_lm_weight
         # The search does not see every feature, so it must leave a choice.
         varied |= self.features_follow_weights or bool(dict(weights.features).get(AGREEMENT))
@@ -153,7 +153,8 @@ class RescoringJob(Job[list[Utterance], Answer]):
         paths: list[list[Hypothesis]] = [[] for _ in piece]
         if self.lattice_search:
             weights, pruning, varied, *phrases = self.lattice_search
-            search = scorers, Weights(*weights), pruning, varied, *map(Hotwords, phrases)
+            hotwords = Hotwords(*phrases) if phrases else None
+            search = scorers, Weights(*weights), pruning, varied, hotwords
             paths = map_in_threads(
                 lambda each: best_paths(each, *search) if isinstance(each, Lattice) else [],
                 piece,
