@@ -9,7 +9,7 @@ from slm.api.model import Model, State
 from slm.data.text.conventions import ESCAPED, fold
 from slm.io import composed
 from slm.lm.ngram.backoff import LN_10
-from slm.tasks.rescoring.hotwords import Hotwords, words_of
+from slm.tasks.rescoring.hotwords import Hotwords, Phrases, key_of
 
 # Past this many letters, pyctcdecode's own models raise an unknown word's penalty in proportion.
 _TYPICAL_LETTERS = 6
@@ -34,11 +34,11 @@ class PyctcdecodeModel:
         beta: float = 1.5,
         unk_score_offset: float = -10.0,
         *,
-        hotwords: Iterable[str] = (),
+        hotwords: Phrases = (),
         hotword_weight: float = 6.0,
     ) -> None:
-        self._hotwords = Hotwords((phrase, hotword_weight) for phrase in hotwords)
-        self._hot = sorted({word for each, _ in self._hotwords.phrases for word in words_of(each)})
+        self._hotwords = Hotwords.of(hotwords, hotword_weight)
+        self._hot = sorted(self._hotwords.words)
         self.alpha, self.beta, self.unk_score_offset = alpha, beta, unk_score_offset
         self._model = model
         self._normaliser = model._model.normaliser
@@ -66,7 +66,7 @@ class PyctcdecodeModel:
     ) -> tuple[float, State]:
         """The last word may be empty. It is then no word, and earns no beta."""
         state, logprob10 = self._model.advance(prev_state, word)
-        logprob10 -= sum(map(self._model._model.spelling, self._model._words_of(word))) / LN_10
+        logprob10 -= self._model._spelling(word)
         # As in pyctcdecode, a list with none of the model's words rules no word out.
         is_known = self._knows(word) if self._unigrams else word in self._model
         if self._hot:
@@ -89,7 +89,7 @@ class PyctcdecodeModel:
         return self.unk_score_offset * max(1, len(partial_token) / _TYPICAL_LETTERS)
 
     def _starts_hot_word(self, text: str, whole: bool = False) -> bool:
-        start = "".join(words_of(text))
+        start = key_of(text)
         at = bisect_left(self._hot, start)
         return any(x == start if whole else x.startswith(start) for x in self._hot[at : at + 1])
 

@@ -1,16 +1,16 @@
 """An adapter for flashlight's decoders, which torchaudio's `ctc_decoder` uses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from slm.api.model import Model, State
 from slm.io.resources import check_installed
 from slm.lm.ngram.backoff import LN_10
-from slm.tasks.rescoring.hotwords import Hotwords, Words
+from slm.tasks.rescoring.hotwords import Hotwords, Phrases, Words, key_of
 
 
 def flashlight_lm(
-    model: Model, words: Sequence[str], *, hotwords: Iterable[str] = (), hotword_weight: float = 6.0
+    model: Model, words: Sequence[str], *, hotwords: Phrases = (), hotword_weight: float = 6.0
 ) -> Any:
     """The `lm` of a lexicon decoder. `words` are its word dictionary's, in order.
 
@@ -19,7 +19,8 @@ def flashlight_lm(
     check_installed("flashlight", "flashlight_lm", "flashlight-text")
     from flashlight.lib.text.decoder import LM, LMState
 
-    boosts = Hotwords((phrase, hotword_weight / LN_10) for phrase in hotwords)
+    boosts = Hotwords.of(hotwords, hotword_weight / LN_10)
+    hot = boosts.words
 
     class Adapter(LM):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -36,6 +37,8 @@ def flashlight_lm(
                 own, begun, _ = self._states[state]
                 own, logprob10 = model.advance(own, words[index])
                 begun, boost = boosts.advance(begun, words[index])
+                if hot and key_of(words[index]) in hot:  # the user has given its spelling
+                    logprob10 -= model._spelling(words[index])
                 self._states[child] = own, begun, logprob10 + boost
             return child, self._states[child][2]
 

@@ -317,6 +317,10 @@ class Model:
                 path,
             )
 
+    def _spelling(self, word: str) -> float:
+        """That part of its log10 probability."""
+        return sum(map(self._model.spelling, self._words_of(word))) / LN_10
+
     def _scorer(self, closed: bool) -> LanguageModel:
         return self._model.without_speller() if closed else self._model
 

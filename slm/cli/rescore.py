@@ -1,5 +1,6 @@
 """`slm rescore`."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -94,6 +95,8 @@ def command(
         read_options = replace(read_options, symbols=words)
     flags["documents"] |= flags["recordings"] is not None
     request = Request(read_options=read_options, **flags)
+    if math.isnan(request.doubt):
+        raise click.UsageError("--doubt must be a number.")
     if request.tune and request.weights:
         raise click.UsageError("Give either --tune or --weights.")
     if not (request.output or request.ref or common.as_json or request.write_list == STDOUT):

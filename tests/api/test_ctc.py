@@ -88,3 +88,4 @@ def test_a_hot_phrase_gains_its_weight_and_has_no_unknown_offset(arpa):
     ours, expected = (x.score(x.score(model.start(), "the")[1], "zebra")[0] for x in (hot, plain))
     assert ours == pytest.approx(expected + hot.alpha * 2 * 4)
     assert (hot.score_partial_token("zeb"), hot.score_partial_token("zex")) == (0, -10)
+    assert slm.PyctcdecodeModel(model, hotwords="Jean-Luc").score_partial_token("JEAN-L") == 0

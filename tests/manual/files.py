@@ -43,7 +43,7 @@ def corpora(trees):
 
 def decoded(sentences):
     references = [f"u{number} {' '.join(words)}" for number, words in enumerate(sentences)]
-    files = {"dev.ref": references, "test.ref": references}
+    files = {"dev.ref": references, "test.ref": references, "whisper.text": references[::-1]}
     for name in ("dev", "test", "other"):
         for rank, start in ((1, 1), (2, 0)):
             ids = list(enumerate(sentences))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class CausalScorer:
 
         If there is no doubt, all get 0. `known` has earlier scores, and takes the new ones.
         """
-        doubted = list(dict.fromkeys(np.array(texts, object)[np.array(in_doubt)]))
+        doubted = list(dict.fromkeys(compress(texts, in_doubt)))
         if len(doubted) < 2:
             return np.zeros(len(texts))
         new = [text for text in doubted if text not in known]
@@ -62,7 +63,7 @@ class CausalScorer:
         """A text that is too long for the model is scored in parts."""
         parts = []
         for number, text in enumerate(texts):
-            ids = self._tokeniser.encode(_as_written(text), add_special_tokens=False)
+            ids = self._tokeniser.encode(as_written(text), add_special_tokens=False)
             cuts = range(0, len(ids), self._window)
             parts += [(number, [self._start, *ids[at : at + self._window]]) for at in cuts]
         totals = [0.0] * len(texts)
@@ -84,9 +85,9 @@ class CausalScorer:
         return [float(own[: len(row) - 1].sum()) for own, row in zip(logprobs, rows, strict=True)]
 
 
-def _as_written(text: str) -> str:
+def as_written(text: str) -> str:
     """Such a model has seldom read a recogniser's capitals, or a sentence with no end."""
     text = " ".join(joined(text).split())
     if text.isupper() or text.islower():
         text = text.capitalize().replace(" i ", " I ").replace(" i'", " I'")
-    return text + "." * text[-1:].isalnum()
+    return text + "." * (not text or text[-1].isalnum())

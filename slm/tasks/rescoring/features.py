@@ -29,7 +29,7 @@ def named_features(
         except KeyError:
             raise InputError(
                 f"a hypothesis of {nbest.id!r} lacks the score {name!r}, which has a weight",
-                "Give lists with the scores that the weights were made for",
+                f"Give it to each, or weigh only these: {', '.join([*nbest.columns, AGREEMENT])}",
                 nbest.path,
                 nbest.line,
             ) from None

@@ -75,7 +75,7 @@ class Dataset:
         self.has_lattices = isinstance(first[-1], Lattice)
         self.default_lm_weight = first[-1].default_lm_weight
         self.lm_scale = first[-1].lm_scale
-        self.columns = list(first[-1].hypotheses[0].columns) if isinstance(first[-1], NBest) else []
+        self.columns = first[-1].columns if isinstance(first[-1], NBest) else []
         self.utterances = chain(first, rest)
         has_totals = isinstance(last := first[-1], NBest) and not any(
             each.old_lm for each in last.hypotheses

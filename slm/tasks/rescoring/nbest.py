@@ -44,6 +44,12 @@ class NBest(NamedTuple):
         return [each.text for each in self.hypotheses]
 
     @property
+    def columns(self) -> list[str]:
+        """Those that every hypothesis has."""
+        first, *others = self.hypotheses
+        return [name for name in first.columns if all(name in each.columns for each in others)]
+
+    @property
     def first_pass_best(self) -> Hypothesis:
         return max(self.hypotheses, key=lambda each: each.first_pass)
 

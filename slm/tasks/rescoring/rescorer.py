@@ -23,6 +23,7 @@ from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 from slm.tasks.rescoring.recordings import OrderCheck, Recording, Recordings, token_rows
 from slm.tasks.rescoring.scorer import Scorer, list_features
 from slm.tasks.rescoring.weights import AGREEMENT, FIRST_MODEL, HOTWORDS, Weights, weighted
+from slm.tasks.wer.subwords import has_pieces
 
 
 class Scored(NamedTuple):
@@ -107,6 +108,12 @@ class Rescorer:
         """Only a lattice's search needs the weights."""
         rest, scorers = iter(utterances), self.own
         first = next(rest)
+        if isinstance(first, Lattice) and has_pieces(" ".join(first.words)):
+            warn(
+                "a lattice's search scores pieces of words one by one, and may miss the best "
+                "path. Give n-best lists instead, or raise --lattice-paths.",
+                first.path,
+            )
         job = (DocumentsJob if self.recordings else RescoringJob)(
             [scorer.raw for scorer in scorers],
             [scorer.case for scorer in scorers],

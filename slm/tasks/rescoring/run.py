@@ -79,11 +79,11 @@ class Result:
         if isinstance(self.metric, ErrorRate):
             test.references[0].note_errors(references[0], first.text)
             if isinstance(utterance, Lattice):
-                self.oracle.append(error_counts(references[0].fewest_errors(utterance.graph)))
+                # Arc by arc, it misses words that are joined or rewritten across arcs.
+                others = [error_counts(references[0].fewest_errors(utterance.graph)), before, after]
             else:
-                self.oracle.append(
-                    min(self.metric.counts(references, utterance.texts), key=_errors)
-                )
+                others = list(self.metric.counts(references, utterance.texts))
+            self.oracle.append(min(others, key=_errors).copy())
 
 
 def _errors(counts: Doubles) -> float:
@@ -112,6 +112,8 @@ class Run:
         matching = request.matching._replace(characters=request.metric == "cer")
         self._metric = metric_named(request.metric, matching)
         dev_input = [path for path, _ in request.tune[-1:]]
+        if len(dict(request.tune)) > 1:
+            warn(f"There can be only one development set, so it is {dev_input[0]}.")
         references, dev_references = (
             _reference_files(paths, self._metric)
             for paths in (request.ref, [ref for path, ref in request.tune if path in dev_input])
@@ -124,6 +126,8 @@ class Run:
         if request.weights:
             self._weights = given.filled_from(load_weights(request.weights, len(given.lm_weights)))
         self._hotwords = None if request.hotwords is None else read_hotwords(request.hotwords)
+        if not self._hotwords and dict(self._weights.features).get(HOTWORDS):
+            warn("Hot words have a weight, but there are none. Give --hotwords FILE.")
         self._recordings = Recordings(request.recordings) if request.documents else None
 
         weighs_columns = bool(dict(self._weights.features).keys() - {HOTWORDS, AGREEMENT})
@@ -194,7 +198,8 @@ class Run:
                 if isinstance(utterance, NBest):
                     self._dev.references[0].note_errors(reference, utterance.first_pass_best.text)
         self._dev.finish()
-        names = [name for name in self._dev.columns if name in self.test.columns]
+        columns = [each.columns if isinstance(each, NBest) else [] for each, _ in dev]
+        names = [name for name in self.test.columns if all(name in each for each in columns)]
         names += [] if self._dev.has_lattices or self.test.has_lattices else [AGREEMENT]
         given = self._weights.with_features(dict.fromkeys(names, math.nan))
         start = given.with_defaults(self._dev.default_lm_weight, rescorer.spelled)
@@ -202,7 +207,9 @@ class Run:
         inform(
             f"Tuned: dev {self._metric.name.upper()} {tuned.score:.2f}, "
             f"from {tuned.first_pass:.2f} "
-            + "(95% interval of the change {:+.2f} to {:+.2f}), ".format(*tuned.interval)
+            + "(95% interval of the change on new utterances {:+.2f} to {:+.2f}), ".format(
+                *tuned.interval
+            )
             + f"with {tuned.weights.as_flags()}"
         )
         used = tuple(each for each in tuned.weights.features if each[1] or each[0] == HOTWORDS)
@@ -219,6 +226,9 @@ class Run:
             tick(f"Rescored {result.utterances:,} utterances")
             yield rescored
         self.test.finish()
+        if self._hotwords and not self._hotwords.has_matched:
+            phrase = self._hotwords.phrases[0][0]
+            warn(f"no hypothesis has any of these, such as {phrase!r}.", self._request.hotwords)
 
     def _check_apart(self, list_files: Sequence[str | None]) -> None:
         """Only --save-weights may replace an input, and only the file of --weights."""

@@ -61,15 +61,16 @@ def tune(
     before = counts_with(first_pass)
     tried = [(first_pass, before)] if given.filled_from(first_pass) == first_pass else []
     tried.append((start, counts_with(start)))
-    given, held_out = _Validation(pools, metric, rescorer.spelled, seed).choose(given, start)
-    weights = start
+    validation = _Validation(pools, metric, rescorer.spelled, seed)
+    given, held_out = validation.choose(given, start, [weights for weights, _ in tried[::-1]])
+    weights, untuned = given.filled_from(start), tried[-1]
     for _ in range(_ROUNDS if has_lattices or rescorer.features_follow_weights else 1):
         count = _error_count(pools, metric)
         last, weights = weights, minimise_errors(count, given, weights, seed, rescorer.spelled)
         if weights == last:
             break
         tried.append((weights, counts_with(weights)))
-    weights, after = min(reversed(tried), key=lambda each: _loss(metric, each[1]))
+    weights, after = min([untuned, *reversed(tried)], key=lambda each: _loss(metric, each[1]))
     interval = metric.change_interval(before, after if held_out is None else held_out, seed)
     return Tuned(weights, metric.score(after), metric.score(before), interval)
 
@@ -91,7 +92,9 @@ class _Validation(NamedTuple):
     spelled: Sequence[bool]
     seed: int
 
-    def choose(self, given: Weights, start: Weights) -> tuple[Weights, Doubles | None]:
+    def choose(
+        self, given: Weights, start: Weights, fixed: Sequence[Weights]
+    ) -> tuple[Weights, Doubles | None]:
         """Fixes the weights that are better left as they start. Also gives the held-out counts."""
         units = _error_count(self.pools, self.metric).units()
         free = int((np.isnan(given.vector) & (units > 0)).sum())
@@ -100,10 +103,10 @@ class _Validation(NamedTuple):
         usual = given._replace(features=start.features)
         has_others = any(math.isnan(weight) for _, weight in given.features)
         # Of equals, the first wins.
-        choices = [usual, *[given] * has_others, start]
-        counts = [self._held_out(each, start) for each in choices]
+        choices = [usual, *[given] * has_others, *fixed]
+        counts = [self._held_out(each, each.filled_from(start)) for each in choices]
         best = min(range(len(choices)), key=lambda at: _loss(self.metric, counts[at]))
-        if choices[best] is start:
+        if choices[best] in fixed:
             inform("Tuning does not help the dev utterances that it has not seen: it needs more.")
         return choices[best], counts[best]
 

@@ -14,6 +14,8 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _PUNCTUATION = r"(?!(?<=\d).\d)[\p{P}--[%‰&#@]]"
 # Those that Unicode allows inside a word, as in `don't` and `U.S`. Any other parts two words.
 _INNER_PUNCTUATION = r"(?=[\p{WB=MidLetter}\p{WB=MidNumLet}\p{WB=ALetter}'])" + _PUNCTUATION
+# Scripts that put no spaces between words.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 
 
 class Matching(NamedTuple):
@@ -40,8 +42,11 @@ class Matching(NamedTuple):
             return _whisper_rules()(straight_quotes(text))
         if not self.normalise:
             return text
-        text = unicode_pattern(_INNER_PUNCTUATION).sub("", straight_quotes(text))
-        return str(unicode_pattern(_PUNCTUATION).sub(" ", text))
+        text = unicode_pattern(_INNER_PUNCTUATION).sub("", straight_quotes(text).replace("..", " "))
+        text = unicode_pattern(_PUNCTUATION).sub(" ", text)
+        if self.characters and not text.isascii():
+            text = unicode_pattern(rf"(?<={UNSPACED}) +| +(?={UNSPACED})").sub("", text)
+        return str(text)
 
     def key(self, word: str) -> str:
         word = straight_quotes(nfc(word))

@@ -9,7 +9,7 @@ from slm.data.text.characters import split_at_spaces
 from slm.io import display_name
 from slm.io.errors import InputError, warn
 from slm.tasks.wer.errors import Reference, WordErrors
-from slm.tasks.wer.matching import AS_SCLITE, Matching
+from slm.tasks.wer.matching import AS_SCLITE, UNSPACED, Matching
 from slm.tasks.wer.transcripts import (
     HYPOTHESIS_FIELDS,
     Transcript,
@@ -104,6 +104,8 @@ class References:
             self._words[side] += len(text.split())
             for kind, (pattern, _) in _MARKS.items():
                 self._marks[kind, side] += len(pattern.findall(text))
+            if not text.isascii() and side == "references":
+                self._check_script(" ".join(words))
             if not text.isascii() and (found := _UNSEEN.search(text)):
                 self._warn_once(
                     "unseen",
@@ -112,6 +114,21 @@ class References:
                     "not, replace or remove it.",
                 )
         return Reference(graph, self._matching, transcript.path, transcript.line)
+
+    def _check_script(self, text: str) -> None:
+        if not self._matching.characters and regex.search(rf"{UNSPACED}{{12}}", text):
+            self._warn_once(
+                "unspaced",
+                "The references have no spaces between their words, so a whole phrase counts as "
+                "one. Count characters, with --cer, or --metric cer or chrf.",
+            )
+        if self._matching.normalise_english and regex.search(
+            r"(?![\p{Latin}\p{Greek}])\pL{3}", text
+        ):
+            self._warn_once(
+                "english",
+                "--normalise-english removes the marks of other scripts. Use --normalise.",
+            )
 
     def note_errors(self, reference: Reference, hypothesis: str | WordGraph) -> None:
         """To tell at the end how many of them --normalise would forgive."""

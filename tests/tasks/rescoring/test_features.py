@@ -72,6 +72,27 @@ def test_a_bad_file_of_hot_words_is_named(tmp_path, content, message):
         read_hotwords("hot")
 
 
+@pytest.mark.parametrize(
+    ("line", "phrase", "boost"),
+    [
+        *((f"Ann{x}", "ann", 2) for x in (",2", ":2", " :2.0", ": 2", "\t2\tperson", ";2;;")),
+        ('"Ann","100"', "ann", 100),
+        ("Ann,,", "ann", 1),
+        ("July 4, 1776", "july 4 1776", 1),
+        ("the 10:30", "the 10:30", 1),
+        ("Room 1,000", "room 1,000", 1),
+    ],
+)
+def test_a_boost_is_told_from_a_phrases_own_numbers(tmp_path, line, phrase, boost):
+    write(tmp_path, {"hot": line})
+    assert read_hotwords("hot").count(phrase) == boost * len(phrase.split())
+
+
+def test_hot_words_that_never_match_get_a_warning(tmp_path):
+    write(tmp_path, {"lists": "u\tAnn\t-1\nu\tBo\t-3", "hot": "Ann, Bo"})
+    assert "such as 'Ann, Bo'" in run("rescore m.slm lists --hotwords hot").stderr
+
+
 def write_lists(folder, count, is_telling):
     """The decoder's `ctc_score` is either higher for the right hypothesis, or noise."""
     rng, rows, references = random.Random(count), ["id\ttext\tscore\tctc_score"], []

@@ -55,6 +55,15 @@ def test_marks_that_are_no_pieces_stay():
     assert joined("C## @@ a@@b ## #1") == "C## @@ a@@b ## #1"
 
 
+@pytest.mark.parametrize(
+    ("said", "heard"), [("你好，世界。", "你好世 界"), ("Oh... no", "oh...no")]
+)
+def test_normalising_neither_adds_nor_loses_a_space(said, heard):
+    assert (
+        not Reference(WordGraph.of(said), NORMALISED._replace(characters=True)).errors(heard).errors
+    )
+
+
 @pytest.fixture
 def transcripts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -29,6 +29,8 @@ _NO_SCORE = re.compile(
 )
 # Only these are tuned, since another column may have come from the reference, as `wer` does.
 _SCORE = re.compile(r"score|cost|prob|(?<![a-z])(am|ac|i?lm|nnlm|ctc|att|acoustic)(?![a-z])", re.I)
+# Tuning on one of these would be reading the answer.
+_FROM_REFERENCE = re.compile(r"(?<![a-z])([wct]er|bleu|chrf|oracle)(?![a-z])", re.I)
 
 
 def roles(names: Iterable[str]) -> dict[str, str]:
@@ -86,7 +88,8 @@ def read_hypothesis(record: Any, at: Location, options: ReadOptions) -> Hypothes
 
     unused, reason = _unused_fields(tuple(record))
     numbers = [x for x in unused if "score" in x.lower() or as_number(record[x]) is not None]
-    usable = (x for x in numbers if _SCORE.search(x) and as_number(record[x]) is not None)
+    scores_too = (x for x in numbers if _SCORE.search(x) and not _FROM_REFERENCE.search(x))
+    usable = (x for x in scores_too if as_number(record[x]) is not None)
     columns = {x: at.score(record[x], -1 if "cost" in x else 1) for x in usable if options.columns}
     options.warn_of_unused((x for x in numbers if x not in columns), at, reason)
 
