@@ -3,12 +3,15 @@
 import os
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import total_ordering
 from typing import Any, NamedTuple
 
 from slm._core.ngram import KenlmCalls, KenlmState
 from slm.api import model as api
-from slm.data.text.vocabulary import END, END_ID, START, START_ID
+from slm.api.matching import without_context
+from slm.data.text.vocabulary import END, END_ID, START, START_ID, UNKNOWN_ID
 from slm.io.errors import SlmError
+from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.model import NgramModel
 
 __all__ = [
@@ -42,8 +45,13 @@ class FullScoreReturn(NamedTuple):
     oov: bool
 
 
+@total_ordering
 class State(KenlmState):
     __slots__ = ()
+
+    def __lt__(self, other: "State") -> bool:
+        """Any fixed order will do, for breaking ties in a heap."""
+        return hash(self) < hash(other)
 
 
 class _Position(NamedTuple):
@@ -73,6 +81,7 @@ class Model(KenlmCalls):
         self._trie = (
             inner.trie if isinstance(inner, NgramModel) and inner.takes_plain_text else None
         )
+        self._binary = inner if isinstance(inner, KenlmModel) else None
         if self._trie:
             self._attach(self._trie)
 
@@ -82,7 +91,7 @@ class Model(KenlmCalls):
     def full_scores(
         self, sentence: str, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        if not self._trie:
+        if not (self._trie or self._binary):
             yield from self._model.full_scores(sentence, bos, eos)
             return
         state = State()
@@ -94,6 +103,10 @@ class Model(KenlmCalls):
         return FullScoreReturn(*self._full_step(in_state, word, out_state))
 
     def __contains__(self, word: object) -> bool:
+        if self._trie and isinstance(word, str | bytes):
+            return self._id_of(word) != UNKNOWN_ID
+        if self._binary and isinstance(word, str):
+            return word in (START, END) or self._binary.knows(word)
         return word in self._model
 
     def __repr__(self) -> str:
@@ -105,7 +118,7 @@ class Model(KenlmCalls):
     # The compiled methods call these for whatever they cannot do at once.
 
     def _score(self, sentence: str, bos: bool, eos: bool) -> float:
-        if self._trie:
+        if self._trie or self._binary:
             return sum(score for score, _, _ in self.full_scores(sentence, bos, eos))
         return self._model.score(sentence, bos, eos)
 
@@ -114,14 +127,19 @@ class Model(KenlmCalls):
         text = word.decode(errors="replace") if isinstance(word, bytes) else word
         return {START: START_ID, END: END_ID}.get(text) or self._trie.word_id(text)
 
-    def _start(self, bos: bool) -> _Position:
+    def _start(self, bos: bool) -> Any:
+        if self._binary:
+            return self._binary.start(bos)
         model = self._model._model
-        ngram = model.without_speller()
-        inner = ngram.trie.start(bos) if isinstance(ngram, NgramModel) else model.start()
+        inner = model.start() if bos else without_context(model)
         return _Position(api.State(model, model, inner), 1 + bos)
 
     def _step(self, before: State, word: str, after: State) -> tuple[float, int, bool]:
-        state, length = before._other or self._start(False)
+        position = self._start(False) if before._other is None else before._other
+        if self._binary:
+            after._other, score = self._binary.step(position, word)
+            return score
+        state, length = position
         state, logprob10 = self._model.advance(state, word)
         after._other = _Position(state, length + 1)
         return logprob10, min(length, self.order), word not in self._model

@@ -1,7 +1,7 @@
 # From a Python string to its score in one call, for a model that takes text as typed. As in the
 # kenlm package, scores are log10. What needs more than splitting at spaces is left to Python.
 
-cdef double LOG10_E = 0.4342944819032518
+cdef double LOG10_E = 0.4342944819032518, NEVER_LOG10 = -99
 
 cdef struct Text:
     const char* start  # null if it is not text
@@ -195,8 +195,10 @@ cdef class KenlmCalls:
     cdef inline double step(
         self, KenlmState state, uint32_t word, KenlmState after, int* order
     ) except? 1:
-        if state.owner is None:
-            self.begin(state, False)
-        if word > END_WORD and word >= self.lines.owner.trie.levels[0].count:
+        if word >= self.lines.owner.trie.levels[0].count:
             raise ValueError(f"no word has the id {word}")
-        return self.lines.step(state, word, after, order)
+        if state.owner is None:
+            state = KenlmState()
+            self.begin(state, False)
+        cdef double logprob10 = self.lines.step(state, word, after, order)
+        return logprob10 - NEVER_LOG10 if word == START else logprob10  # lmplz writes 0 for it

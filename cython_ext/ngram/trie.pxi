@@ -58,10 +58,12 @@ cdef class NgramState:
         return self.nodes()
 
     cdef object key(self):
-        cdef TrieNode node
+        cdef const TrieNode* nodes = self.nodes()
+        cdef int at
         return tuple([
-            (node.begin if node.begin < node.end else -1, node.backoff)
-            for node in self.nodes()[:0 if self.owner is None else self.owner.width]
+            (at, nodes[at].begin if nodes[at].begin < nodes[at].end else -1, nodes[at].backoff)
+            for at in range(0 if self.owner is None else self.owner.width)
+            if nodes[at].begin < nodes[at].end or nodes[at].backoff
         ])
 
     def __eq__(self, other):

@@ -3,8 +3,13 @@
 cdef struct Measures:  # in the order of `BeamMeasures` in slm/tasks/surprisal/beam.py
     double logprob
     double category  # the probability of the word's category
-    double reanalysis  # the weight that the word moved from some parses to others
+    double reanalysis  # the most belief that the word took from any one word's attachment
     double entropy, opened, closed, depth  # once the word is tagged and attached
+
+cdef struct Exposure:  # of a word that heads a tree in some parses
+    int word
+    size_t parse  # the latest of them
+    double rise  # in their weight
 
 cdef struct Phrasing:
     double opened, closed
@@ -23,6 +28,7 @@ cdef class Meter:
     cdef vector[double] masses
     cdef vector[Phrasing] counts  # since the latest word, by node from `first_node` on
     cdef size_t first_node
+    cdef vector[Exposure] exposures
     cdef Pool joint
 
     def __cinit__(self, Predictors predictors, Stacks stacks, categories, phrases):
@@ -47,14 +53,31 @@ cdef class Meter:
             self.joint[i].score += logprobs[rows[i]]
         after = log_total(self.joint)
         out.logprob = after - before
+        self.exposures.clear()
         for i in range(pool.size()):
             prior = exp(pool[i].score - before)
             out.category += prior * self.masses[rows[i]]
-            out.reanalysis += max(0.0, prior - exp(self.joint[i].score - after))
+            self.expose(nodes, pool[i].top, i, exp(self.joint[i].score - after) - prior)
+        for i in range(self.exposures.size()):
+            out.reanalysis = max(out.reanalysis, self.exposures[i].rise)
         if self.predictors.scoring is self.predictors.ranking:
             pool.swap(self.joint)
         else:
             self.predictors.add_word(self.predictors.ranking, nodes, pool, word)
+        return 0
+
+    cdef int expose(self, const Nodes& nodes, int top, size_t parse, double rise) except -1 nogil:
+        cdef size_t at
+        while nodes[top].heads:
+            at = 0
+            while at < self.exposures.size() and self.exposures[at].word != nodes[top].word:
+                at += 1
+            if at == self.exposures.size():
+                self.exposures.push_back(Exposure(nodes[top].word, parse, rise))
+            elif self.exposures[at].parse != parse:
+                self.exposures[at].parse = parse
+                self.exposures[at].rise += rise
+            top = nodes[top].below
         return 0
 
     cdef int extend(self, Nodes& nodes, Pool& pool, int word, Measures* out) except -1 nogil:

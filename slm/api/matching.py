@@ -1,6 +1,7 @@
 """The parts of the kenlm package's interface that speak of n-grams, for models of any kind."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,15 @@ def order_of(model: LanguageModel) -> int:
         member.order if isinstance(member, NgramModel | KenlmModel) else UNBOUNDED_ORDER
         for member in simple_members(model)
     )
+
+
+def without_context(model: LanguageModel) -> Any:
+    """The state before any word, as `score_words` takes it without `bos`."""
+    if isinstance(model, SpellerModel):
+        return without_context(model.members[0])
+    if isinstance(model, MixtureModel):
+        return tuple(map(without_context, model.members))
+    return model.start(False) if isinstance(model, NgramModel | KenlmModel) else model.start()
 
 
 def score_words(model: LanguageModel, words: Sequence[str], bos: bool) -> Scores:

@@ -34,6 +34,8 @@ quantise_option = click.option(
 def check_output(output: str, quantise: int | None = None) -> None:
     if arpa_ending(output) and quantise:
         raise click.UsageError("An ARPA file cannot be quantised: end the name in .slm.")
+    if not arpa_ending(output) and Path(output).suffix in (".lm", ".bin", ".binary", ".gz"):
+        warn("this will be an slm file. For one that other tools read, end it in .arpa.", output)
     (check_writable if arpa_ending(output) else check_destination)(output)
 
 

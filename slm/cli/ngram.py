@@ -54,7 +54,7 @@ class _NgramCommand(click.Command):
         """`--prune 0 1 1` is read as lmplz reads it."""
         joined: list[str] = []
         for each in args:
-            if joined[-2:-1] == ["--prune"] and each.isdigit():
+            if each.isdigit() and re.search(r"--prune[ =][\d,]+$", " ".join(joined[-2:])):
                 joined[-1] += f",{each}"
             else:
                 joined.append(each)
@@ -96,11 +96,16 @@ class _NgramCommand(click.Command):
     metavar="SIZE",
     help="Such as 500M, 4G or 30%. Default: half of what there is.",
 )
-@click.option("--temp", metavar="DIR", help="For scratch files. Default: the output's folder.")
+@click.option(
+    "--temp",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="DIR",
+    help="For scratch files. Default: the output's folder.",
+)
 @click.option("--pieces", metavar="FILE", help="A SentencePiece model, which splits all its text.")
 @click.option(
     "--piece-offset",
-    type=int,
+    type=click.IntRange(33),
     metavar="N",
     help="Write a piece as the character of its id plus N. NeMo needs 100.",
 )

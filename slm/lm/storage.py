@@ -70,6 +70,8 @@ class ClassifierGivenError(ModelFileError):
 
 def save_model(model: LanguageModel, path: File, quantise: bool = False) -> None:
     check_not_referenced(path, model)
+    for each in model.find(NgramModel):
+        each.table.check()
     fields, arrays = stored_form(model, Path(path).resolve().parent)
     if quantise:
         fields, arrays = {**fields, "quantised": True}, quantised(arrays)

@@ -3,6 +3,8 @@
 from slm.io.errors import SettingError, warn
 from slm.lm.base import LanguageModel
 from slm.lm.mixture import MixtureModel
+from slm.lm.ngram.arpa import ArpaModel
+from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.levels import levels_of, table_of
 from slm.lm.ngram.merging import merged
 from slm.lm.ngram.model import NgramModel
@@ -24,15 +26,20 @@ def weighted_ngrams(model: LanguageModel, weight: float = 1.0) -> list[tuple[Ngr
 def as_ngram(
     model: LanguageModel, most: int | None = None, bits: int | None = None
 ) -> LanguageModel:
-    """One model's speller stays. Without `bits` it has the fast layout, even if it was small."""
+    """One model's speller stays, and without `bits` so does its layout."""
     check_bits(bits)
     if not (parts := weighted_ngrams(model)):
+        if any(model.find(KenlmModel)):
+            raise SettingError("a KenLM binary cannot list its n-grams", "Give its ARPA file")
         raise SettingError(
             "only n-gram models can be merged, pruned or written as ARPA",
-            "Give models that `slm ngram` wrote, or ARPA files, for a KenLM binary too",
+            "Give ARPA files, or models that `slm ngram` wrote",
         )
     models, weights = zip(*parts, strict=True)
     table, is_one = models[0].table, len(models) == 1
+    bits = bits or (table.bits if is_one and table.bits != EXACT_BITS else None)
+    if not is_one and model.has_speller:
+        warn("A merged model has no speller.")
     if is_one and (most is None or most > sum(table.layout.ngrams)):
         if table.bits != (bits or EXACT_BITS):
             table = table_of(models[0].vocabulary.words, levels_of(table), bits)
@@ -40,9 +47,11 @@ def as_ngram(
         words, levels, links = merged(models, weights)
         if most is not None and most < sum(len(level.words) for level in levels) - 1:
             levels = pruned(levels, links, most)
-        if most is not None and most < len(levels[0].words) - 1:
-            warn(f"Every word is kept, so the model has {len(levels[0].words) - 1:,} n-grams.")
+        if most is not None and most < len(words) + 2:
+            warn(f"Every word is kept, so the model has {len(words) + 2:,} n-grams.")
         table = table_of(words, levels, bits)
+    if is_one and isinstance(model, ArpaModel):  # which may have no `<unk>`
+        return ArpaModel(model.normaliser, model.tokeniser, table, {}, None, model.has_unknown)
     ngram = NgramModel(
         model.normaliser, model.tokeniser, table, models[0].training if is_one else {}
     )

@@ -21,6 +21,8 @@ from slm.training.vocabulary import text_vocabulary
 # Text this many times what a model has learned from gets networks sized for it.
 _OUTGROWN = 1.5
 _LARGE_TEXT = 2_000_000  # words; a second iteration would add little to so much
+_LITTLE_NEW = 0.1  # of what the model has learned from; nor would it to so little
+_FEWEST_EPOCHS = 0.12  # of a new network's; a large model soon overfits a small text
 _KEPT_KEYS = ("discounts", "match_unknown_rate", "signatures", "lookahead")
 
 logger = logging.getLogger(__name__)
@@ -75,7 +77,9 @@ def resolve(request: Request, inputs: Inputs) -> RunSettings:
     first_vocabulary, effort = vocabulary, on_text.em.effort
     if request.text and inputs.spool:
         # The less new text there is, the more of the old model is worth keeping.
-        effort = Effort(1.0, min(1, max(effort.rate, math.sqrt(words / earlier.words))))
+        share = math.sqrt(words / earlier.words)
+        epochs, rate = max(_FEWEST_EPOCHS, 1.5 * share), max(0.4 * effort.rate, share)
+        effort = Effort(min(1, epochs), min(1, rate))
         if not request.keep_vocab:
             is_free = all(key != "vocab_size" for key, _, _ in request.changes)
             size = max(on_text.vocab_size, vocabulary.size if is_free else 0)
@@ -92,7 +96,8 @@ def resolve(request: Request, inputs: Inputs) -> RunSettings:
                 vocabulary = first_vocabulary
     if inputs.init:
         _warn_of_unused(request, on_trees, vocabulary is inputs.init.vocabulary)
-    usual_iterations = 0 if not request.text else 1 if words > _LARGE_TEXT else 2
+    is_worth_two = _LITTLE_NEW * earlier.words <= words <= _LARGE_TEXT
+    usual_iterations = 1 + is_worth_two if request.text else 0
     return RunSettings(
         preset=preset,
         components=components,

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -24,9 +25,9 @@ def walk(module, model, words, bos=True):
     return steps, state
 
 
-def program(module):
-    model = module.Model(ARPA, module.Config())
-    numbers = [model.order, "w1" in model, "zebra" in model, "<s>" in model]
+def program(module, path):
+    model = module.Model(str(FIXTURES / path), module.Config())
+    numbers = [model.order, "w1" in model, "zebra" in model, "w1 w2" in model, "<s>" in model]
     for line in LINES:
         numbers += [model.perplexity(line), model.score(line.encode())]
         for bos in (True, False):
@@ -38,18 +39,22 @@ def program(module):
     return model.path, numbers
 
 
-def test_a_program_gives_what_it_does_with_the_real_package():
-    path, numbers = program(pytest.importorskip("kenlm"))
-    assert program(kenlm) == (path, pytest.approx(numbers, rel=1e-5, abs=1e-5))
+@pytest.mark.parametrize("name", ["synthetic.arpa", "synthetic.probing.bin"])
+def test_a_program_gives_what_it_does_with_the_real_package(name, monkeypatch):
+    path, numbers = program(pytest.importorskip("kenlm"), name)
+    monkeypatch.setitem(sys.modules, "kenlm", kenlm)
+    assert program(kenlm, name) == (path, pytest.approx(numbers, rel=1e-5, abs=1e-5))
 
 
-@pytest.mark.parametrize("name", ["synthetic.arpa", "ngram-v1.slm", "ensemble-v1.slm"])
+@pytest.mark.parametrize("name", ["synthetic.arpa", "mixture-v1.slm", "ensemble-v1.slm"])
 def test_any_model_steps_to_its_score(name):
     model = pickle.loads(pickle.dumps(kenlm.Model(FIXTURES / name)))
     steps, state = walk(kenlm, model, ["w1", "zebra", "w0", "</s>"])
     expected = slm.load(FIXTURES / name).score("w1 zebra w0")
     assert [sum(steps[::4]), model.score("w1 zebra w0")] == pytest.approx([expected] * 2, abs=1e-5)
     assert steps[3::4] == [False, True, False, False]
+    alone = sum(walk(kenlm, model, ["w1", "w0"], bos=False)[0][::4])
+    assert alone == pytest.approx(model.score("w1 w0", False, False), abs=1e-5)
     assert len({state, copy.copy(state), copy.deepcopy(state)}) == 1
 
 
@@ -60,6 +65,13 @@ def test_states_are_equal_when_their_futures_are():
     )
     assert one == same != other
     assert hash(one) == hash(same)
+    assert (one < other) != (other < one)
+    assert walk(kenlm, model, [], bos=False)[1] == kenlm.State()
+
+
+def test_a_typed_start_mark_costs_nothing():
+    model = kenlm.Model(ARPA)
+    assert model.score("<s> w1 </s>", False, False) == pytest.approx(model.score("w1"), abs=1e-4)
 
 
 def test_a_missing_file_is_an_os_error():

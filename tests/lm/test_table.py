@@ -76,7 +76,7 @@ def test_a_damaged_block_of_a_mapped_file_is_found_before_it_is_used(tmp_path, m
             assert path.name in str(error)
             outcomes.add("refused")
         with pytest.raises(ModelFileError, match="damaged"):
-            loaded.trie.check()
+            save_model(loaded, tmp_path / "copy")
     assert outcomes == {"unread", "refused"}
 
 

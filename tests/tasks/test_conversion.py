@@ -12,6 +12,7 @@ from slm.data.blocks import text_blocks
 from slm.lm.container import format_version
 from slm.lm.mixture import MixtureModel
 from slm.lm.ngram.arpa import save_arpa
+from slm.lm.storage import load_model
 from slm.tasks.conversion import as_ngram
 from slm.training.ngrams import train_ngram
 from tests.parallel.commands import run
@@ -91,6 +92,14 @@ def test_mix_writes_one_arpa_file_that_convert_prunes():
     assert merged == pytest.approx(live, rel=0.02)
     pruned = json.loads(run("convert both.arpa -o small.arpa --max-ngrams 99 --json").stdout)
     assert 97 <= sum(pruned["ngrams"]) <= 99
+
+
+def test_convert_keeps_the_small_layout_and_the_lack_of_unk():
+    run(f"convert {FIXTURES / 'small-trie-v2.slm'} -o small.slm --max-ngrams 50")
+    assert load_model("small.slm").table.bits == 8
+    Path("closed.arpa").write_text("\\data\\\nngram 1=2\n\\1-grams:\n-1 </s>\n-1 a\n\\end\\\n")
+    run("convert closed.arpa -o closed.slm")
+    assert not load_model("closed.slm").has_unknown
 
 
 def test_only_ngrams_are_pruned():

@@ -2,8 +2,10 @@
 
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +90,15 @@ class KenlmModel(OutsideModel):
     def prepare(self, threads: int) -> None:
         """Loading has done it all."""
 
-    def start(self) -> Any:
+    def start(self, bos: bool = True) -> Any:
         state = self._new_state()
-        self._model.BeginSentenceWrite(state)
+        (self._model.BeginSentenceWrite if bos else self._model.NullContextWrite)(state)
         return state
+
+    def step(self, state: Any, word: str) -> tuple[Any, tuple[float, int, bool]]:
+        """The next state, and the package's own full score."""
+        score = self._model.BaseFullScore(state, word, after := self._new_state())
+        return after, (score.log_prob, score.ngram_length, score.oov)
 
     def advance(self, state: Any, word: str) -> tuple[Any, float]:
         after = self._new_state()
@@ -123,10 +130,21 @@ class KenlmModel(OutsideModel):
         return [score(state, word, scratch) for word in words]
 
 
+def _package() -> Any:
+    """The real one, though a program may have put slm's own under its name."""
+    if getattr(stand_in := sys.modules.get("kenlm"), "__name__", "") != "slm.kenlm":
+        return import_module("kenlm")
+    del sys.modules["kenlm"]
+    try:
+        return import_module("kenlm")
+    finally:
+        sys.modules["kenlm"] = stand_in  # type: ignore[assignment]
+
+
 def _load(path: str | os.PathLike[str]) -> tuple[Any, Any]:
     """The package's model, and its class of states."""
     try:
-        import kenlm
+        kenlm = _package()
     except ImportError:
         raise ModelFileError(
             "this is a KenLM binary, which needs the kenlm package",

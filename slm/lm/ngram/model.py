@@ -71,8 +71,8 @@ class NgramModel(LanguageModel):
     def prepare(self, threads: int) -> None:
         """There is nothing to do."""
 
-    def start(self) -> NgramState:
-        return self.trie.start()
+    def start(self, bos: bool = True) -> NgramState:
+        return self.trie.start(bos)
 
     def advance(self, state: NgramState, word: str) -> tuple[NgramState, float]:
         return self.trie.advance(state, word)

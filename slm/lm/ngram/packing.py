@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from slm._core.ngram import (
 )
 from slm.data.text.vocabulary import END_ID, RESERVED, digest_of
 from slm.io.errors import SettingError
+from slm.io.output import output_errors
 from slm.lm.container import SUMS, TABLE, mapped
 from slm.lm.ngram.table import EXACT_BITS, ROWS_AT_ONCE, UNLISTED, Layout, LevelLayout, Table
 
@@ -56,7 +57,7 @@ def packed(
 ) -> Table:
     """`words` are the ordinary ones. With `bits`, it is the small layout."""
     arrays: dict[str, NDArray[Any]] = {}
-    with TemporaryFile(dir=folder) as file:
+    with output_errors(folder or gettempdir()), TemporaryFile(dir=folder) as file:
         spellings = [word.encode() for word in (*RESERVED, *words)]
         slots, starts = word_slots(spellings), np.cumsum([0, *map(len, spellings)], dtype=np.uint32)
         places = [_put(file, part) for part in (slots, starts, b"".join(spellings))]

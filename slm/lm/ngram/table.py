@@ -82,6 +82,11 @@ class Table:
     def bits(self) -> int:
         return self.layout.levels[-1].logprob_bits
 
+    def check(self) -> None:
+        """Before it is copied. One that was just packed has no file, and needs no check."""
+        if getattr(self.arrays[TABLE], "filename", None):
+            self.trie.check()
+
     def section(self, order: int, first: int, rows: int = ROWS_AT_ONCE) -> Section:
         """In sorted order. The unigrams are every word id, with the reserved ones."""
         rows = min(rows, self.layout.levels[order - 1].count - first)

@@ -57,6 +57,9 @@ def test_measures_follow_their_definitions(classes, monkeypatch):
         prior, before = weights(pool), oracle.next_word_distribution(model, pool)
         by_parse = np.exp([oracle.ask(model, "predictor", each.stack)[outcome] for each in pool])
         kin = before[categories[class_of] == categories[class_of[outcome]]].sum()
+        rises = Counter()
+        for each, rise in zip(pool, prior * by_parse / before[outcome] - prior, strict=True):
+            rises.update(dict.fromkeys((phrase.word for phrase in each.stack[1:]), rise))
         pool = oracle.extend(model, pool, word)  # every parse, with none merged
         after = entropy(oracle.next_word_distribution(model, pool))
         earlier = [each._replace(steps=each.steps[:-1]) for each in pool]
@@ -67,7 +70,7 @@ def test_measures_follow_their_definitions(classes, monkeypatch):
             "surprisal": -math.log2(before[outcome]),
             "syntactic_surprisal": -math.log2(kin),
             "lexical_surprisal": -math.log2(before[outcome] / kin),
-            "reanalysis": np.abs(prior - prior * by_parse / before[outcome]).sum() / 2,
+            "reanalysis": max([0, *rises.values()]),
             "parse_entropy": entropy(weights(oracle.merged(pool, visible))),
             "open_nodes": opened,
             "closed_nodes": closed,
