@@ -29,11 +29,13 @@ from slm.lm.structured import StructuredModel
 # The share of each source that comes again without punctuation, as a recogniser would write it.
 # Speech is more like some sources than others.
 SOURCES = {
-    **dict.fromkeys(["meetings", "novels", "speeches", "storybooks"], 0.35),
+    "novels": 0.9,
+    **dict.fromkeys(["meetings", "speeches", "storybooks"], 0.35),
     **dict.fromkeys(["oanc", "textbooks", "wikinews", "wikipedia"], 0.06),
 }
 RUN_ON_SHARE = 0.25  # of those sentences, since a recogniser's segments do not end where they do
 WORD = re.compile(r"\w+(?:['’]\w+|(?<=\d)[.,:]\d+)*")
+SPOKEN = {"Mr": "mister", "Mrs": "missus", "Dr": "doctor", "St": "saint"}
 
 ON_TREES = {
     "vocab_size": 20_000,
@@ -44,18 +46,18 @@ ON_TREES = {
     "speller": False,
 }
 ON_TEXT = {
-    "vocab_size": 36_000,
+    "vocab_size": 56_000,
     "predictor": {
         "context": "3H-5L-1OP-2W-2F",
         "word_width": 128,
         "hidden": 512,
         "lstm_units": 256,
         "dropout": 0,
-        "input_dropout": 0,
+        "input_dropout": 0.03,
         "word_dropout": 0.01,
         "rate": 0.006,
-        "epochs": 1,
-        "averaging": 0.02,
+        "epochs": 3,
+        "averaging": 0.05,
     },
     "em": {"threshold": 3, "sample": 2_000_000},
     "search": {"depth": 8, "threshold": 7, "pool": 4},
@@ -89,7 +91,7 @@ def text(corpora: Path) -> Iterator[str]:
             words: list[str] = []
             for sentence in sentences:
                 if words or draw() < share * (1 - RUN_ON_SHARE):
-                    words += WORD.findall(sentence)
+                    words += [SPOKEN.get(word, word) for word in WORD.findall(sentence)]
                     if draw() > RUN_ON_SHARE:
                         yield " ".join(words)
                         words = []

@@ -54,8 +54,8 @@ def test_the_public_names_are_these():
     )
     assert all(callable(getattr(slm, name)) for name in slm.__all__)
     assert public(slm.Model) == (
-        "advance distribution finish full_scores next_words order perplexity save score "
-        "score_many start vocabulary"
+        "advance distribution finish full_scores next_words order parse perplexity save score "
+        "score_many start surprisal vocabulary"
     )
     assert public(slm.State) == "get_mp_safe_state"
 

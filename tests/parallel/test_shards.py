@@ -144,7 +144,7 @@ class TestRefusals:
         ("rescore m.slm lattices --tune lattices ref --shard 1/2 --parts p", "--save-weights"),
         ("train few.mrg --text text --shard 1/2 --parts p", "--init MODEL"),
         ("train --init m.slm --text text --minutes 1 --shard 1/2 --parts p", "--epochs"),
-        ("train few.mrg -o x.slm --cluster local", "give --em 1"),
+        ("train few.mrg -o x.slm --cluster local", "give --text or --em 1"),
     ],
 )
 def test_bad_usage_gets_its_remedy(line, remedy):

@@ -22,7 +22,7 @@ from slm.tasks.rescoring.lattice_search import Pruning, best_paths
 from slm.tasks.rescoring.nbest import Hypothesis, NBest, Rescored
 from slm.tasks.rescoring.recordings import OrderCheck, Recording, Recordings, token_rows
 from slm.tasks.rescoring.scorer import Scorer, list_features
-from slm.tasks.rescoring.weights import AGREEMENT, FIRST_MODEL, HOTWORDS, Weights, weighted
+from slm.tasks.rescoring.weights import FIRST_MODEL, HOTWORDS, Weights, weighted
 from slm.tasks.wer.subwords import has_pieces
 
 
@@ -96,7 +96,7 @@ class Rescorer:
         by_model = (tuple(compress(each, is_own)) for each in weights[:2])
         own = *by_model, weights.word_penalty, weights.old_lm_weight
         # The search does not see every feature, so it must leave a choice.
-        varied |= self.features_follow_weights or bool(dict(weights.features).get(AGREEMENT))
+        varied |= self.features_follow_weights
         if not self.hotwords:
             return own, self.pruning, varied
         weight = dict(weights.features).get(HOTWORDS, 0.0)

@@ -26,7 +26,7 @@ from slm.tasks.rescoring.recordings import Recordings
 from slm.tasks.rescoring.rescorer import Rescorer
 from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.tuning import Tuned, tune
-from slm.tasks.rescoring.weights import AGREEMENT, HOTWORDS, Weights, load_weights, save_weights
+from slm.tasks.rescoring.weights import HOTWORDS, Weights, load_weights, save_weights
 from slm.tasks.wer.matching import AS_SCLITE, Matching
 
 
@@ -130,7 +130,7 @@ class Run:
             warn("Hot words have a weight, but there are none. Give --hotwords FILE.")
         self._recordings = Recordings(request.recordings) if request.documents else None
 
-        weighs_columns = bool(dict(self._weights.features).keys() - {HOTWORDS, AGREEMENT})
+        weighs_columns = bool(dict(self._weights.features).keys() - {HOTWORDS})
         options = replace(request.read_options, columns=bool(request.tune) or weighs_columns)
         self.test = Dataset(request.inputs, options, references, request.manifest, matching)
         self._dev = None
@@ -200,7 +200,6 @@ class Run:
         self._dev.finish()
         columns = [each.columns if isinstance(each, NBest) else [] for each, _ in dev]
         names = [name for name in self.test.columns if all(name in each for each in columns)]
-        names += [] if self._dev.has_lattices or self.test.has_lattices else [AGREEMENT]
         given = self._weights.with_features(dict.fromkeys(names, math.nan))
         start = given.with_defaults(self._dev.default_lm_weight, rescorer.spelled)
         tuned = tune(rescorer, dev, self._metric, given, start, seed)

@@ -23,8 +23,8 @@ UNKNOWN_SHARE = -math.log(UNSEEN_WORDS)
 # The places of features and their weights. Each model has a log probability and an unknown count.
 FIXED, OLD_LM, WORDS = range(3)
 FIRST_MODEL = 3
-# Named features follow: these two, and the decoder's own columns of scores.
-HOTWORDS, AGREEMENT = "hotwords", "agreement"
+# Named features follow: this one, and the decoder's own columns of scores.
+HOTWORDS = "hotwords"
 
 
 class Weights(NamedTuple):
