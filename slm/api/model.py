@@ -237,12 +237,17 @@ class Model:
 
         With `documents`, each sentence follows those before it, back to the last blank one.
         """
+        if hasattr(sentences, "columns") or isinstance(documents, str | list | tuple):
+            raise TypeError("give one column of sentences, and any measures as measures=[...]")
+        lines = sentences.splitlines() if isinstance(sentences, str) else sentences
         names = checked_measures(measures.split(",") if isinstance(measures, str) else measures)
-        table = Surprisal(self._model, self._raw, checked_threads(threads), names, documents)
+        table = Surprisal(
+            self._model, self._raw, checked_threads(threads), names, documents, checks_beam=False
+        )
 
         def stimuli() -> Iterator[Stimulus]:
             document = 0
-            for number, line in enumerate([sentences] if isinstance(sentences, str) else sentences):
+            for number, line in enumerate(lines):
                 chunks = table.split(" ".join(_chunks(self._model, line)))
                 document += not chunks
                 yield Stimulus(f"sentence {number + 1}", tokens_of(chunks, {}), document)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice, tee
+from itertools import islice, tee
 from operator import attrgetter
 
 import click
@@ -149,11 +149,12 @@ def _print_conllu(
         )
     # Tokens that the model drops are written too.
     keeping = replace(model.normaliser, keep_punctuation=True)
-    sentences = read_sentences(corpus, keeping, model.tokeniser, raw)
+    sentences, again = tee(read_sentences(corpus, keeping, model.tokeniser, raw))
+    numbers = (number for number, sentence in enumerate(again, 1) if sentence.typed)
     forms = (sentence.typed for sentence in sentences if sentence.typed)
     name, unused = f"{corpus.name}: the model", None if raw else model.tokeniser
     forms_watched = watched(forms, model.normaliser.tokens, model.knows, name, unused)
-    trees = map(format_conllu, parse_dependencies(model, forms_watched, runner), count(1))
+    trees = map(format_conllu, parse_dependencies(model, forms_watched, runner), numbers)
     if common.as_json:
         print_json({"conllu": list(trees)})
     else:
@@ -169,7 +170,7 @@ def _evaluate(model: StructuredModel, corpus: Corpus, runner: Runner, common: Co
     if not scores.sentences:
         raise InputError("there is no tree to score against", "Give gold trees", corpus.name)
     figures = {name: getattr(scores, name) for name in ("precision", "recall", "f1", "tagging")}
-    if attachments.gold:
+    if attachments.gold and model.inventory.is_of_dependencies:
         figures |= {"uas": attachments.uas, "las": attachments.las}
     shown = {name: f"{figure:.4f}" for name, figure in figures.items()}
     common.print(

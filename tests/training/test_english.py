@@ -44,6 +44,11 @@ def test_a_recognisers_capitals_score_as_lower_case_does(english):
     assert english.perplexity(said) < 100
 
 
+def test_a_verb_is_syntactically_likelier_than_a_noun_after_a_modal(english):
+    verb, noun = (english.surprisal(f"She will {word}")[-1] for word in ("go", "table"))
+    assert verb["syntactic_surprisal"] + 1 < noun["syntactic_surprisal"]
+
+
 def test_a_file_of_that_name_comes_first_but_a_folder_does_not(english):
     Path("english").mkdir()
     assert slm.load("english").vocabulary == english.vocabulary

@@ -13,8 +13,8 @@ from slm.lm.structured import SECOND_STAGE, StructuredModel, check_lengths
 from slm.nn.network import Network
 
 _SENTENCES_AT_ONCE = 32
-_WORDS_ASKED = 5  # of each class, for its tag
-_CONTEXTS_ASKED = 6
+_WORDS_ASKED = 4  # of each class, for its tag
+_CONTEXTS_ASKED = 40  # the commonest tags, which must reach those before verbs
 
 _categories = WeakKeyDictionary[StructuredModel, tuple[Ids, Ids]]()
 

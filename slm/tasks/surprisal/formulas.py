@@ -15,7 +15,7 @@ _REGION = r"\(\s*(?P<region>\d{1,9}|\*)\s*;\s*%(?P<condition>[^%]+)%\s*\)"
 _VALUE = re.compile(rf"\s*(?:{_REGION}|(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?))")
 _MARK = re.compile(r"\s*(.)", re.DOTALL)
 _CLOSING = {"(": ")", "[": "]"}
-_REMEDY = "Write it as in (2;%mismatch%) > (2;%match%)"
+_REMEDY = "Write it as in (2;%mismatch%) > (2;%match%), with only + - < > = & | and brackets"
 
 
 class Region(NamedTuple):

@@ -17,7 +17,7 @@ from slm.tasks.surprisal.stimuli import Stimulus
 
 def with_analyses_joined(stimuli: Iterator[Stimulus]) -> Iterator[Stimulus]:
     """Trees that follow each other and have the same words are analyses of one sentence."""
-    for _, run in groupby(stimuli, lambda each: each.chunks):
+    for _, run in groupby(stimuli, lambda each: (each.document, each.chunks)):
         first, *others = run
         if first.tokens and not first.trees:
             raise InputError(

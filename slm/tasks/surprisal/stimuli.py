@@ -201,6 +201,8 @@ def _context_column(table: Table, layout: Layout) -> int | None:
     if column is None or column in (table.find([name]) for name in layout.names):
         return None
     if not any(len(row.cells[column].split()) > 2 for row in table.rows):
+        name = table.columns[column]
+        warn(f"{name} is taken for a label. If it is text, give --context {name}.", table.name)
         return None
     inform(f"each row's {table.columns[column]} is read before its sentence.", table.name)
     return column

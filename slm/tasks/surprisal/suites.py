@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -71,7 +72,7 @@ class Result:
     suite: Suite
     bits: list[Bits]  # by item
 
-    @property
+    @cached_property
     def holds(self) -> list[bool]:
         """For each item, whether all its predictions do."""
         return [all(each.holds(item) for each in self.suite.formulas) for item in self.bits]
@@ -180,14 +181,16 @@ def run_suites(surprisal: Surprisal, suites: Sequence[Suite]) -> list[Result]:
 
 
 def mean_accuracy(results: Sequence[Result], seed: int) -> tuple[float, tuple[float, float]]:
-    """Over suites, with a 95% interval from resampling each suite's items."""
+    """Over suites, with a 95% interval from each suite's posterior under Jeffreys's prior."""
     accuracies, sizes = np.array([(each.accuracy, len(each.bits)) for each in results]).T
     if len(results) == 1:
         return results[0].accuracy, results[0].interval
     random = np.random.default_rng(seed)
-    draws = random.binomial(sizes.astype(int), accuracies, (_RESAMPLES, len(sizes))) / sizes
+    right = accuracies * sizes
+    draws = random.beta(right + 0.5, sizes - right + 0.5, (_RESAMPLES, len(sizes)))
     low, high = np.percentile(draws.mean(axis=1), [2.5, 97.5]).tolist()
-    return float(accuracies.mean()), (low, high)
+    mean = float(accuracies.mean())
+    return mean, (min(low, mean), max(high, mean))
 
 
 def region_rows(results: Sequence[Result]) -> Iterator[list[Value]]:

@@ -41,6 +41,7 @@ class Surprisal:
     measures: Sequence[str] = ()
     documents: bool = False
     given_trees: bool = False
+    checks_beam: bool = True  # which costs as much as some thousands of words
 
     def __post_init__(self) -> None:
         if self.given_trees and not first_parser(self.model):
@@ -90,7 +91,7 @@ class Surprisal:
                     for cells in token.rows:
                         yield [number, *row, *(cells.get(name, "") for name in kept)]
         diagnostics.report()
-        if parser and not self.given_trees:
+        if parser and self.checks_beam and not self.given_trees:
             diagnostics.report_unsettled(parser, self.threads)
 
     def _token_rows(
