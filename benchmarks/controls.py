@@ -1,4 +1,4 @@
-"""A model of a parser and LSTMs beside the same model without its parser."""
+"""A model of a parser and other members beside the same model without its parser."""
 
 import copy
 from collections.abc import Sequence
@@ -23,16 +23,10 @@ def with_ensemble(model: LanguageModel, ensemble: Ensemble) -> LanguageModel:
 def controls(
     model: LanguageModel, dev: Sequence[TextBlock], threads: int
 ) -> dict[str, LanguageModel]:
-    """With two LSTMs, the last two are of equal size, and differ only in syntax."""
-    members = next(model.find(Ensemble)).members
-    chosen = {"without its parser": members[1:]}
-    if len(members) > 2:
-        chosen["without its last LSTM"] = members[:-1]
-    found = {"whole": model}
-    for name, kept in chosen.items():
-        scores = [[each.score_block(block, threads).closed for each in kept] for block in dev]
-        found[name] = with_ensemble(model, Ensemble(kept, fit_weights(np.hstack(scores))))
-    return found
+    _, *others = next(model.find(Ensemble)).members
+    scores = [[each.score_block(block, threads).closed for each in others] for block in dev]
+    control = with_ensemble(model, Ensemble(others, fit_weights(np.hstack(scores))))
+    return {"whole": model, "without its parser": control}
 
 
 def print_with_controls(

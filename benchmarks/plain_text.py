@@ -17,10 +17,6 @@ from slm._core.machine import obey_forced_instruction_set
 from slm.data.corpus import Corpus, read_blocks
 from slm.data.text.normaliser import Normaliser
 from slm.io import read_lines
-from slm.lm.mixture import MixtureModel
-from slm.tasks.mixing import tune_mixture
-from slm.tasks.perplexity import measure_perplexity
-from slm.training.ngrams import train_ngram
 from slm.training.request import Request
 
 
@@ -59,18 +55,11 @@ def main(
     if as_typed:
         request = replace(request, normaliser=Normaliser(as_typed=True))
     model, seconds = kept_training(request, folder / "best.slm", threads)
-    train_text, dev_text, test_text = (
-        list(read_blocks(Corpus((path,)), model.normaliser)) for path in (train, dev, test)
+    dev_text, test_text = (
+        list(read_blocks(Corpus((path,)), model.normaliser)) for path in (dev, test)
     )
     print(f"{seconds / 60:.1f} processor minutes with {instruction_set()}.\n")
     print_with_controls(model, dev_text, test_text, threads)
-    ngram = train_ngram(
-        train_text, order=5, vocabulary=model.vocabulary, normaliser=model.normaliser
-    )
-    mixture = tune_mixture(MixtureModel([model, ngram]), dev_text, threads)
-    counted, mixed = (measure_perplexity(each, test_text, threads).ppl for each in (ngram, mixture))
-    print(f"By sentence, over {model.vocabulary.size:,} words, a 5-gram has {counted:.1f},")
-    print(f"and mixed with the whole model {mixed:.1f}.")
 
 
 if __name__ == "__main__":

@@ -162,7 +162,8 @@ def read_inputs(request: Request, init: LanguageModel | None, folder: Path) -> I
         held_out = list(words_of(treebank.held_out))
 
     spool, settings = None, request.settings()
-    if request.text or request.has_iterations or settings.em.second_stage or settings.lstm.members:
+    reads_text = settings.em.second_stage or settings.lstm.members or settings.ngram_order
+    if request.text or request.has_iterations or reads_text:
         name = Corpus(request.text or request.trees).name
         text = text_of(request.text) if request.text or not treebank else words_of(treebank.train)
         spool = Spool(text, folder / "text.spool", name)

@@ -9,6 +9,7 @@ from slm.training.stages.documents import FitDocuments
 from slm.training.stages.em import Em
 from slm.training.stages.lstm import TrainLstm
 from slm.training.stages.mixture import FitMixture
+from slm.training.stages.ngram import CountNgram
 from slm.training.stages.second_stage import SecondStage
 from slm.training.stages.speller import TrainSpeller
 from slm.training.stages.supervised import Supervised
@@ -32,6 +33,8 @@ def plan(settings: RunSettings) -> list[Stage[Any]]:
     for_parser, lstms = sum(stage.time for stage in stages) or 1, on_text.lstm.members
     for number in range(lstms):
         stages.append(TrainLstm(for_parser * (1 / _MOST_FOR_PARSER - 1) / lstms, number))
+    if on_text.ngram_order:
+        stages.append(CountNgram())
     stages.append(FitMixture())
     if on_text.cache:
         stages.append(FitCache())

@@ -131,6 +131,7 @@ def _default(words: int) -> Settings:
         match_unknown_rate=True,
         signatures=True,
         lookahead=3,
+        ngram_order=0,
         cache=True,
         speller=True,
         seed=DEFAULT_SEED,
@@ -171,6 +172,7 @@ def _best(words: int) -> Settings:
         default,
         lstm=replace(default.lstm, members=2 if words < _LARGE_CORPUS else 1),
         search=SearchSettings(depth=5, threshold=5.0, pool=6),
+        ngram_order=5,
     )
 
 

@@ -96,6 +96,7 @@ class Settings:
     match_unknown_rate: bool
     signatures: bool  # whether an unknown word's shape and ending are read
     lookahead: Annotated[int, between(0, MAX_LOOKAHEAD)]  # words that parsing reads ahead
+    ngram_order: Annotated[int, between(0, 9)]  # of an n-gram to mix in; 0 for none
     cache: bool  # whether words that were just used get more probability
     speller: bool  # whether an unknown word's probability includes its spelling
     seed: Annotated[int, between(0)]

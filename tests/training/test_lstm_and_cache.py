@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from slm._core.ngram import DEFAULT_CACHE_WEIGHTS, Cache, CacheState
+from slm.data.corpus import Corpus, read_blocks
 from slm.io.errors import SettingError
 from slm.io.settings import Override
 from slm.lm.lstm import LstmModel
 from slm.lm.storage import load_model
 from slm.lm.structured import LOOKAHEAD, ROLES, StructuredModel, parser_of
 from slm.training.checkpoint import Checkpoint
+from slm.training.ngrams import train_ngram
 from slm.training.pipeline import train_model
 from slm.training.presets import PRESETS
 from slm.training.progress import Progress
@@ -20,7 +22,7 @@ from slm.training.stage import record_of
 from slm.training.stages.cache import fit_cache
 from tests.training.small import Recorder, ppl, trained
 
-BEST = ("cache=true", "lstm.members=2", "search.depth=3")
+BEST = ("cache=true", "ngram_order=0", "lstm.members=2", "search.depth=3")
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +141,17 @@ def test_a_budget_that_is_spent_still_gives_a_model(files):
     model = trained(*BEST, trees=files.trees, minutes=1e-9, progress=progress)
     assert progress.steps == dict.fromkeys([*ROLES, *LOOKAHEAD, "lstm 1"], 1)
     assert [len(curve) for curve in record_of(model)["memory"]["epochs"].values()] == [1]
+    assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_the_ngram_member_is_the_texts_own_and_lowers_perplexity(files, tmp_path):
+    flags = {"trees": files.more, "dev": files.dev, "output": str(tmp_path / "m")}
+    trained("epochs=1", "ngram_order=3", **flags)
+    parser, ngram = (model := load_model(tmp_path / "m")).members
+    text = read_blocks(Corpus(files.more), model.normaliser)
+    alone = train_ngram(text, 3, vocabulary=model.vocabulary, normaliser=model.normaliser)
+    assert ppl(model, files.dev) < ppl(ngram, files.dev) == ppl(alone, files.dev)
+    assert ppl(model, files.dev) < ppl(parser, files.dev)
     assert model.distribution(model.start()).sum() == pytest.approx(1, abs=1e-5)
 
 

@@ -23,7 +23,7 @@ from tests.tiny_ngrams import FIXTURES
         ("TREES --preset paper", "supervised mixture speller"),
         (
             "TREES --preset best --text TEXT",
-            "supervised em lstm1 lstm2 mixture cache speller documents",
+            "supervised em lstm1 lstm2 ngram mixture cache speller documents",
         ),
         ("TREES --set memory.members=1 --set repeats=false", "supervised lstm1 mixture speller"),
         (
@@ -36,7 +36,7 @@ from tests.tiny_ngrams import FIXTURES
         ("TREES --init MODEL --text TEXT", "supervised em mixture cache speller documents"),
         (
             "--init MODEL --text TEXT --em 0 --keep-vocab --preset best",
-            "lstm1 lstm2 mixture cache speller documents",
+            "lstm1 lstm2 ngram mixture cache speller documents",
         ),
     ],
 )
