@@ -4,8 +4,9 @@ import math
 import os
 import resource
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -109,6 +110,26 @@ def map_in_threads(
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stream_in_threads(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
+) -> Iterator[Result]:
+    """For short jobs, which run while this thread makes later ones. Results come in order."""
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        remaining = iter(jobs)
+        while True:
+            try:
+                running.append(pool.submit(work, next(remaining)))
+            except StopIteration:
+                break
+            except Exception:  # bad input loses none of the results before it
+                yield from (each.result() for each in running)
+                raise
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)
 
 
 def stop_if_cancelled() -> None:

@@ -5,6 +5,8 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import TextIO
 
 import click
@@ -31,6 +33,8 @@ from slm.tasks.filtering import (
 _EXAMPLE = (
     "Example: slm score mine.slm crawl.jsonl --against general.slm --keep-best 0.1 -o kept.jsonl"
 )
+
+_COLUMNS = ("line", *Figures._fields, "file")
 
 
 @click.command("score", epilog=_EXAMPLE)
@@ -120,19 +124,20 @@ def _with_progress(scored: Iterable[tuple[Entry, Figures]]) -> Iterator[tuple[En
 
 
 def _row(entry: Entry, figures: Figures, columns: Sequence[str]) -> dict[str, object]:
-    values = {"line": entry.number, "file": entry.path, **figures._asdict()}
+    values = dict(zip(_COLUMNS, (entry.number, *figures, entry.path), strict=True))
     return {name: values[name] for name in columns}
 
 
 def _write_scores(
     scored: Iterable[tuple[Entry, Figures]], columns: Sequence[str], stream: TextIO
 ) -> None:
-    for count, (entry, figures) in enumerate(scored):
-        row = _row(entry, figures, columns)
-        if entry.fields is not None:
-            stream.write(f"{with_figures(entry, row)}\n")
+    for is_plain, run in groupby(scored, lambda each: each[0].fields is None):
+        if is_plain:
+            chosen = itemgetter(*map(_COLUMNS.index, columns))
+            rows = (chosen((entry.number, *figures, entry.path)) for entry, figures in run)
+            write_tsv(chain([columns], rows), stream)
         else:
-            write_tsv([row.values()] if count else [row.keys(), row.values()], stream)
+            stream.writelines(f"{with_figures(x, _row(x, y, columns))}\n" for x, y in run)
 
 
 @contextmanager

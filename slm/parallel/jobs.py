@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, ClassVar, Generic, TypeVar
 
 from slm._core.kernels import instruction_set
+from slm._core.machine import stream_in_threads
 from slm.data.blocks import Entry, TextBlock, blocks, recut
 from slm.io.errors import warn
 from slm.lm.base import LanguageModel
@@ -29,6 +30,10 @@ class Job(ABC, Generic[Piece, Answer]):
     @abstractmethod
     def run(self, models: Models, piece: Piece, threads: int) -> Answer:
         """No answer depends on the threads, or on the pieces before it."""
+
+    def is_quick(self, models: Models) -> bool:
+        """Whether a piece takes little longer to run than to read. Several may then run at once."""
+        return False
 
     def content(self, piece: Piece) -> Any:
         """All that `run` reads of the piece, as JSON."""
@@ -64,6 +69,10 @@ class Runner(ABC):
         """For the rest of a command's work. Shards serve only its main job."""
         return self
 
+    def at_once(self, job: Job[Piece, Answer], models: Models) -> int:
+        """How many of the job's pieces this process runs side by side."""
+        return 1
+
     def cores(self) -> int:
         """How many threads will work on the pieces."""
         return self.threads
@@ -88,7 +97,7 @@ class Runner(ABC):
 
 
 class InProcess(Runner):
-    """Its pieces are whole blocks, which its threads share."""
+    """Its pieces are whole blocks. Its threads share each, unless the job is quick."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -96,9 +105,15 @@ class InProcess(Runner):
     def map(
         self, job: Job[Piece, Answer], models: Models, pieces: Iterable[tuple[Key, Piece | None]]
     ) -> Iterator[tuple[Key, Answer]]:
-        for key, piece in pieces:
-            if piece is not None:
-                yield key, job.run(models, piece, self.threads)
+        wanted = ((key, piece) for key, piece in pieces if piece is not None)
+        if self.at_once(job, models) > 1:
+            return stream_in_threads(
+                lambda each: (each[0], job.run(models, each[1], 1)), wanted, self.threads
+            )
+        return ((key, job.run(models, piece, self.threads)) for key, piece in wanted)
+
+    def at_once(self, job: Job[Piece, Answer], models: Models) -> int:
+        return self.threads if job.is_quick(models) else 1
 
     def cut(self, entries: Iterable[Entry], words: Callable[[Entry], int]) -> Iterator[list[Entry]]:
         return blocks(entries, words)

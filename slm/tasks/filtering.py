@@ -81,6 +81,9 @@ class _PairedScoring(Job[list[TextBlock], list[Timed]]):
         pairs = zip(models, piece, strict=True)
         return [Scoring().run([model], block, threads)[0] for model, block in pairs]
 
+    def is_quick(self, models: Models) -> bool:
+        return Scoring().is_quick(models)
+
     def content(self, piece: list[TextBlock]) -> list[list[list[str]]]:
         return [block.sentences() for block in piece]
 
@@ -147,8 +150,8 @@ def _tokenised(model: LanguageModel, sentences: list[str], raw: bool) -> list[st
         lines = [" ".join(model.tokeniser.split(each)) for each in sentences]
     else:
         lines = list(map(model.normaliser.spaced, sentences))
-    if any(model.find(StructuredModel)):
-        long = (line for line in lines if len(line) > MAX_SENTENCE_WORDS)
+    long = [line for line in lines if len(line) > MAX_SENTENCE_WORDS]
+    if long and any(model.find(StructuredModel)):
         check_lengths([model.normaliser.tokens(split_at_spaces(line)) for line in long])
     return lines
 

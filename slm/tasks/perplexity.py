@@ -13,6 +13,7 @@ from slm.data.blocks import TextBlock
 from slm.lm.base import LanguageModel, Scores
 from slm.lm.container import Stored, prefixed, unprefixed
 from slm.lm.documents import DocumentReader
+from slm.lm.ngram.model import NgramModel
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 
 
@@ -32,6 +33,9 @@ class Scoring(Job[TextBlock, list[Timed]]):
             start = time.perf_counter()
             answer.append(Timed(model.score_block(piece, threads), time.perf_counter() - start))
         return answer
+
+    def is_quick(self, models: Models) -> bool:
+        return all(isinstance(model, NgramModel) for model in models)
 
     def content(self, piece: TextBlock) -> list[list[str]]:
         return piece.sentences()
@@ -128,8 +132,10 @@ def scored_blocks(
             if block:
                 yield block
 
-    runner = runner_of(workers)
-    return runner.map(Scoring(), models, ((each, each) for each in runner.cut_text(with_words())))
+    runner, job = runner_of(workers), Scoring()
+    at_once, pieces = runner.at_once(job, models), runner.cut_text(with_words())
+    for block, timed in runner.map(job, models, ((each, each) for each in pieces)):
+        yield block, [Timed(scores, seconds / at_once) for scores, seconds in timed]
 
 
 def measure_perplexity(

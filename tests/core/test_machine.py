@@ -59,3 +59,22 @@ def test_an_instruction_set_can_be_forced(monkeypatch):
 @pytest.mark.parametrize("count", [0, 1, 5, 100])
 def test_threads_keep_the_order_of_jobs(count):
     assert machine.map_in_threads(str, range(count), 3) == [str(job) for job in range(count)]
+
+
+@pytest.mark.parametrize("count", [0, 1, 50])
+def test_a_stream_gives_every_result_in_order_before_its_input_fails(count):
+    def jobs():
+        yield from range(count)
+        raise SettingError("bad", "Mend it")
+
+    assert list(machine.stream_in_threads(str, range(count), 3)) == list(map(str, range(count)))
+    results = []
+    with pytest.raises(SettingError):
+        results.extend(machine.stream_in_threads(str, jobs(), 3))
+    assert results == list(map(str, range(count)))
+
+
+def test_a_stream_reads_only_a_little_ahead():
+    jobs = iter(range(1000))
+    assert next(machine.stream_in_threads(str, jobs, 2)) == "0"
+    assert next(jobs) < 10
