@@ -35,6 +35,7 @@ from slm.training.shards import TextShard
 from slm.training.stage import Run, Stage, warn_if_worse
 
 _PROBE_TOKENS = 8000
+_PROBE_TOKENS_A_SECOND = 15  # of a long budget, which a cold first step should not decide
 _MOST_FOR_PARSING = 0.4  # of a budget that networks have to share
 _COUNTING_COST = 1.0  # times the parsing's
 
@@ -268,7 +269,8 @@ def _probe(iteration: _Iteration) -> Callable[[int, int], Schedule]:
     run, settings = iteration.run, iteration.run.settings.on_text
     text = run.text.shards[0].read()
     ends = np.flatnonzero(text == END_ID) + 1
-    ends = ends[: np.searchsorted(ends, _PROBE_TOKENS) + 1]
+    tokens = max(_PROBE_TOKENS, _PROBE_TOKENS_A_SECOND * (run.seconds_left() or 0))
+    ends = ends[: np.searchsorted(ends, tokens) + 1]
     sample = replace(run.text.shards[0], sentences=len(ends), tokens=int(ends[-1]))
     parser = iteration.parser()
     iteration.parse(parser, text[: ends[0]])  # so that compiling is not timed
