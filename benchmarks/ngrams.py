@@ -20,7 +20,7 @@ from benchmarks.commands import output_of, peak_bytes, report
 from benchmarks.timing import best_seconds, print_rates
 from slm.io import read_lines
 
-PARTS = ("scoring", "pruning", "estimation", "memory")
+PARTS = ("scoring", "pruning", "merging", "estimation", "memory")
 SLM = sys.executable, "-m", "slm"
 _OPENING = """
 import re, sys, time, slm.kenlm
@@ -130,6 +130,28 @@ def pruning(train: Path, test: Path) -> None:
         print(f"| {name} | {count:,} | {ppl:.1f} |")
 
 
+def merging(train: Path, test: Path) -> None:
+    """Of the text's first and last 50,000 lines, which have different vocabularies."""
+    folder, lines, members = train.parent, train.read_text("utf-8").splitlines(True), []
+    for order, part in {3: lines[:50_000], 4: lines[-50_000:]}.items():
+        (text := folder / "part.txt").write_text("".join(part), "utf-8")
+        members.append(made(folder / f"{order}.slm", *SLM, "ngram", text, "--order", order, "-o"))
+    merged = made(folder / "merged.arpa", *SLM, "mix", *members, *["--weight", 0.5] * 2, "-o")
+    live = report("ppl", members[0], test, "--mix", members[1])["ppl"]
+    print(
+        f"\nMerged, the perplexity is {report('ppl', merged, test)['ppl']:.1f}; live, {live:.1f}."
+    )
+    model, words, gap = kenlm.Model(str(merged)), set(slm.load(merged).vocabulary), 0.0
+    state, after = kenlm.State(), kenlm.State()
+    model.BeginSentenceWrite(state)
+    for word in test.read_text("utf-8").split()[:100]:
+        total = sum(10 ** model.BaseScore(state, x, after) for x in {*words, "<unk>", "</s>"})
+        gap = max(gap, abs(total - 1))
+        model.BaseScore(state, word, after)
+        state, after = after, state
+    print(f"In KenLM, it sums to within {gap:.0g} of 1 in each of 100 contexts.")
+
+
 def estimation(large: Path, rounds: int) -> None:
     arpa, model = large.with_name("large.arpa"), large.with_name("large.slm")
     ours = *SLM, "ngram", large, "--order", 5, "--memory", "500M", "-o"
@@ -191,6 +213,7 @@ def main(
     parts = (
         partial(scoring, *texts, rounds),
         partial(pruning, *texts),
+        partial(merging, *texts),
         lambda: estimation(plain(large, folder / "large.txt") if large else texts[0], rounds),
         partial(memory, folder, synthetic_words),
     )
