@@ -88,6 +88,7 @@ def command(
 
     with scale.runner(paths) as runner:
         entries = read_entries(files, file_format, field)
+        reading["paragraphs"] = file_format == "paragraphs"
         scored = _with_progress(score_entries(models, entries, runner, **reading))
         if common.as_json:
             print_json({"scores": [_row(*each, columns) for each in scored]})

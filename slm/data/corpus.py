@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from slm.data.blocks import DOCUMENT_END, TextBlock, text_blocks
-from slm.data.running_text import has_paragraphs, json_documents, sentence_lines
+from slm.data.running_text import checked_for_paragraphs, json_documents, sentence_lines, unmarked
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import HiddenCharacterCheck, LeafCheck, TokenisationCheck, checked_prose
 from slm.data.text.normaliser import Normaliser
@@ -32,10 +32,8 @@ from slm.data.trees.tree import Forest, Tree
 from slm.io import data_files, display_name, read_lines
 from slm.io.errors import InputError, SettingError, sound_records, warn
 from slm.io.paths import names_of
-from slm.io.text import peek
 
 _TEXT_ALONE = "Give the sentences alone, or pass --format text if that is right"
-_SAMPLE_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -157,17 +155,12 @@ def _records(corpus: Corpus, needs_trees: bool = False) -> Iterator[Record]:
 
 
 def _plain_sentences(lines: Iterator[str], name: str, corpus: Corpus) -> Iterator[str]:
+    lines = map(unmarked, lines)
     if not corpus.format:
         lines = checked_prose(lines, name, _TEXT_ALONE)
     if (corpus.format or corpus.plain_format) == "paragraphs":
         return (_Raw(sentence) for line in lines for sentence in sentence_lines(line) or [""])
-    top, lines = peek(lines, _SAMPLE_LINES)
-    if not corpus.format and has_paragraphs(top):
-        warn(
-            f"{name} looks like paragraphs, but is read as a sentence a line. Pass --format "
-            "paragraphs to split them, or --format text if that is right."
-        )
-    return lines
+    return lines if corpus.format else checked_for_paragraphs(lines, name)
 
 
 def _typed_sentences(

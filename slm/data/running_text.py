@@ -7,15 +7,17 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from slm.data.text.segmentation import split_sentences
-from slm.io.errors import InputError, SlmError, relocated
+from slm.io.errors import InputError, SlmError, relocated, warn
 from slm.io.json_values import starts_as_json
-from slm.io.text import composed
+from slm.io.text import composed, peek
 
 TEXT_FIELD = "text"
 
 _MAY_BE_ABBREVIATED = re.compile(r"[^\W\d]\.$")
 _NUMBER_OR_TAG = re.compile(r"\(?\d|N$|[<[]")
 _OTHER_GAP = re.compile(r"""[^\S ](?<=[.?!"'”’»)].)|\0""")  # such as a no-break space after a stop
+_DOCUMENT_MARK = re.compile(r"# ?newdoc(\s+id\s*=.*)?\s*")
+_SAMPLE_LINES = 20
 _SAMPLE_LENGTH = 2000
 _FEWEST_SENTENCES = 5
 
@@ -55,10 +57,21 @@ def _sentences(line: str) -> list[list[str]]:
     return sentences
 
 
-def has_paragraphs(lines: Sequence[str]) -> bool:
-    """By a file's first lines."""
-    counts = [len(sentence_lines(line[:_SAMPLE_LENGTH])) for line in lines if line.strip()]
-    return sum(counts) >= max(_FEWEST_SENTENCES, 2 * len(counts))
+def unmarked(line: str) -> str:
+    """In plain text, `# newdoc` stands for a blank line."""
+    return "" if line[:1] == "#" and _DOCUMENT_MARK.fullmatch(line) else line
+
+
+def checked_for_paragraphs(lines: Iterator[str], name: str) -> Iterator[str]:
+    """All the same lines, with a warning if the first ones seem to be paragraphs."""
+    top, lines = peek(lines, _SAMPLE_LINES)
+    counts = [len(sentence_lines(line[:_SAMPLE_LENGTH])) for line in top if line.strip()]
+    if sum(counts) >= max(_FEWEST_SENTENCES, 2 * len(counts)):
+        warn(
+            f"{name} looks like paragraphs, but is read as a sentence a line. Pass --format "
+            "paragraphs to split them, or --format text if that is right."
+        )
+    return lines
 
 
 def is_json_lines(sample: Sequence[str]) -> bool:
@@ -103,6 +116,6 @@ def _object(line: str, field: str) -> dict[str, Any]:
         others = ", ".join(islice((key for key in fields if isinstance(fields[key], str)), 10))
         raise InputError(
             f"the record has no text in a field {field!r}{f' (only in: {others})' * bool(others)}",
-            "Put the text in that field",
+            f"Put the text in a field {field!r}",
         )
     return fields

@@ -13,7 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from slm.data.blocks import TextBlock
-from slm.data.running_text import Entry, is_json_lines, json_entries, sentence_lines
+from slm.data.running_text import (
+    Entry,
+    checked_for_paragraphs,
+    is_json_lines,
+    json_entries,
+    sentence_lines,
+    unmarked,
+)
 from slm.data.text.characters import split_at_spaces
 from slm.data.text.mismatch import checked_prose
 from slm.data.trees.formats import without_model
@@ -27,7 +34,7 @@ from slm.lm.structured import MAX_SENTENCE_WORDS, StructuredModel, check_lengths
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 from slm.tasks.perplexity import Scoring, Timed, perplexity_of, rescorer
 
-FORMATS = ("text", "jsonl")
+FORMATS = ("text", "paragraphs", "jsonl")
 _CHARACTERS_IN_A_WORD = 6
 _SAMPLE_LINES = 20
 _ONE_A_LINE = "Give one text or JSON record on each line, or pass --format text if that is right"
@@ -65,10 +72,18 @@ def read_entries(
                 "Score them apart, or pass --format",
             )
         if is_json:
-            yield from json_entries(lines, name, field)
+            yield from map(_with_flags, json_entries(lines, name, field))
         else:
-            lines = lines if file_format else checked_prose(lines, name, _ONE_A_LINE)
-            yield from (Entry(name, at, line, line) for at, line in enumerate(lines, 1))
+            if not file_format:
+                lines = checked_for_paragraphs(checked_prose(lines, name, _ONE_A_LINE), name)
+            yield from (Entry(name, at, line, unmarked(line)) for at, line in enumerate(lines, 1))
+
+
+def _with_flags(entry: Entry | InputError) -> Entry | InputError:
+    if not isinstance(entry, InputError):
+        return entry
+    flags = "--field names another field, and --skip-bad skips such records"
+    return InputError(entry.cause, f"{entry.remedy}. {flags}", entry.path, entry.line)
 
 
 @dataclass(frozen=True)
@@ -108,10 +123,11 @@ def score_entries(
     raw: bool,
     documents: bool,
     skip_bad: bool,
+    paragraphs: bool,
 ) -> Iterator[tuple[Entry, Figures]]:
     """Streams them in order. A second model gives the `difference` of Moore and Lewis (2010)."""
     runner, rescorers = runner_of(workers), [rescorer(model, documents) for model in models]
-    split = sound_records(_split(models, entries, raw), skip_bad, "record")
+    split = sound_records(_split(models, entries, raw, paragraphs), skip_bad, "record")
     pieces = (
         (rows, [_block(model, rows, at) for at, model in enumerate(models)])
         for rows in runner.cut(split, lambda row: len(row.entry.text) // _CHARACTERS_IN_A_WORD)
@@ -127,9 +143,9 @@ def score_entries(
 
 
 def _split(
-    models: Models, entries: Iterable[Entry | InputError], raw: bool
+    models: Models, entries: Iterable[Entry | InputError], raw: bool, paragraphs: bool
 ) -> Iterator[_Split | InputError]:
-    """A plain line is one sentence. A record is one document, of any number of them."""
+    """A plain line is one sentence or paragraph. A record is one document."""
     document = 0
     for entry in entries:
         if isinstance(entry, InputError):
@@ -139,7 +155,7 @@ def _split(
         document += is_record or entry.number == 1 or not entry.text.strip()
         try:
             text = composed(entry.text)
-            sentences = sentence_lines(text) if is_record else [text]
+            sentences = sentence_lines(text) if is_record or paragraphs else [text]
             yield _Split(entry, document, [_tokenised(each, sentences, raw) for each in models])
         except InputError as error:
             yield InputError(error.cause, error.remedy, entry.path, entry.number)

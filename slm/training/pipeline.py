@@ -23,6 +23,8 @@ from slm.training.request import Request
 from slm.training.resolve import RunSettings, resolve
 from slm.training.stage import Run, Stage, record_of, warn_if_worse
 
+_FEWEST_TO_JUDGE = 1000
+
 
 def train_model(request: Request, workers: Workers, progress: Progress) -> LanguageModel:
     """Also saves the model, if the request has an `output`. Only the E step leaves this process."""
@@ -97,6 +99,11 @@ def _measure(model: LanguageModel, run: Run) -> None:
     record_of(model)["held_out_ppl"] = ppl = run.held_out_ppl(model)
     if init and init.vocabulary.words == model.vocabulary.words and keeps_best:
         warn_if_worse(ppl, run.held_out_ppl(init))
+    if init and (tokens := len(run.held_out.tokens)) < _FEWEST_TO_JUDGE:
+        run.progress.note(
+            f"{tokens:,} held-out tokens are too few to show whether this beats the starting "
+            "model. Compare the two on more text, or combine them with `slm mix`."
+        )
 
 
 def _fingerprint(request: Request, settings: RunSettings, inputs: Inputs) -> str:

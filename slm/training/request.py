@@ -126,7 +126,10 @@ class Request:
         ):
             raise SettingError("lookahead and lstm_units need neural components", "Leave them out")
         if settings.em.second_stage and settings.predictor.lstm_units:
-            raise SettingError("the second stage cannot train a predictor's LSTM", "Leave one out")
+            raise SettingError(
+                "the second stage cannot train a predictor that reads an LSTM, as english's does",
+                "Leave --second-stage out, or start afresh with --set predictor.lstm_units=0",
+            )
         return settings
 
     def asks_for_a_form(self, components: str) -> bool:

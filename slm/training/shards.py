@@ -50,7 +50,7 @@ class Spool:
         digest.update("\n".join(self.spellings).encode())
         self.digest = digest.hexdigest()
         if skipped:
-            logger.info("%s: sentences skipped for having no words: %d.", name, skipped)
+            logger.info("%s: blank lines, and sentences with no words: %d.", name, skipped)
         if cut:
             logger.warning(
                 "%s: sentences cut into pieces for having over %d words: %d. "

@@ -19,6 +19,7 @@ from slm.data.text.vocabulary import END_ID, UNKNOWN_ID, Vocabulary, closed_ids
 STRETCHES = 20
 _MOST_HIDDEN = 0.75  # of any word's occurrences, so that it is still learned
 _SINGLETONS_HIDDEN = 0.5
+_LEAST_RATE = 0.01  # since a small held-out text may happen to have no unknown word
 _SIGNATURES_HIDDEN = 0.05  # so that a typed `<unk>`, or a word like no other, is learned too
 _MOST_SWEEPS = 10
 _LARGEST_CLASS = 4  # times the mean size; a word costs time in proportion to its class
@@ -81,10 +82,13 @@ def hiding_chances(stretches: NDArray[np.int64], target_rate: float | None) -> D
     counts, symbols = stretches.sum(axis=0), stretches.shape[1]
     ordinary = np.arange(symbols) > UNKNOWN_ID
     chances = np.zeros(symbols)
-    if not counts[UNKNOWN_ID]:
-        chances[ordinary & (counts == 1)] = _SINGLETONS_HIDDEN
     wanted = (target_rate or 0) * counts.sum() - counts[UNKNOWN_ID]
-    if wanted <= chances @ counts:
+    if not counts[UNKNOWN_ID]:
+        singletons = ordinary & (counts == 1)
+        # A starting model's vocabulary covers far more of new text than the singletons suggest.
+        most = np.inf if target_rate is None else max(wanted, _LEAST_RATE * counts.sum())
+        chances[singletons] = min(_SINGLETONS_HIDDEN, most / max(1, singletons.sum()))
+    if wanted <= chances @ counts + 0.5:
         return chances
     elsewhere = counts - stretches.max(axis=0)
     low, high = 0.0, 100.0

@@ -1,6 +1,7 @@
 """Paragraphs and JSON Lines read as the same sentences would, set one on a line."""
 
 import json
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -129,3 +130,30 @@ def test_training_splits_its_text_and_its_held_out_text(path, flags, sentences, 
     request = Request(trees=("trees",), text=(path,), dev=(path,), **flags)
     inputs = read_inputs(request, None, tmp_path)
     assert (inputs.spool.sentences, sum(map(len, inputs.held_out))) == (sentences, sentences)
+
+
+@pytest.mark.parametrize("command", ["ppl --raw --json", "score", "surprisal"])
+def test_newdoc_ends_a_document_as_a_blank_line_does(command):
+    name, *flags = command.split()
+    line = f"{name} MODEL lines --documents {' '.join(flags)}"
+    outputs = [run(line).stdout]
+    Path("lines").write_text(Path("lines").read_text().replace("\n\n", "\n# newdoc id = b\n"))
+    outputs.append(run(line).stdout)
+    one, other = (json.loads(each)["logprob10"] if flags else each for each in outputs)
+    assert one == other
+
+
+def test_a_paragraph_scores_as_its_record_does():
+    _, *rows = run("score MODEL prose --format paragraphs").stdout.splitlines()
+    records = map(json.loads, run("score MODEL records").stdout.splitlines())
+    expected = [each["logprob10"] for each in records]
+    assert [float(row.split("\t")[3]) for row in rows[::2]] == pytest.approx(expected)
+    assert "looks like paragraphs" in run("score MODEL prose").stderr
+
+
+def test_wrapped_lines_get_a_warning():
+    sentence = "The mice that lived under the old mill had never seen a cat. "
+    Path("wrapped").write_text(textwrap.fill(sentence * 12, 72))
+    Path("whole").write_text(f"{sentence}\n" * 12)
+    assert "line breaks inside" in run("ppl MODEL wrapped").stderr
+    assert "line breaks inside" not in run("ppl MODEL whole").stderr

@@ -74,3 +74,7 @@ def test_another_language_is_sent_to_its_treebank(line):
     Path("my.txt").write_text(f"{line}\n" * 20, "utf-8")
     with pytest.raises(slm.SlmError, match=r"(?s)my\.txt: this does not look like English.*conllu"):
         slm.train(text="my.txt")
+
+
+def test_the_letter_n_is_no_number(english):
+    assert english.score("ROCK N ROLL") == english.score("rock n roll")

@@ -33,3 +33,8 @@ def test_a_word_of_one_passage_is_hidden_more_than_one_spread_throughout():
     text[::100], text[1:21] = 5, 6
     chances = hiding_chances(counts_by_stretch(text, 7), 0.01)
     assert chances[6] > 3 * chances[5] > 30 * chances[4]
+
+
+def test_a_small_text_does_not_make_unknown_words_commoner_than_held_out_text_has_them():
+    text = np.arange(4, 1004, dtype=np.int32)
+    assert hiding_chances(counts_by_stretch(text, 1004), 0.03)[text].mean() == pytest.approx(0.03)

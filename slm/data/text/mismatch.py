@@ -26,6 +26,8 @@ _FEWEST_ROWS = 5
 _HEADER = re.compile(r'"?\w+"?([,;]"?\w+"?)+|(?i:sentences?|stimulus|stimuli|text)')
 _NUMBERED_ROW = re.compile(r'"?\w*\d"?[,;][^\d\s]')
 _ID = re.compile(r"(?=\S*[-_a-zA-Z])(?=\S*\d)[\w.-]+(?= )")
+_WIDEST_WRAPPED = 120
+_INNER_STOP = re.compile(r"\w{3}[.?!] +\w")
 
 _SAMPLE_TOKENS = 5000
 _LONGEST_LINE = 10_000  # characters; the tokeniser is slow on long runs without spaces
@@ -55,7 +57,20 @@ def checked_prose(lines: Iterator[str], name: str, remedy: str) -> Iterator[str]
     filled = [line.strip()[:200] for line in top if line.strip()]
     if filled and (sign := _sign(filled)):
         warn(f"{name} {sign}, but is read as a sentence a line. {remedy}.")
+    elif _is_wrapped(filled):
+        warn(
+            f"{name} seems to have line breaks inside its sentences, and each ends one. Join each "
+            "paragraph's lines, or pass --format text if that is right."
+        )
     return lines
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Most lines fill one width and end in a word, though sentences end inside some."""
+    width = max(map(len, lines), default=0)
+    cut = sum(len(line) > 0.75 * width and line.rstrip(",")[-1:].isalpha() for line in lines)
+    is_cut = width <= _WIDEST_WRAPPED and cut >= max(_FEWEST_ROWS, len(lines) / 2)
+    return is_cut and any(map(_INNER_STOP.search, lines))
 
 
 def _sign(lines: list[str]) -> str | None:

@@ -111,7 +111,9 @@ def _normalise(normaliser: Normaliser, form: str) -> str | None:
         digits = unicode_pattern(_BETWEEN_DIGITS).sub(",", word)
     if not word.strip() or (not normaliser.keep_punctuation and is_punctuation(bare)):
         return None
-    if word == NUMBER or (not normaliser.keep_numbers and _NUMBER.fullmatch(digits)):
+    if word == NUMBER and (is_first_version or not normaliser.keep_numbers):
+        return NUMBER
+    if not normaliser.keep_numbers and _NUMBER.fullmatch(digits):
         return NUMBER
     if normaliser.keep_case:
         return word

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from slm.data.corpus import Corpus
-from slm.data.running_text import TEXT_FIELD, is_json_lines, json_entries, sentence_lines
+from slm.data.running_text import TEXT_FIELD, is_json_lines, json_entries, sentence_lines, unmarked
 from slm.data.text.mismatch import checked_prose
 from slm.data.trees.conllu import NewDocument
 from slm.data.trees.formats import TREE_READERS, Parsed, detect_format, forms_of, without_model
@@ -311,7 +311,7 @@ def _from_lines(
     document = number = 0
     if file_format not in TREE_READERS:
         lines = lines if corpus.format else checked_prose(lines, name, _NAME_THE_COLUMN)
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(map(unmarked, lines), 1):
             document += not line.strip()
             sentences = sentence_lines(line) if file_format == "paragraphs" else []
             for sentence in sentences or [line]:
