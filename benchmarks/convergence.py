@@ -20,7 +20,6 @@ from slm.data.text.vocabulary import END_ID
 from slm.lm.storage import load_parser
 from slm.lm.structured import ROLES
 from slm.nn.layers import Events
-from slm.nn.optimisers import AdamW
 from slm.tasks.perplexity import measure_perplexity
 from slm.training.components import ParseTrainer
 from slm.training.inputs import Treebank, words_of
@@ -48,7 +47,7 @@ class PeerSteps:
             }
             for ndim, decay in ((2, self._settings.weight_decay), (1, 0))
         ]
-        self._optimiser = torch.optim.AdamW(groups, eps=AdamW.EPSILON, fused=True)
+        self._optimiser = torch.optim.AdamW(groups, eps=self._settings.epsilon, fused=True)
         if classes := self._network.classes:
             self._class_of = torch.tensor(classes.class_of).long()
             self._members, sizes = self._class_of.argsort(stable=True), self._class_of.bincount()

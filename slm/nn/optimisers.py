@@ -66,9 +66,15 @@ class AdamW(Optimiser):
     EPSILON = 1e-4
 
     def __init__(
-        self, parameters: Parameters, weight_decay: float, batch: float, thread_pool: ThreadPool
+        self,
+        parameters: Parameters,
+        weight_decay: float,
+        batch: float,
+        thread_pool: ThreadPool,
+        epsilon: float = EPSILON,
     ) -> None:
         super().__init__(parameters, weight_decay, batch, thread_pool)
+        self.epsilon = epsilon
         self.gradients = Parameters(parameters.shapes)
         self.mean = aligned_zeros(len(parameters.flat))
         self.variance = aligned_zeros(len(parameters.flat))
@@ -92,7 +98,7 @@ class AdamW(Optimiser):
                 self.variance[span],
                 beta1=self.BETA1,
                 beta2=self.BETA2,
-                epsilon=self.EPSILON * second,
+                epsilon=self.epsilon * second,
                 rate=rate * second / (1 - self.BETA1**steps),
                 shrink=1 - rate * decay,
                 gradient_scale=1 / self.batch,

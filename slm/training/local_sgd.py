@@ -15,10 +15,10 @@ from slm._core.kernels import ThreadPool
 from slm.lm.container import Arrays, Stored
 from slm.nn.backpropagation import Backpropagation, SoftmaxNetwork
 from slm.nn.layers import Dropout, Events
-from slm.nn.optimisers import OPTIMISERS
 from slm.parallel.jobs import Job, Models, Runner
 from slm.training.loop import HeldOut, Trainer
-from slm.training.network_trainer import NetworkTrainer, take_step
+from slm.training.network_trainer import NetworkTrainer, optimiser_for, take_step
+from slm.training.settings import LearningSettings
 
 FEWEST_SHARDS = 4  # less is sooner learned than sent
 MOST_WORKERS = 8
@@ -39,15 +39,12 @@ class _LocalSteps(Job[_Piece, Stored]):
 
     NAME = "local steps"
 
-    optimiser: str
-    weight_decay: float
+    settings: LearningSettings
     batch: float
 
     def run(self, models: Models, piece: _Piece, threads: int) -> Stored:
         network, pool = piece.network.copy(), ThreadPool(threads)
-        optimiser = OPTIMISERS[self.optimiser](
-            network.parameters, self.weight_decay, self.batch, pool
-        )
+        optimiser = optimiser_for(self.settings, network.parameters, self.batch, pool)
         for name, array in optimiser.state().items():
             array[...] = piece.optimiser[name]
         model = Backpropagation(network, pool)
@@ -72,8 +69,7 @@ class LocalSgd(Trainer[Events]):
         self.warm_up_steps = workers * trainer.warm_up_steps
         each = min(max(1, trainer.shard_count // (_LEAST_ROUNDS * workers)), _MOST_SHARDS_EACH)
         self.shard_count = math.ceil(trainer.shard_count / (each * workers))
-        settings = trainer.settings
-        self._job = _LocalSteps(settings.optimiser, settings.weight_decay, trainer.optimiser.batch)
+        self._job = _LocalSteps(trainer.settings, trainer.optimiser.batch)
 
     def batches(self, shard: int) -> Iterator[Events]:
         own = range(shard, self._trainer.shard_count, self.shard_count)

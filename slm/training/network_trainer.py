@@ -13,7 +13,8 @@ from slm.data.text.vocabulary import UNKNOWN_ID
 from slm.lm.structured import ROLE_OF
 from slm.nn.backpropagation import Backpropagation, SoftmaxNetwork
 from slm.nn.layers import Dropout, Events
-from slm.nn.optimisers import OPTIMISERS, Optimiser
+from slm.nn.optimisers import SGD, AdamW, Optimiser
+from slm.nn.parameters import Parameters
 from slm.training.examples import Shard, batch_count
 from slm.training.loop import Trainer
 from slm.training.settings import LearningSettings
@@ -22,6 +23,14 @@ from slm.training.word_statistics import WordStatistics
 Kind = TypeVar("Kind", bound=Shard)
 
 _DIVERGENCE = 3  # times the loss of guessing evenly
+
+
+def optimiser_for(
+    settings: LearningSettings, parameters: Parameters, batch: float, thread_pool: ThreadPool
+) -> Optimiser:
+    if settings.optimiser == "sgd":
+        return SGD(parameters, settings.weight_decay, batch, thread_pool)
+    return AdamW(parameters, settings.weight_decay, batch, thread_pool, settings.epsilon)
 
 
 def take_step(
@@ -56,9 +65,7 @@ class NetworkTrainer(Trainer[Events], Generic[Kind]):
         self.steps_per_epoch = sum(batch_count(each, role, settings.batch) for each in shards)
         self.events_per_epoch = sum(each.count(role) for each in shards)
         mean_batch = self.events_per_epoch / max(1, self.steps_per_epoch)
-        self.optimiser = OPTIMISERS[settings.optimiser](
-            network.parameters, settings.weight_decay, mean_batch, thread_pool
-        )
+        self.optimiser = optimiser_for(settings, network.parameters, mean_batch, thread_pool)
         self._word_columns, self._words = network.word_columns, words
 
     def with_words_hidden(self, words: Ids) -> Ids:

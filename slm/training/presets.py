@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from slm.lm.structured import LOOSE_POOL, SearchSettings
+from slm.nn.optimisers import AdamW
 from slm.training.settings import (
     DEFAULT_SEED,
     EmSettings,
@@ -57,18 +58,19 @@ def _lstm(words: int) -> LstmSettings:
         members=0,
         word_width=_width(words, 64, 128, 192, 192, 192),
         hidden=_width(words, 128, 256, 320, 384, 512),
-        dropout=_scaled(words, 0.5, 0.5, 0.33, 0.2, 0.05),
-        input_dropout=_scaled(words, 0.5, 0.5, 0.33, 0.2, 0.05),
+        dropout=_scaled(words, 0.5, 0.5, 0.35, 0.25, 0.05),
+        input_dropout=_scaled(words, 0.5, 0.5, 0.35, 0.25, 0.05),
         weight_dropout=_scaled(words, 0.35, 0.35, 0.22, 0.15, 0),
         word_dropout=_scaled(words, 0.05, 0.05, 0.05, 0.05, 0),
         optimiser="adamw",
         schedule="linear",
         rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
-        weight_decay=_scaled(words, 0.1, 0.1, 0.06, 0.05, 0.03),
+        weight_decay=_scaled(words, 0.2, 0.2, 0.13, 0.12, 0.05),
+        epsilon=1e-5,
         batch=_batch(words, 256, 512, 512, 1024, 2048),
-        epochs=round(_scaled(words, 30, 26, 20, 16, 4)),
+        epochs=round(_scaled(words, 30, 26, 16, 14, 4)),
         patience=4,
-        averaging=_scaled(words, 5, 4, 3, 2, 0.2),
+        averaging=_scaled(words, 5, 4, 2, 1.5, 0.2),
     )
 
 
@@ -88,6 +90,7 @@ def _default(words: int) -> Settings:
         schedule="linear",
         rate=_scaled(words, 0.015, 0.015, 0.01, 0.008, 0.004),
         weight_decay=0.1,
+        epsilon=AdamW.EPSILON,
         batch=_batch(words, 256, 512, 1024, 1024, 2048),
         epochs=round(_scaled(words, 20, 12, 7, 5, 1)),
         patience=4,
@@ -192,6 +195,7 @@ def _paper(words: int) -> Settings:
         schedule="halving",
         rate=1e-3,
         weight_decay=1e-5,
+        epsilon=AdamW.EPSILON,
         batch=128,
         epochs=50,
         patience=3,

@@ -32,6 +32,7 @@ class LearningSettings:
     schedule: Literal["linear", "halving"]
     rate: Annotated[float, between(0, 1e30)]
     weight_decay: Annotated[float, between(0, 1e30)]
+    epsilon: Annotated[float, between(1e-12, 1)]  # AdamW's
     batch: Annotated[int, between(1, 1_000_000)]  # events, rounded to whole sentences
     epochs: Annotated[int, between(1, 100_000)]
     patience: Annotated[int, between(1)]  # epochs without a held-out gain before stopping

@@ -23,8 +23,10 @@ from slm.training.progress import Schedule
 from slm.training.resolve import RunSettings
 from slm.training.shards import TextShard
 from slm.training.stage import Run, Stage, record_of
+from slm.training.word_vectors import counted_vectors
 
 _LEAST_SHARE = 0.6  # of its epochs, that an LSTM gets before there is time for another
+_VECTOR_LENGTH, _NOISE = 3.0, 0.03  # of a word's first vector, and the range of its random part
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,11 @@ class _Trainer(NetworkTrainer[TextShard]):
                 len(words.vocabulary.signatures),
             )
             self.network = Lstm(shape, classes)
-            self.network.initialise(words.frequencies, random)
+            self.network.initialise(words.frequencies, random, _NOISE)
+            vectors = self.network.parameters["word_vectors"]
+            vectors += _VECTOR_LENGTH * counted_vectors(
+                words.sample, len(vectors), shape.word_width, random
+            )
         super().__init__(
             "lstm", self.network, settings, run.text.shards, words, run.thread_pool, random
         )
