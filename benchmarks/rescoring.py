@@ -57,6 +57,11 @@ def hot_words(lists: Path, folder: Path, model: str, text: str, flags: tuple) ->
         print(f"| {title} | {errors[True]} | {errors[False]} |")
 
 
+def _columns(text: str, bits: float) -> dict[str, float]:
+    """The length is one of the features that slm's own models get."""
+    return {"gpt2_score": -bits * math.log(2), "characters_score": len(text.replace(" ", ""))}
+
+
 def peer(lists: Path, folder: Path, models: tuple, count: int | None, threads: int) -> None:
     """distilgpt2 scores each distinct hypothesis, in sorted batches, for a tuned column."""
     from benchmarks.gpt2 import Gpt2
@@ -72,7 +77,7 @@ def peer(lists: Path, folder: Path, models: tuple, count: int | None, threads: i
         for name in ("plain", "scored"):
             rows = (
                 {"id": each.id, "text": x.text, "score": x.score}
-                | ({"gpt2_score": -bits[x.text].sum() * math.log(2)} if name == "scored" else {})
+                | (_columns(x.text, bits[x.text].sum()) if name == "scored" else {})
                 for each in found
                 for x in each.hypotheses
             )

@@ -1,21 +1,60 @@
-"""The features that have names: hot words, and the decoder's columns."""
+"""The features that have names: those of a hypothesis's words, and the decoder's columns."""
 
+import math
 from collections.abc import Iterable
+from functools import lru_cache
 
+from slm.data.text.characters import split_at_spaces
 from slm.io.errors import InputError
+from slm.lm.ngram.model import NgramModel
 from slm.tasks.rescoring.hotwords import Hotwords
 from slm.tasks.rescoring.nbest import NBest
+from slm.tasks.rescoring.scorer import Scorer
 from slm.tasks.rescoring.weights import HOTWORDS
+from slm.tasks.wer.subwords import joined
+
+# A decoder has learned word frequencies and spellings of its own, and pays by the letter or piece.
+# With these, tuning can avoid counting such things twice.
+WORD_FEATURES = ("characters", "tokens", "spelling", "unigram")
+_CACHED_WORDS = 20_000
+
+
+class WordFeatures:
+    """Sums over a hypothesis's words, each taken alone."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._model = scorer, scorer.model
+        self._of_word = lru_cache(_CACHED_WORDS)(self._measure)
+
+    def of(self, text: str, name: str) -> float:
+        at = WORD_FEATURES.index(name)
+        return sum(self._of_word(word)[at] for word in split_at_spaces(joined(text)))
+
+    def _measure(self, word: str) -> tuple[float, ...]:
+        tokens = self._scorer.tokens(word)
+        spelling = sum(map(self._model.spelling, tokens))
+        return len(word), len(tokens), spelling, sum(map(self._unigram, tokens))
+
+    def _unigram(self, token: str) -> float:
+        """Up to a constant. A network's words are in order of frequency, so Zipf's law gives it."""
+        model = self._model.without_speller()
+        if not model.knows(token):
+            return -math.log(model.vocabulary_size)
+        if isinstance(model, NgramModel):
+            return model.advance(model.start(bos=False), token)[1]
+        return -math.log(model.vocabulary.ids([token])[0])
 
 
 def named_features(
-    nbest: NBest, names: Iterable[str], hotwords: Hotwords | None
+    nbest: NBest, names: Iterable[str], hotwords: Hotwords | None, words: WordFeatures
 ) -> list[list[float]]:
     """A column for each name."""
 
     def column(name: str) -> list[float]:
         if name == HOTWORDS:
             return [hotwords.count(text) if hotwords else 0.0 for text in nbest.texts]
+        if name in WORD_FEATURES:
+            return [words.of(text, name) for text in nbest.texts]
         try:
             return [each.columns[name] for each in nbest.hypotheses]
         except KeyError:

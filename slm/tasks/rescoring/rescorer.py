@@ -15,7 +15,7 @@ from slm.io.errors import warn
 from slm.lm.container import Stored
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 from slm.tasks.rescoring.causal import DEFAULT_DOUBT, CausalScorer
-from slm.tasks.rescoring.features import named_features
+from slm.tasks.rescoring.features import WordFeatures, named_features
 from slm.tasks.rescoring.hotwords import Hotwords
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.lattice_search import Pruning, best_paths
@@ -73,12 +73,12 @@ class Rescorer:
             for at, each in enumerate(self.scorers)
             if isinstance(each, CausalScorer)
         }
-        vector = weights.vector
+        vector, words = weights.vector, WordFeatures(self.own[0])
         own = [at for at in range(weights.logprobs.stop) if not {at, at - 1} & causal.keys()]
         for utterance, nbest, rows, known in scored:
             features = np.zeros((len(nbest.hypotheses), len(vector)))
             features[:, own] = recording.features(nbest, rows) if recording else rows
-            named = named_features(nbest, dict(weights.features), self.hotwords)
+            named = named_features(nbest, dict(weights.features), self.hotwords, words)
             for at, column in enumerate(named, weights.logprobs.stop):
                 features[:, at] = column
             for at in filter(vector.__getitem__, causal):

@@ -7,9 +7,11 @@ import random
 import numpy as np
 import pytest
 
+import slm
 from slm.io.errors import InputError
-from slm.lm.storage import save_model
+from slm.lm.storage import load_model, save_model
 from slm.tasks.rescoring.causal import CausalScorer
+from slm.tasks.rescoring.features import WordFeatures
 from slm.tasks.rescoring.hotwords import Hotwords, read_hotwords
 from slm.tasks.rescoring.metrics import metric_named
 from slm.tasks.rescoring.nbest import Hypothesis, NBest
@@ -187,3 +189,31 @@ def test_distilgpt2_scores_as_its_own_loss_says(tmp_path, data_dir):
     assert all(map(math.isfinite, scores))
     write(tmp_path, {"lists": "u\tI NO THE WEIGH\t-1\nu\tI KNOW THE WAY\t-1.5"})
     assert run(f"rescore m.slm lists --with hf:{name}").stdout == "u I KNOW THE WAY\n"
+
+
+def test_word_features_are_sums_over_the_words(tmp_path):
+    write(tmp_path, {"text": "the boat sank\nthe goat sank\nthe sea\n"})
+    run("ngram text --order 1 --speller -o open.slm")
+    model = slm.load("open.slm")
+    words = WordFeatures(Scorer(load_model("open.slm"), "open"))
+    spelling = model.score("zebra") - model.score("zebra", closed=True)
+    assert words.of("▁the ▁ze bra", "characters") == 8
+    assert words.of("the zebra", "tokens") == 2
+    assert words.of("the zebra zebra", "spelling") == pytest.approx(2 * spelling * math.log(10))
+    unigram = model.score("the boat", eos=False) * math.log(10)
+    assert words.of("the boat", "unigram") == pytest.approx(unigram)
+
+
+def test_tuning_undoes_a_decoders_taste_for_short_words(tmp_path):
+    """Both words are known and equally likely, so only their length tells them apart."""
+    write(tmp_path, {"text": "a\nabout\n"})
+    run("ngram text --order 1 --speller -o open.slm")
+    lists = "".join(f"u{n}\ta\t-1\nu{n}\tabout\t-2\n" for n in range(20))
+    write(tmp_path, {"lists": lists, "ref": "".join(f"u{n} about\n" for n in range(20))})
+
+    def rescored(flags):
+        return json.loads(run(f"rescore open.slm lists --ref ref --json {flags}").stdout)["wer"]
+
+    assert rescored("--tune lists ref --save-weights w") == rescored("--weights w") == 0
+    assert rescored("--tune lists ref --closed") == 100
+    assert rescored("--tune lists ref --lm-weight 1") == 100
