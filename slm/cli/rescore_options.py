@@ -108,7 +108,7 @@ weight_options = option_group(
         "--feature-weight",
         multiple=True,
         metavar="NAME=W",
-        help="Of a column of the decoder's scores. Default: 0.",
+        help="Of a word feature, or a column of the decoder's scores. Default: 0.",
     ),
 )
 read_options = option_group(

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache
 
+from slm.data.blocks import TextBlock
 from slm.data.text.characters import split_at_spaces
 from slm.io.errors import InputError
+from slm.lm.mixture import simple_members
+from slm.lm.ngram.kenlm_binary import KenlmModel
 from slm.lm.ngram.model import NgramModel
 from slm.tasks.rescoring.hotwords import Hotwords
 from slm.tasks.rescoring.nbest import NBest
 from slm.tasks.rescoring.scorer import Scorer
-from slm.tasks.rescoring.weights import HOTWORDS
+from slm.tasks.rescoring.weights import HOTWORDS, Weights
 from slm.tasks.wer.subwords import joined
 
 # A decoder has learned word frequencies and spellings of its own, and pays by the letter or piece.
@@ -37,12 +40,19 @@ class WordFeatures:
 
     def _unigram(self, token: str) -> float:
         """Up to a constant. A network's words are in order of frequency, so Zipf's law gives it."""
-        model = self._model.without_speller()
-        if not model.knows(token):
-            return -math.log(model.vocabulary_size)
-        if isinstance(model, NgramModel):
-            return model.advance(model.start(bos=False), token)[1]
-        return -math.log(model.vocabulary.ids([token])[0])
+        model = simple_members(self._model)[0]
+        if isinstance(model, NgramModel | KenlmModel):
+            return float(model.score_block(TextBlock.of([[token]]), 1, bos=False).logprobs[0])
+        vocabulary = model.vocabulary
+        return -math.log(vocabulary.ids([token])[0] if token in vocabulary else vocabulary.size)
+
+
+def features_to_tune(scorer: Scorer, given: Weights) -> list[str]:
+    """None if the user gave one of the weights that they would offset."""
+    offset = given.lm_weights[0], given.unknown_penalties[0], given.word_penalty
+    if not (scorer.model.has_speller and all(map(math.isnan, offset))):
+        return []
+    return [name for name in WORD_FEATURES if name != "tokens" or scorer.model.tokeniser]
 
 
 def named_features(
@@ -60,7 +70,8 @@ def named_features(
         except KeyError:
             raise InputError(
                 f"a hypothesis of {nbest.id!r} lacks the score {name!r}, which has a weight",
-                f"Give it to each. Those to weigh are: {', '.join(nbest.columns) or 'none'}",
+                "Give it to each. Those to weigh are: "
+                + ", ".join([*nbest.columns, *WORD_FEATURES]),
                 nbest.path,
                 nbest.line,
             ) from None

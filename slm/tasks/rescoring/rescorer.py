@@ -15,7 +15,7 @@ from slm.io.errors import warn
 from slm.lm.container import Stored
 from slm.parallel.jobs import Job, Models, Workers, runner_of
 from slm.tasks.rescoring.causal import DEFAULT_DOUBT, CausalScorer
-from slm.tasks.rescoring.features import WordFeatures, named_features
+from slm.tasks.rescoring.features import WORD_FEATURES, WordFeatures, named_features
 from slm.tasks.rescoring.hotwords import Hotwords
 from slm.tasks.rescoring.lattice import Lattice, Utterance
 from slm.tasks.rescoring.lattice_search import Pruning, best_paths
@@ -97,6 +97,12 @@ class Rescorer:
         own = *by_model, weights.word_penalty, weights.old_lm_weight
         # The search does not see every feature, so it must leave a choice.
         varied |= self.features_follow_weights
+        if any(map(dict(weights.features).get, WORD_FEATURES)):
+            varied = True
+            warn(
+                "a lattice's search does not see word features, and may miss the best path. "
+                "Tune the weights on lattices, or give n-best lists."
+            )
         if not self.hotwords:
             return own, self.pruning, varied
         weight = dict(weights.features).get(HOTWORDS, 0.0)

@@ -15,7 +15,7 @@ from slm.io.progress import inform, tick
 from slm.parallel.jobs import Runner
 from slm.tasks.rescoring import outputs
 from slm.tasks.rescoring.causal import DEFAULT_DOUBT, CausalScorer
-from slm.tasks.rescoring.features import WORD_FEATURES
+from slm.tasks.rescoring.features import WORD_FEATURES, features_to_tune
 from slm.tasks.rescoring.formats.base import ReadOptions
 from slm.tasks.rescoring.hotwords import DEFAULT_WEIGHT, read_hotwords
 from slm.tasks.rescoring.inputs import Dataset
@@ -201,14 +201,8 @@ class Run:
         self._dev.finish()
         columns = [each.columns if isinstance(each, NBest) else [] for each, _ in dev]
         names = [name for name in self.test.columns if all(name in each for each in columns)]
-        # A lattice's search cannot see these, and a given weight suits the plain score.
-        is_free = math.isnan(self._weights.lm_weights[0])
-        if (
-            is_free
-            and rescorer.spelled[0]
-            and not (self._dev.has_lattices or self.test.has_lattices)
-        ):
-            names += WORD_FEATURES
+        if not (self._dev.has_lattices or self.test.has_lattices):
+            names += features_to_tune(rescorer.own[0], self._weights)
         given = self._weights.with_features(dict.fromkeys(names, math.nan))
         start = given.with_defaults(self._dev.default_lm_weight, rescorer.spelled)
         tuned = tune(rescorer, dev, self._metric, given, start, seed)

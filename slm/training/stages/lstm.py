@@ -49,7 +49,7 @@ class TrainLstm(Stage[LanguageModel]):
         settings, start = run.settings.on_text, self._continued(run)
 
         def make_schedule() -> Schedule:
-            probe = _Trainer(start, self.number, run)
+            probe = _Trainer(start, self.number, run, is_probe=True)
             work = probed(probe, len(run.text.held_out), run.own_share(len(probe.shards)))
             seconds = self._seconds(work.seconds, run)
             return {} if seconds == 0 and self.number else shortened({self.name: work}, seconds)
@@ -91,7 +91,7 @@ class TrainLstm(Stage[LanguageModel]):
 class _Trainer(NetworkTrainer[TextShard]):
     network: Lstm
 
-    def __init__(self, start: Lstm | None, number: int, run: Run) -> None:
+    def __init__(self, start: Lstm | None, number: int, run: Run, is_probe: bool = False) -> None:
         settings, words = run.settings.on_text.lstm, run.word_statistics
         random = np.random.default_rng([run.settings.on_text.seed, len(ROLES) + 2, number])
         if start:
@@ -110,10 +110,10 @@ class _Trainer(NetworkTrainer[TextShard]):
             )
             self.network = Lstm(shape, classes)
             self.network.initialise(words.frequencies, random, _NOISE)
-            vectors = self.network.parameters["word_vectors"]
-            vectors += _VECTOR_LENGTH * counted_vectors(
-                words.sample, len(vectors), shape.word_width, random
-            )
+            if not is_probe:
+                vectors = self.network.parameters["word_vectors"]
+                counted = counted_vectors(words.sample, len(vectors), shape.word_width, random)
+                vectors += _VECTOR_LENGTH * counted
         super().__init__(
             "lstm", self.network, settings, run.text.shards, words, run.thread_pool, random
         )

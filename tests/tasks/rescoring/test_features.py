@@ -9,6 +9,7 @@ import pytest
 
 import slm
 from slm.io.errors import InputError
+from slm.lm.mixture import MixtureModel
 from slm.lm.storage import load_model, save_model
 from slm.tasks.rescoring.causal import CausalScorer
 from slm.tasks.rescoring.features import WordFeatures
@@ -217,3 +218,18 @@ def test_tuning_undoes_a_decoders_taste_for_short_words(tmp_path):
     assert rescored("--tune lists ref --save-weights w") == rescored("--weights w") == 0
     assert rescored("--tune lists ref --closed") == 100
     assert rescored("--tune lists ref --lm-weight 1") == 100
+    assert rescored("--tune lists ref --word-penalty 0") == 100
+
+
+def test_word_features_choose_among_a_lattices_paths_with_a_warning(tmp_path):
+    write(tmp_path, {"lattice": "u\n0 1 w0 0,0,\n0 1 zebra 1,0,\n1\n"})
+    done = run("rescore m.slm lattice --lm-weight 0 --feature-weight characters=1")
+    assert done.stdout == "u zebra\n"
+    assert "does not see word features" in done.stderr
+
+
+def test_a_mixtures_unigram_is_its_first_models():
+    first = random_trigram()
+    mixed = MixtureModel([first, random_trigram(1)])
+    alone, together = (WordFeatures(Scorer(x, "")).of("w3 w0", "unigram") for x in (first, mixed))
+    assert alone == together
