@@ -55,6 +55,12 @@ def hot_words(lists: Path, folder: Path, model: str, text: str, flags: tuple) ->
             x in hot for each in aligned.values() for edit, x, _ in each if edit != "C"
         )
         print(f"| {title} | {errors[True]} | {errors[False]} |")
+    references = {name: words for name, *words in map(str.split, read_lines(test / "ref.text"))}
+    absent = 0
+    for each in Dataset([str(test)], ReadOptions()).utterances:
+        wanted = Counter(word for word in references[each.id] if word in hot)
+        absent += min((wanted - Counter(text.split())).total() for text in each.texts)
+    print(f"| the fewest that the lists allow | {absent} | |")
 
 
 def _columns(text: str, bits: float) -> dict[str, float]:
