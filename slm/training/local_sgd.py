@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from slm._core.kernels import ThreadPool
@@ -69,6 +70,7 @@ class LocalSgd(Trainer[Events]):
         self.warm_up_steps = workers * trainer.warm_up_steps
         each = min(max(1, trainer.shard_count // (_LEAST_ROUNDS * workers)), _MOST_SHARDS_EACH)
         self.shard_count = math.ceil(trainer.shard_count / (each * workers))
+        self._velocity = np.zeros_like(self.weights[0])
         self._job = _LocalSteps(trainer.settings, trainer.optimiser.batch)
 
     def batches(self, shard: int) -> Iterator[Events]:
@@ -79,8 +81,7 @@ class LocalSgd(Trainer[Events]):
         return self._trainer.step(batch, share)
 
     def steps(self, shard: int, shares: Iterator[float]) -> Iterator[tuple[float, float]]:
-        # Averaging makes the steps fewer and less noisy, as a larger batch does.
-        trainer, rate = self._trainer, self._trainer.settings.rate * math.sqrt(self._workers)
+        trainer, rate = self._trainer, self._trainer.settings.rate
         steps = [
             (trainer.with_words_dropped(batch), trainer.dropout(), share * rate)
             for share, batch in zip(shares, self.batches(shard), strict=False)
@@ -94,12 +95,16 @@ class LocalSgd(Trainer[Events]):
             results += zip(fields["losses"], sizes, strict=True)
             for name, array in arrays.items():
                 totals[name] = totals[name] + array if name in totals else array
-        for name, array in {"weights": self.weights[0], **state}.items():
+        for name, array in state.items():
             array[...] = totals[name] / len(dealt)
+        # Averaging shortens each worker's way, and block momentum makes up for it (Chen and Huo).
+        mean, momentum = totals["weights"] / len(dealt), 1 - 1 / self._workers
+        self._velocity[:] = momentum * self._velocity + mean - self.weights[0]
+        self.weights[0][:] = mean + momentum * self._velocity
         return iter(results)
 
     def evaluate(self) -> HeldOut | None:
         return self._trainer.evaluate()
 
     def optimiser_state(self) -> dict[str, NDArray[Any]]:
-        return self._trainer.optimiser_state()
+        return {**self._trainer.optimiser_state(), "velocity": self._velocity}
