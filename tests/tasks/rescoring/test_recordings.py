@@ -97,8 +97,9 @@ def test_a_recognised_name_is_likelier_the_next_time(tmp_path):
 
 
 def test_tuning_sees_the_documents():
-    assert report("m.slm lists --tune lists ref")["dev_wer"] == 25
-    tuned = report("m.slm lists --tune lists ref --ref ref --documents")
+    line = "m.slm lists --tune lists ref --word-penalty 0"  # or the words' lengths would decide
+    assert report(line)["dev_wer"] == 25
+    tuned = report(f"{line} --ref ref --documents")
     assert (tuned["dev_wer_first_pass"], tuned["dev_wer"], tuned["wer"]) == (25, 0, 0)
 
 
