@@ -170,7 +170,7 @@ def _adagrad(values: Floats, gradient: Floats, squares: Floats, rate: float, bat
     values -= gradient
 
 
-OPTIMISERS: dict[str, type[Optimiser]] = {"sgd": SGD, "adamw": AdamW, "adagrad": AdaGrad}
+OPTIMISERS: dict[str, type[Optimiser]] = {"adamw": AdamW, "adagrad": AdaGrad}
 
 
 _STEPS_BETWEEN_UPDATES = 8

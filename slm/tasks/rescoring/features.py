@@ -1,4 +1,4 @@
-"""The features that have names: those of a hypothesis's words, and the decoder's columns."""
+"""The features that have names: hot words, word features, and the decoder's columns."""
 
 import math
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ class WordFeatures:
     """Sums over a hypothesis's words, each taken alone."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer, self._model = scorer, scorer.model
+        self._scorer, self._first_model = scorer, simple_members(scorer.model)[0]
         self._of_word = lru_cache(_CACHED_WORDS)(self._measure)
 
     def of(self, text: str, name: str) -> float:
@@ -35,12 +35,12 @@ class WordFeatures:
 
     def _measure(self, word: str) -> tuple[float, ...]:
         tokens = self._scorer.tokens(word)
-        spelling = sum(map(self._model.spelling, tokens))
+        spelling = sum(map(self._scorer.model.spelling, tokens))
         return len(word), len(tokens), spelling, sum(map(self._unigram, tokens))
 
     def _unigram(self, token: str) -> float:
         """Up to a constant. A network's words are in order of frequency, so Zipf's law gives it."""
-        model = simple_members(self._model)[0]
+        model = self._first_model
         if isinstance(model, NgramModel | KenlmModel):
             return float(model.score_block(TextBlock.of([[token]]), 1, bos=False).logprobs[0])
         vocabulary = model.vocabulary
@@ -48,7 +48,7 @@ class WordFeatures:
 
 
 def features_to_tune(scorer: Scorer, given: Weights) -> list[str]:
-    """None if the user gave one of the weights that they would offset."""
+    """Empty if the model has no speller, or the user gave a weight that they would offset."""
     offset = given.lm_weights[0], given.unknown_penalties[0], given.word_penalty
     if not (scorer.model.has_speller and all(map(math.isnan, offset))):
         return []
